@@ -1,0 +1,50 @@
+"""A Pregel-style graph engine: vertex programs in plain Python, compiled and run across processes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vertexflow.engine import Engine as Engine
+    from vertexflow.engine import RunOptions as RunOptions
+    from vertexflow.engine import graph_of as graph_of
+    from vertexflow.engine import run as run
+    from vertexflow.errors import CompileError as CompileError
+    from vertexflow.errors import InputError as InputError
+    from vertexflow.errors import NotConverged as NotConverged
+    from vertexflow.errors import RunError as RunError
+    from vertexflow.errors import VertexflowError as VertexflowError
+    from vertexflow.graph import Graph as Graph
+    from vertexflow.io.read import read_graph as read_graph
+    from vertexflow.native.kernel import kernel as kernel
+    from vertexflow.program import Aggregator as Aggregator
+    from vertexflow.program import Input as Input
+    from vertexflow.program import Message as Message
+    from vertexflow.program import Program as Program
+    from vertexflow.program import State as State
+    from vertexflow.result import Result as Result
+    from vertexflow.runtime.vertex import Vertex as Vertex
+
+# Names load on first use, so that `--help` and each worker process import only what they need.
+_NAMES = {
+    "engine": ["Engine", "RunOptions", "graph_of", "run"],
+    "errors": ["CompileError", "InputError", "NotConverged", "RunError", "VertexflowError"],
+    "graph": ["Graph"],
+    "io.read": ["read_graph"],
+    "native.kernel": ["kernel"],
+    "program": ["Aggregator", "Input", "Message", "Program", "State"],
+    "result": ["Result"],
+    "runtime.vertex": ["Vertex"],
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'vertexflow' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"vertexflow.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,32 @@
+"""What can go wrong, sorted by who can fix it. Every message is written for the user to read."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from vertexflow.result import Result
+
+
+class VertexflowError(Exception):
+    """The base of every error that vertexflow raises on purpose."""
+
+
+class InputError(VertexflowError, ValueError):
+    """A file, an id or an option is wrong. The command line exits with status 2."""
+
+
+class CompileError(InputError):
+    """A vertex program uses Python that cannot be compiled."""
+
+
+class RunError(VertexflowError, RuntimeError):
+    """A run started and failed. The command line exits with status 1."""
+
+
+class NotConverged(RunError):
+    """The user's cap on supersteps was hit. `result` holds what had been computed by then."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result

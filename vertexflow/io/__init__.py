@@ -1,0 +1,1 @@
+"""Files and frames in, results out, and the shard store."""

@@ -1,0 +1,1 @@
+"""The superstep runtime. It knows no algorithm."""
