@@ -1,0 +1,61 @@
+"""Share a sequence of items among workers by load, keeping neighbours in the sequence together."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+import vertexflow as vf
+
+Owners: TypeAlias = NDArray[np.int32]
+Loads: TypeAlias = NDArray[np.int64]
+
+SLACK = 0.05  # how far above the mean the heaviest worker may be
+
+
+def vertex_loads(graph: vf.Graph) -> Loads:
+    """A vertex costs its worker one unit, and one more for each in-edge."""
+    return np.add(graph.in_degree, 1, dtype=np.int64)
+
+
+def is_balanced(owners: Owners, loads: Loads, workers: int) -> bool:
+    return _heaviest(owners, loads) <= (1 + SLACK) * int(loads.sum()) / workers
+
+
+def split_evenly(loads: Loads, workers: int) -> Owners:
+    """Cut the items into one run a worker. Where heavy items spoil the balance, place those first."""
+    runs = _pour(loads, np.zeros(workers))
+    mean = loads.sum() / workers
+    is_heavy = loads > SLACK * mean  # a lighter item cannot push a run past the slack
+    if not is_heavy.any() or is_balanced(runs, loads, workers):
+        return runs
+
+    heavy = np.flatnonzero(is_heavy)
+    heavy = heavy[np.argsort(-loads[heavy], kind="stable")]
+    best = runs
+    for stay_below in mean, 0:  # first keep heavy items beside their neighbours, then put balance first
+        owners, held = runs.copy(), np.zeros(workers)
+        for item in heavy:
+            if held[owners[item]] + loads[item] > stay_below:
+                owners[item] = held.argmin()
+            held[owners[item]] += loads[item]
+        owners[~is_heavy] = _pour(loads[~is_heavy], held)
+        if is_balanced(owners, loads, workers):
+            return owners
+        best = min(best, owners, key=lambda candidate: _heaviest(candidate, loads))
+    return best
+
+
+def _pour(loads: Loads, held: NDArray[np.float64]) -> Owners:
+    """Fill the workers in turn, up to a common level, on top of what they already hold."""
+    ends = np.cumsum(loads)
+    level = np.min((loads.sum() + np.cumsum(np.sort(held))) / np.arange(1, len(held) + 1))
+    borders = np.cumsum(np.maximum(level - held, 0))[:-1]
+    cuts = np.searchsorted(ends - loads / 2, borders)  # an item goes where its middle falls
+    return np.repeat(np.arange(len(held), dtype=np.int32), np.diff(cuts, prepend=0, append=len(loads)))
+
+
+def _heaviest(owners: Owners, loads: Loads) -> float:
+    return float(np.bincount(owners, weights=loads, minlength=1).max())

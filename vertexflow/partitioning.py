@@ -1,0 +1,112 @@
+"""From whatever a user passes as `partitioner` to a checked owner for every vertex."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vertexflow import plugins
+from vertexflow.errors import InputError, VertexflowError
+
+if TYPE_CHECKING:
+    from vertexflow.graph import Graph
+
+Owners: TypeAlias = NDArray[np.int32]
+PartitionFunction: TypeAlias = Callable[["Graph", int], ArrayLike]
+Partitioner: TypeAlias = str | os.PathLike[str] | PartitionFunction | ArrayLike
+
+
+def assign_owners(graph: Graph, workers: int, partitioner: Partitioner | None = None) -> tuple[str, Owners]:
+    """The partitioner's name, and the worker that owns each vertex, aligned with `graph.ids`.
+
+    `partitioner` is an installed name, `path.py:function`, a table of ids and workers, an array of owners or
+    a function `(graph, workers) -> owners`. None means `host` where the ids are URLs, else `range`.
+    """
+    if partitioner is None:
+        if graph.has_text_ids:
+            with contextlib.suppress(InputError):
+                return assign_owners(graph, workers, "host")
+        partitioner = "range"
+    name, function = _resolve(partitioner)
+    try:
+        owners = function(graph, workers)
+    except (VertexflowError, MemoryError):
+        raise
+    except Exception as error:
+        file = getattr(getattr(function, "__code__", None), "co_filename", None)
+        raise InputError(f"partitioner {name} failed: {plugins.describe_failure(error, file)}") from error
+    return name, _checked(owners, graph, workers, name)
+
+
+def imbalance(graph: Graph, owners: Owners, workers: int) -> float:
+    """The heaviest worker's load (its vertices plus their in-edges) over the mean."""
+    loads = np.bincount(owners, weights=graph.in_degree + 1.0, minlength=workers)
+    return float(loads.max() / loads.mean()) if len(owners) else 1.0
+
+
+def _resolve(partitioner: Partitioner) -> tuple[str, PartitionFunction]:
+    if callable(partitioner):
+        return getattr(partitioner, "__name__", type(partitioner).__name__), partitioner
+    if not isinstance(partitioner, str | os.PathLike):
+        return "array", lambda graph, workers: partitioner
+    name, installed = str(partitioner), plugins.names("partitioners")
+    if name in installed:
+        return name, plugins.load("partitioners", name)
+    if ".py:" in name or name.endswith(".py"):
+        return name, plugins.load_from_file(name)
+    if Path(name).exists():
+        return name, functools.partial(_read_owners, name)
+    raise InputError(
+        f"unknown partitioner {name!r}: choose from {', '.join(installed)}, "
+        "or give path.py:function or a file of ids and workers"
+    )
+
+
+def _read_owners(path: str, graph: Graph, workers: int) -> NDArray[np.float64]:
+    from vertexflow.io.id_table import read_id_table
+
+    ids, numbers = read_id_table(path)
+    indices = graph.find(ids)
+    # Ids that the graph lacks do no harm: the file may predate a filter.
+    indices, numbers = indices[indices >= 0], numbers[indices >= 0]
+    owners = np.full(graph.num_vertices, np.nan)
+    owners[indices] = numbers
+    if len(missing := np.flatnonzero(np.isnan(owners))):
+        raise InputError(f"{path} has no owner for {len(missing):,} vertices, such as {_id(graph, missing)}")
+    if len(disputed := indices[owners[indices] != numbers]):
+        raise InputError(f"{path} gives vertex {_id(graph, disputed)} two owners")
+    return owners
+
+
+def _checked(given: Any, graph: Graph, workers: int, name: str) -> Owners:
+    expected = (
+        f"partitioner {name} must give one whole number from 0 to {workers - 1} "
+        f"for each of the {graph.num_vertices:,} vertices, in the order of graph.ids"
+    )
+    try:
+        owners = np.asarray(given)
+    except ValueError:
+        raise InputError(f"{expected}, but gave rows of uneven length") from None
+    if owners.ndim == 0:
+        raise InputError(f"{expected}, but gave {'None' if given is None else 'a ' + type(given).__name__}")
+    if owners.shape != (graph.num_vertices,):
+        raise InputError(f"{expected}, but gave {' x '.join(f'{size:,}' for size in owners.shape)} values")
+    if owners.dtype.kind not in "biuf":
+        raise InputError(f"{expected}, but gave values such as {owners[:1].tolist()[0]!r}")
+    wrong = (owners < 0) | (owners >= workers)
+    if owners.dtype.kind == "f":
+        wrong |= owners != np.floor(owners)
+    if len(at := np.flatnonzero(wrong)):
+        raise InputError(f"{expected}, but gave {owners[at[0]]:g} for vertex {_id(graph, at)}")
+    return owners.astype(np.int32)
+
+
+def _id(graph: Graph, indices: NDArray[np.intp]) -> str:
+    return repr(graph.ids_at(indices[:1]).tolist()[0])

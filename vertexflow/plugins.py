@@ -1,0 +1,70 @@
+"""Find algorithms, partitioners and users' own code: by entry point, or in a file."""
+
+from __future__ import annotations
+
+import functools
+import linecache
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from vertexflow.errors import InputError
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoints
+
+Group = Literal["algorithms", "partitioners"]
+
+
+def names(group: Group) -> list[str]:
+    """The names that installed packages offer under the entry point group `vertexflow.<group>`."""
+    return sorted(_installed().select(group=f"vertexflow.{group}").names)
+
+
+def load(group: Group, name: str) -> Any:
+    """The object that an installed package offers under this name."""
+    if name not in names(group):
+        raise InputError(f"unknown {group.removesuffix('s')} {name!r}: choose from {', '.join(names(group))}")
+    entry = _installed().select(group=f"vertexflow.{group}")[name]
+    try:
+        return entry.load()
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"cannot load {name!r} from {entry.value}: {error}") from error
+
+
+def load_from_file(reference: str) -> Any:
+    """The object that `path.py:Name` names, from the file's present source."""
+    import runpy
+
+    file, _, name = reference.rpartition(":")
+    if not file or not name.isidentifier():
+        raise InputError(f"expected path.py:Name, not {reference!r}")
+    path = Path(file).expanduser().resolve()
+    if not path.is_file():
+        raise InputError(f"{file}: no such file")
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # so that the file can import its neighbours, as a script can
+    linecache.checkcache(str(path))
+    try:
+        # The module does not stay in sys.modules, so its classes travel to the workers by value.
+        namespace = runpy.run_path(str(path), run_name=f"<{path.stem}>")
+    except Exception as error:
+        raise InputError(f"cannot load {file}: {describe_failure(error, str(path))}") from error
+    if name not in namespace:
+        raise InputError(f"{file} defines no {name!r}")
+    return namespace[name]
+
+
+def describe_failure(error: Exception, file: str | None) -> str:
+    """An exception from a user's code in one line, with the last line of `file` that it passed through."""
+    import traceback
+
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    return f"{type(error).__name__}: {error}" + (f" ({file}, line {lines[-1]})" if lines else "")
+
+
+@functools.cache
+def _installed() -> EntryPoints:
+    from importlib.metadata import entry_points
+
+    return entry_points()
