@@ -1,0 +1,122 @@
+"""Batches of edges in, a Graph's ids and rows out. An edge waits as 8 bytes, or 16 with a weight."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vertexflow.edges.grouping import Rows, Weights, group_by_target, merge_repeats
+from vertexflow.edges.numbering import Codes, HashNumbering, Numbering, OwnNumbering, TextNumbering, recode
+from vertexflow.errors import InputError
+from vertexflow.ids import Ids
+from vertexflow.io.summary import LoadFacts
+
+MAX_VERTICES = 2**31 - 1
+
+
+class Edges(NamedTuple):
+    """A batch of checked edges, as aligned columns."""
+
+    sources: Ids
+    targets: Ids
+    weights: Weights | None = None
+
+
+class GraphBuilder:
+    """Collects edges and vertices, moving to a more general numbering when their ids call for it."""
+
+    def __init__(self) -> None:
+        self._numbering: Numbering = OwnNumbering()
+        self._sources, self._targets, self._vertices = (_Column(np.uint32) for _ in range(3))
+        self._weights: _Column | None = None
+
+    def add_edges(self, edges: Edges) -> None:
+        self._add(edges.sources, self._sources)
+        self._add(edges.targets, self._targets)
+        if edges.weights is not None:
+            self._weights = self._weights or _Column(np.float64)
+            self._weights.room(len(edges.weights))[:] = edges.weights
+            self._weights.length += len(edges.weights)
+
+    def add_vertices(self, ids: Ids) -> None:
+        self._add(ids, self._vertices)
+
+    def finish(
+        self, directed: bool, keep_duplicates: bool, drop_self_loops: bool, facts: LoadFacts
+    ) -> tuple[Ids, Rows]:
+        """The ids in id order, and the edges by target."""
+        ids = self._codes_to_indices()
+        sources, targets = self._sources.take(), self._targets.take()
+        weights = self._weights.take() if self._weights else None
+        facts.edges_given = len(sources)
+        facts.self_loops_dropped = int(np.count_nonzero(sources == targets)) if drop_self_loops else 0
+        rows = group_by_target(len(ids), sources, targets, weights, not directed, not drop_self_loops)
+        del sources, targets
+        if weights is None and not keep_duplicates:
+            rows = merge_repeats(rows)
+        return ids, rows
+
+    def _add(self, ids: Ids, column: _Column) -> None:
+        is_integer = isinstance(ids, np.ndarray)
+        ids = np.ascontiguousarray(ids) if is_integer else ids
+        while not self._numbering.encode(ids, column.room(len(ids))):
+            self._switch(HashNumbering() if is_integer else TextNumbering())
+        column.length += len(ids)
+
+    def _switch(self, numbering: Numbering) -> None:
+        """Code everything so far again."""
+        if isinstance(self._numbering, OwnNumbering):
+            for codes in self._columns():
+                for start in range(0, len(codes), 1 << 20):
+                    some = codes[start : start + (1 << 20)]
+                    numbering.encode(some.astype(np.int64), some)
+        else:
+            ids, indices = self._numbering.finish(self._columns())
+            new_codes = np.empty(len(ids), np.uint32)
+            numbering.encode(ids, new_codes)
+            for codes in self._columns():
+                recode(codes, new_codes[indices])
+        self._numbering = numbering
+
+    def _codes_to_indices(self) -> Ids:
+        ends = sum(map(len, self._columns()))
+        if isinstance(self._numbering, OwnNumbering) and self._numbering.ceiling > max(ends, 1 << 20):
+            self._switch(HashNumbering())  # a table with a place for every possible id would be too large
+        ids, indices = self._numbering.finish(self._columns())
+        if not 0 < len(ids) <= MAX_VERTICES:
+            raise InputError(f"a graph needs from 1 to {MAX_VERTICES:,} vertices; this one has {len(ids):,}")
+        if not (isinstance(self._numbering, OwnNumbering) and len(ids) == len(indices)):
+            recode(self._sources.values, indices)
+            recode(self._targets.values, indices)
+        self._numbering = OwnNumbering()
+        return ids
+
+    def _columns(self) -> list[Codes]:
+        return [self._sources.values, self._targets.values, self._vertices.values]
+
+
+class _Column:
+    """An array that grows. Its spare room is never touched, so it costs no memory."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._array = np.empty(0, dtype)
+        self.length = 0
+
+    @property
+    def values(self) -> NDArray[Any]:
+        return self._array[: self.length]
+
+    def room(self, count: int) -> NDArray[Any]:
+        """The next `count` places. They become values when the caller raises `length`."""
+        if self.length + count > len(self._array):
+            grown = np.empty(self.length * 3 + count, self._array.dtype)
+            grown[: self.length] = self.values
+            self._array = grown
+        return self._array[self.length : self.length + count]
+
+    def take(self) -> NDArray[Any]:
+        """The values, which the column then lets go of."""
+        values, self._array, self.length = self.values, np.empty(0, self._array.dtype), 0
+        return values

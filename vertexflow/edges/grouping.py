@@ -1,0 +1,180 @@
+"""Edges grouped by target with a counting sort. It is stable, so the number of threads changes nothing."""
+
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vertexflow.edges.threads import in_threads, spans
+from vertexflow.native.kernel import kernel
+
+Indices: TypeAlias = NDArray[np.uint32]
+Offsets: TypeAlias = NDArray[np.int64]
+Weights: TypeAlias = NDArray[np.float64]
+
+
+class Rows(NamedTuple):
+    """The in-edges of vertex `v` lie at `offsets[v]:offsets[v + 1]`."""
+
+    offsets: Offsets
+    sources: Indices
+    weights: Weights | None
+
+
+def group_by_target(
+    vertices: int, sources: Indices, targets: Indices, weights: Weights | None, both_ways: bool, loops: bool
+) -> Rows:
+    """Each thread counts, then places, its own span of the edges."""
+    parts = spans(len(sources), least=vertices // 2)
+    cursors = np.zeros((len(parts), vertices), np.int64)
+    given = np.empty(0) if weights is None else weights
+
+    def count(part: int) -> None:
+        _count_edges(sources[parts[part]], targets[parts[part]], both_ways, loops, cursors[part])
+
+    def place(part: int) -> None:
+        edges = sources[parts[part]], targets[parts[part]], given[parts[part]]
+        _place_edges(*edges, both_ways, loops, cursors[part], in_sources, in_weights)
+
+    in_threads(count, range(len(parts)))
+    offsets = np.empty(vertices + 1, np.int64)
+    _counts_to_cursors(cursors, offsets)
+    in_sources = np.empty(offsets[-1], np.uint32)
+    in_weights = np.empty(0 if weights is None else offsets[-1])
+    in_threads(place, range(len(parts)))
+    return Rows(offsets, in_sources, None if weights is None else in_weights)
+
+
+def merge_repeats(rows: Rows) -> Rows:
+    """Keep the first of each repeated link. The arrays of `rows` are reused."""
+    offsets, sources, _ = rows
+    vertices = len(offsets) - 1
+    cuts = [*np.searchsorted(offsets, [span.start for span in spans(len(sources))]).tolist(), vertices]
+    parts = [(first, last, int(offsets[first]), int(offsets[last])) for first, last in pairwise(cuts)]
+    merged = np.zeros_like(offsets)
+
+    def merge(part: tuple[int, int, int, int]) -> int:
+        return _merge_rows(offsets, sources, part[0], part[1], np.zeros(vertices, np.uint32), merged)
+
+    kept = 0
+    for (first, last, start, _stop), end in zip(parts, in_threads(merge, parts), strict=True):
+        if start > kept:
+            sources[kept : kept + end - start] = sources[start:end]
+            merged[first + 1 : last + 1] -= start - kept
+        kept += end - start
+    return Rows(merged, sources[:kept].copy() if kept < len(sources) * 0.75 else sources[:kept], None)
+
+
+def count_sources(rows: Rows) -> Indices:
+    """How many edges leave each vertex."""
+    vertices = len(rows.offsets) - 1
+
+    def count(span: slice) -> Indices:
+        counts = np.zeros(vertices, np.uint32)
+        _count(rows.sources[span], counts)
+        return counts
+
+    total, *others = in_threads(count, spans(len(rows.sources), least=vertices // 2))
+    for counts in others:
+        total += counts
+    return total
+
+
+def sum_by_source(sources: Indices, weights: Weights, vertices: int) -> Weights:
+    """Each vertex's out-weight, with the rounding errors added back."""
+    sums = np.zeros((vertices, 2))
+    _add_compensated(sources, weights, sums)
+    return sums[:, 0] + sums[:, 1]
+
+
+def count_self_loops(rows: Rows) -> int:
+    def count(span: slice) -> int:
+        return _count_self_loops(rows.offsets, rows.sources, span.start, span.stop)
+
+    return sum(in_threads(count, spans(len(rows.offsets) - 1)))
+
+
+@kernel
+def _count_edges(sources: Indices, targets: Indices, both_ways: bool, loops: bool, counts: Offsets) -> None:
+    for i in range(len(sources)):
+        if loops or sources[i] != targets[i]:
+            counts[targets[i]] += 1
+        if both_ways and sources[i] != targets[i]:
+            counts[sources[i]] += 1
+
+
+@kernel
+def _counts_to_cursors(cursors: Offsets, offsets: Offsets) -> None:
+    total = 0
+    for vertex in range(cursors.shape[1]):
+        offsets[vertex] = total
+        for part in range(cursors.shape[0]):
+            cursors[part, vertex], total = total, total + cursors[part, vertex]
+    offsets[cursors.shape[1]] = total
+
+
+@kernel
+def _place_edges(
+    sources: Indices,
+    targets: Indices,
+    weights: Weights,
+    both_ways: bool,
+    loops: bool,
+    cursors: Offsets,
+    in_sources: Indices,
+    in_weights: Weights,
+) -> None:
+    for i in range(len(sources)):
+        source, target = sources[i], targets[i]
+        if loops or source != target:
+            place = np.uint64(cursors[target])
+            cursors[target] += 1
+            in_sources[place] = source
+            if len(weights):
+                in_weights[place] = weights[i]
+        if both_ways and source != target:
+            place = np.uint64(cursors[source])
+            cursors[source] += 1
+            in_sources[place] = target
+            if len(weights):
+                in_weights[place] = weights[i]
+
+
+@kernel
+def _merge_rows(
+    offsets: Offsets, sources: Indices, first: int, last: int, seen_in: Indices, merged: Offsets
+) -> int:
+    end = offsets[first]
+    for vertex in range(first, last):
+        for edge in range(offsets[vertex], offsets[vertex + 1]):
+            source = sources[np.uint64(edge)]
+            sources[np.uint64(end)] = source
+            end += seen_in[source] != vertex + 1
+            seen_in[source] = vertex + 1
+        merged[vertex + 1] = end
+    return int(end)
+
+
+@kernel
+def _count(indices: Indices, counts: Indices) -> None:
+    for index in indices:
+        counts[index] += 1
+
+
+@kernel
+def _add_compensated(sources: Indices, weights: Weights, sums: Weights) -> None:
+    for i in range(len(sources)):
+        before, weight = sums[sources[i], 0], weights[i]
+        after = before + weight
+        sums[sources[i], 0] = after
+        sums[sources[i], 1] += (max(before, weight) - after) + min(before, weight)
+
+
+@kernel
+def _count_self_loops(offsets: Offsets, sources: Indices, first: int, last: int) -> int:
+    loops = 0
+    for vertex in range(first, last):
+        for edge in range(offsets[vertex], offsets[vertex + 1]):
+            loops += sources[np.uint64(edge)] == vertex
+    return loops

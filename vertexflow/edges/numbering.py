@@ -1,0 +1,157 @@
+"""Three ways to give each id a 32-bit code as it streams past, from the cheapest to the most general.
+
+Only the codes are kept for each edge, so long ids cost memory by the vertex, not by the edge.
+`finish` returns the ids in id order, and the index that each code stands for.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vertexflow.edges.threads import in_threads, spans
+from vertexflow.ids import Ids, as_text
+from vertexflow.native.kernel import kernel
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Codes: TypeAlias = NDArray[np.uint32]
+
+_STEP = 1 << 18  # ids hashed between checks that the table has room
+
+
+class OwnNumbering:
+    """Integers from 0 to 2**32 - 1 are their own codes."""
+
+    def __init__(self) -> None:
+        self.ceiling = 0  # no id so far has a higher bit set
+
+    def encode(self, ids: Ids, codes: Codes) -> bool:
+        if not isinstance(ids, np.ndarray):
+            return False
+        bits = in_threads(lambda span: _narrow(ids[span], codes[span]), spans(len(ids), 2_000_000))
+        if not all(0 <= some < 2**32 for some in bits):
+            return False
+        self.ceiling = max(self.ceiling, *bits)
+        return True
+
+    def finish(self, columns: list[Codes]) -> tuple[Ids, Codes]:
+        used = np.zeros(self.ceiling + 1, np.bool_)
+        for codes in columns:
+            in_threads(lambda part: _mark(part, used), [codes[span] for span in spans(len(codes))])
+        ids = np.flatnonzero(used)
+        indices = np.zeros(ids[-1] + 1 if len(ids) else 0, np.uint32)
+        indices[ids] = np.arange(len(ids), dtype=np.uint32)
+        return ids, indices
+
+
+class HashNumbering:
+    """Any 64-bit integers, coded in order of appearance through an open-addressing table."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._slots = np.zeros((0, 2), np.int64)  # an id and its code + 1, or zeros
+
+    def encode(self, ids: Ids, codes: Codes) -> bool:
+        if not isinstance(ids, np.ndarray):
+            return False
+        for start in range(0, len(ids), _STEP):
+            some = ids[start : start + _STEP]
+            self._make_room(self.count + len(some))
+            self.count = _look_up(some, codes[start:], self._slots, self.count)
+        return True
+
+    def finish(self, columns: list[Codes]) -> tuple[Ids, Codes]:
+        ids = self._take_ids()
+        order = np.argsort(ids)
+        return ids[order], _inverse(order)
+
+    def _make_room(self, count: int) -> None:
+        needed = count * 3 // 2 + 1
+        if needed > len(self._slots):
+            ids = self._take_ids()
+            self._slots = np.zeros((1 << needed.bit_length(), 2), np.int64)
+            _look_up(ids, np.empty(len(ids), np.uint32), self._slots, 0)
+
+    def _take_ids(self) -> NDArray[np.int64]:
+        """Empty the table into an array of ids by code."""
+        ids = np.empty(self.count + 1, np.int64)
+        ids[self._slots[:, 1]] = self._slots[:, 0]
+        self._slots = np.zeros((0, 2), np.int64)
+        return ids[1:]
+
+
+class TextNumbering:
+    """Any ids, coded by a private polars dictionary."""
+
+    def __init__(self) -> None:
+        import polars as pl
+
+        self._dictionary = pl.Categories.random()
+        # polars empties a dictionary as soon as no column uses it.
+        self._column: pl.Series = pl.Series([], dtype=pl.Categorical(self._dictionary))
+
+    def encode(self, ids: Ids, codes: Codes) -> bool:
+        codes[:] = as_text(ids).cast(self._column.dtype).to_physical().to_numpy()
+        return True
+
+    def finish(self, columns: list[Codes]) -> tuple[Ids, Codes]:
+        ids = self._dictionary.to_series()
+        order = ids.arg_sort()
+        return ids.gather(order).alias("vertex"), _inverse(order.to_numpy())
+
+
+Numbering: TypeAlias = OwnNumbering | HashNumbering | TextNumbering
+
+
+def recode(codes: Codes, new_codes: Codes) -> None:
+    """Replace each code by `new_codes[code]`, in place."""
+    in_threads(lambda span: _recode(codes[span], new_codes), spans(len(codes)))
+
+
+def _inverse(order: NDArray[np.integer]) -> Codes:
+    inverse = np.empty(len(order), np.uint32)
+    inverse[order] = np.arange(len(order), dtype=np.uint32)
+    return inverse
+
+
+@kernel
+def _narrow(ids: NDArray[np.int64], codes: Codes) -> int:
+    bits = 0
+    for i in range(len(ids)):
+        bits |= ids[i]
+        codes[i] = ids[i]
+    return bits
+
+
+@kernel
+def _mark(codes: Codes, used: NDArray[np.bool_]) -> None:
+    for code in codes:
+        if not used[code]:  # writing every time would make the threads fight over cache lines
+            used[code] = True
+
+
+@kernel
+def _recode(codes: Codes, new_codes: Codes) -> None:
+    for i in range(len(codes)):
+        codes[i] = new_codes[codes[i]]
+
+
+@kernel
+def _look_up(ids: NDArray[np.int64], codes: Codes, slots: NDArray[np.int64], count: int) -> int:
+    mask = np.uint64(len(slots) - 1)
+    for i in range(len(ids)):
+        mixed = np.uint64(ids[i]) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        slot = (mixed >> np.uint64(32)) & mask
+        while slots[slot, 0] != ids[i] and slots[slot, 1]:
+            slot = (slot + np.uint64(1)) & mask
+        if not slots[slot, 1]:
+            count += 1
+            slots[slot, 0] = ids[i]
+            slots[slot, 1] = count
+        codes[i] = slots[slot, 1] - 1
+    return count

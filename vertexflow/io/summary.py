@@ -1,0 +1,75 @@
+"""What loading found and did, for the user to check against what they expected."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from vertexflow.graph import Graph
+
+
+@dataclass
+class LoadFacts:
+    """What cannot be seen in the finished graph. Readers fill it in as they go."""
+
+    edges_given: int | None = None
+    self_loops_dropped: int = 0
+    rows_filtered: int = 0
+    lines_skipped: int = 0
+    weight_column: str | None = None
+    unused_column: int | None = None
+    kinds: dict[str, int] = field(default_factory=dict)  # rows by their value in the `Type` column
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Summary:
+    graph: Graph
+    facts: LoadFacts
+
+    @property
+    def unused_column(self) -> int | None:
+        """The position, from 1, of an unnamed column that may hold weights and was left unused."""
+        return self.facts.unused_column
+
+    @property
+    def repeats_merged(self) -> int:
+        given = self.facts.edges_given
+        return 0 if given is None else given - self.facts.self_loops_dropped - self.graph.num_edges
+
+    def size(self) -> str:
+        graph, facts = self.graph, self.facts
+        weights = f"weights from {facts.weight_column}" if facts.weight_column else "weighted"
+        size = [
+            counted(graph.num_vertices, "vertex", "vertices"),
+            counted(graph.num_edges, "edge"),
+            "directed" if graph.directed else "undirected",
+            weights if graph.weighted else "unweighted",
+        ]
+        return ", ".join(size)
+
+    def lines(self) -> list[str]:
+        graph, facts = self.graph, self.facts
+        leaving = graph.out_weight if graph.weighted else graph.out_degree
+        counts = [
+            (self.repeats_merged, "repeat merged", "repeats merged"),
+            (graph.num_self_loops, "self-loop", "self-loops"),
+            (facts.self_loops_dropped, "self-loop dropped", "self-loops dropped"),
+            (graph.num_vertices - int(np.count_nonzero(leaving)), "dangling vertex", "dangling vertices"),
+            (facts.rows_filtered, "row filtered out", "rows filtered out"),
+            (facts.lines_skipped, "line skipped", "lines skipped"),
+        ]
+        found = [counted(*count) for count in counts if count[0]]
+        return [line for line in (self.size(), ", ".join(found), *facts.notes) if line]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    __repr__ = __str__
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -1,0 +1,108 @@
+"""Tables out: CSV, TSV and Parquet, with floats that read back exactly, in files that appear whole."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from vertexflow.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+SUFFIXES = (".csv", ".tsv", ".parquet")
+
+# An id that already looks guarded is guarded again, so that removing one quote always restores it.
+FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r\n])"
+PLAIN_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+
+
+def check_output(path: str | os.PathLike[str], suffixes: tuple[str, ...] | None = SUFFIXES) -> None:
+    """Refuse a path that could not be written, before any work is spent on its contents."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"cannot write {path}: permission denied")
+
+
+@contextmanager
+def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A temporary path that replaces `path` if the block succeeds, and is removed if it does not."""
+    final = Path(path).expanduser()
+    if final.exists() and not final.is_file():  # a pipe or a device is written to, never replaced
+        yield final
+        return
+    final = final.resolve()
+    temporary = final.with_name(f".{os.urandom(6).hex()}.partial{final.suffix}")
+    try:
+        temporary.touch(exist_ok=False)
+        if final.exists():
+            shutil.copymode(final, temporary)
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(final)
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
+    """Write in the format that the suffix names. Returns how many CSV cells were guarded."""
+    import polars as pl
+
+    check_output(path)
+    suffix, guarded = Path(path).suffix.lower(), 0
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        if suffix == ".tsv":
+            write_tsv(frame, file)
+        elif suffix == ".csv":
+            frame, guarded = _guard_formulas(frame)
+            _write_text(frame, file, ",", needs_quotes=r'[,;"\t\r\n]|^ | $')
+        else:
+            try:
+                frame.write_parquet(file)
+            except pl.exceptions.ComputeError as error:  # how polars reports a full disk here
+                raise OSError(str(error)) from None
+    return guarded
+
+
+def write_tsv(frame: pl.DataFrame, stream: IO[Any]) -> None:
+    """Ids are written as they are, and quoted only where no reader could get them back otherwise."""
+    _write_text(frame, stream, "\t", needs_quotes=r'[\t\r\n]|^[" ]| $')
+
+
+def _write_text(frame: pl.DataFrame, stream: IO[Any], separator: str, needs_quotes: str) -> None:
+    import polars as pl
+
+    for column in frame.select(pl.col(pl.String)):
+        risky = column.str.contains(needs_quotes)
+        if risky.any():
+            quoted = '"' + column.str.replace_all('"', '""', literal=True) + '"'
+            frame = frame.with_columns(quoted.zip_with(risky, column).alias(column.name))
+    stream.flush()
+    frame.write_csv(stream, separator=separator, quote_style="never")
+
+
+def _guard_formulas(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """Put a `'` before each text that a spreadsheet would run."""
+    import polars as pl
+
+    guarded = 0
+    for column in frame.select(pl.col(pl.String)):
+        risky = column.str.contains(FORMULA)
+        if risky.any():
+            risky &= ~column.str.contains(PLAIN_NUMBER)
+            guarded += int(risky.sum())
+            frame = frame.with_columns(("'" + column).zip_with(risky, column).alias(column.name))
+    return frame, guarded
