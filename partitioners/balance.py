@@ -48,6 +48,16 @@ def split_evenly(loads: Loads, workers: int) -> Owners:
     return best
 
 
+def rebalanced(owners: Owners, loads: Loads, workers: int) -> Owners:
+    """The same owners if they are balanced; else with the excess passed along from worker to worker."""
+    if is_balanced(owners, loads, workers):
+        return owners
+    order = np.argsort(owners, kind="stable")
+    moved = np.empty_like(owners)
+    moved[order] = split_evenly(loads[order], workers)
+    return min(owners, moved, key=lambda candidate: _heaviest(candidate, loads))
+
+
 def _pour(loads: Loads, held: NDArray[np.float64]) -> Owners:
     """Fill the workers in turn, up to a common level, on top of what they already hold."""
     ends = np.cumsum(loads)
