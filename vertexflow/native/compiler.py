@@ -1,0 +1,135 @@
+"""Numba and LLVM turn plain functions into self-contained machine code. Imported only on a cache miss."""
+
+import ctypes
+import logging
+import warnings
+from collections.abc import Callable, Sequence
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from numba.np.arrayobj import make_array, populate_array
+
+from vertexflow.errors import CompileError
+from vertexflow.native.machine_code import MachineCode, target_machine
+from vertexflow.native.references import is_followed, names_in, unwrapped
+
+WORD = ir.IntType(64)
+UNCHECKED = {"error_model": "numpy", "boundscheck": False, "forceinline": True}
+CHECKED = {"error_model": "python", "boundscheck": True}
+
+
+class Jitter:
+    """Hands functions to Numba as fresh copies whose helpers are compiled too.
+
+    Copies, because Numba freezes a helper and its constants the first time it sees them.
+    """
+
+    def __init__(self, **options: bool | str) -> None:
+        self._options = options
+        self._copies: dict[object, Any] = {}
+
+    def __call__(self, function: Any, **options: bool) -> Any:
+        function = unwrapped(function)
+        if function not in self._copies:
+            names = names_in(function.__code__)
+            scope = dict(function.__globals__)
+            cells = tuple(CellType() for _ in function.__closure__ or ())
+            copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
+            copy.__kwdefaults__ = function.__kwdefaults__
+            jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **self._options | options)
+            self._copies[function] = jit(copy)
+            scope.update({name: self._follow(scope[name], names) for name in names if name in scope})
+            for cell, original in zip(cells, function.__closure__ or (), strict=True):
+                cell.cell_contents = self._follow(original.cell_contents, names)
+        return self._copies[function]
+
+    def _follow(self, value: Any, names: tuple[str, ...]) -> Any:
+        value = unwrapped(value)
+        if not is_followed(value):
+            return value
+        if isinstance(value, FunctionType):
+            return self(value)
+        if (value, names) not in self._copies:
+            copy = self._copies[value, names] = ModuleType(value.__name__)
+            vars(copy).update({name: self._follow(vars(value)[name], names) for name in vars(value) if name in names})
+        return self._copies[value, names]
+
+
+def compile_kernel(function: Callable[..., Any], parameters: Sequence[tuple[np.dtype[Any], int]]) -> MachineCode:
+    """Compile `function` to read its arguments from 64-bit words: a scalar, or an address and a shape."""
+    logging.getLogger("vertexflow").info("Compiling, once for this machine")
+    jitted = Jitter(**UNCHECKED, _nrt=False)(function)
+    kinds = [types.Array(numba.from_dtype(t), ndim, "C") if ndim else numba.from_dtype(t) for t, ndim in parameters]
+
+    @intrinsic
+    def call(typing: Any, address: Any) -> Any:
+        signature = types.Dispatcher(jitted).get_call_type(typing, tuple(kinds), {})
+
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            words = builder.inttoptr(values[0], WORD.as_pointer())
+            count = sum(1 + ndim for _, ndim in parameters)
+            loaded = (builder.load(builder.gep(words, [WORD(at)])) for at in range(count))
+            arguments = [_argument(context, builder, kind, loaded) for kind in kinds]
+            result = context.get_function(types.Dispatcher(jitted), signature)(builder, arguments)
+            if signature.return_type == types.none:
+                return WORD(0)
+            return context.cast(builder, result, signature.return_type, types.int64)
+
+        return types.int64(address), emit
+
+    return emit_entry(call)
+
+
+def _argument(context: Any, builder: Any, kind: Any, words: Any) -> Any:
+    word = next(words)
+    if isinstance(kind, types.Array):
+        data = builder.inttoptr(word, context.get_data_type(kind.dtype).as_pointer())
+        return array_at(context, builder, kind, data, [next(words) for _ in range(kind.ndim)])
+    if kind == types.float64:
+        return builder.bitcast(word, ir.DoubleType())
+    return context.cast(builder, word, types.int64, kind)
+
+
+def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    """A C-ordered array over memory that it does not own."""
+    strides = [WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    for length in reversed(shape[1:]):
+        strides.insert(0, builder.mul(strides[0], length))
+    array = make_array(kind)(context, builder)
+    packed = [cgutils.pack_array(builder, part, WORD) for part in (shape, strides)]
+    populate_array(array, data, *packed, itemsize=strides[-1], meminfo=None)
+    return array._getvalue()
+
+
+def emit_entry(call: Any) -> MachineCode:
+    """Compile the intrinsic `call(address) -> int64`, and keep only what it reaches."""
+    entry = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)(lambda address: call(address))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", numba.NumbaWarning)
+        entry.compile((types.int64,))
+    [compiled] = entry.overloads.values()
+    text = compiled.library.get_llvm_str()
+    if compiled.library.has_dynamic_globals:
+        raise CompileError("it reads a global array larger than 1 MB: pass that as a parameter or an Input")
+    if ".numba.unresolved$" in text:
+        raise CompileError("its helper functions call each other in a circle")
+
+    symbol = compiled.fndesc.llvm_func_name
+    module = llvm.parse_assembly(text)
+    for value in [*module.functions, *module.global_variables]:
+        if not value.is_declaration and value.name != symbol:
+            value.linkage = "internal"
+    machine = target_machine()
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    passes.getModulePassManager().run(module, passes)
+
+    process = ctypes.CDLL(None)
+    imports = [value.name for value in [*module.functions, *module.global_variables] if value.is_declaration]
+    needs_numba = any(not name.startswith("llvm.") and not hasattr(process, name) for name in imports)
+    return MachineCode(symbol, machine.emit_object(module), needs_numba)

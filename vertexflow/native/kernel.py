@@ -1,0 +1,49 @@
+"""`@kernel`: a hot loop over NumPy arrays."""
+
+import array
+import functools
+import struct
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_SCALARS = {"b": np.dtype(bool), "i": np.dtype(np.int64), "u": np.dtype(np.int64), "f": np.dtype(float)}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., int]:
+    """Compile `function` with Numba on first use, and cache its machine code for later processes.
+
+    It takes C-contiguous arrays and numbers by position, and returns an integer or nothing. It may call
+    plain helper functions, but cannot allocate. It checks no bounds, and runs without the GIL.
+    """
+
+    @functools.cache
+    def specialised(parameters: tuple[tuple[np.dtype[Any], int], ...]) -> Callable[[int], int]:
+        from vertexflow.native.machine_code import Function, MachineCode, cached
+        from vertexflow.native.references import Reach
+
+        def build() -> MachineCode:
+            from vertexflow.native.compiler import compile_kernel
+
+            return compile_kernel(function, parameters)
+
+        return Function(cached(f"{Reach([function]).digest} {parameters}", build))
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> int:
+        words = array.array("q")
+        parameters = []
+        for argument in arguments:
+            if isinstance(argument, np.ndarray) and argument.ndim:
+                if not argument.flags.c_contiguous:
+                    raise TypeError(f"{function.__name__} takes only C-contiguous arrays")
+                parameters.append((argument.dtype, argument.ndim))
+                words.extend((argument.ctypes.data, *argument.shape))
+            else:
+                scalar = _SCALARS[np.asarray(argument).dtype.kind]
+                parameters.append((scalar, 0))
+                words.frombytes(struct.pack("d", argument) if scalar.kind == "f" else struct.pack("q", int(argument)))
+        return specialised(tuple(parameters))(words.buffer_info()[0])
+
+    return call

@@ -1,0 +1,187 @@
+"""Views: Python classes whose methods run either interpreted or compiled, on the same memory.
+
+A view holds nothing but a frame, one flat record of numbers and array addresses. Compiled, a view is a
+pointer to that record, so `v.rank` or `self.damping` costs what a local variable costs.
+"""
+
+import functools
+import typing
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@functools.cache
+def dtype_of(kind: Any) -> np.dtype[Any]:
+    """The storage for a number type, or for a NamedTuple of numbers."""
+    if hasattr(kind, "_fields"):
+        return np.dtype(list(typing.get_type_hints(kind).items()), align=True)
+    return np.dtype(kind)  # type: ignore[no-any-return]
+
+
+class Member:
+    """A part of a view. `key` names its place in the frame; members with one key share that place."""
+
+    def __init__(self, kind: Any, key: str = "", *, writable: bool = True) -> None:
+        self.kind = kind
+        self.key = key
+        self.writable = writable
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.key = self.key or name
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        return self if view is None else view._frame.items[self.key]
+
+    def __set__(self, view: Any, value: Any) -> None:
+        raise AttributeError(f"{self.key} cannot be assigned")
+
+
+class Scalar(Member):
+    """One number or record."""
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        return self if view is None else view._frame.items[self.key][0]
+
+    def __set__(self, view: Any, value: Any) -> None:
+        view._frame.items[self.key][0] = value
+
+
+class Column(Member):
+    """An unchecked array: `column[i]` is an item, and `column[a:b]` a NumPy array."""
+
+
+class Vector(Member):
+    """A NumPy array of a fixed length."""
+
+    def __init__(self, kind: Any, key: str, width: int, *, writable: bool = True) -> None:
+        super().__init__(kind, key, writable=writable)
+        self.width = width
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        return self if view is None else view._frame.arrays[self.key]
+
+    def __set__(self, view: Any, value: Any) -> None:
+        view._frame.arrays[self.key][:] = value
+
+
+class Element(Member):
+    """The item of a column at the frame's `slot`: a number, or with a width, a NumPy array."""
+
+    def __init__(self, kind: Any, key: str, width: int = 0, *, writable: bool = True) -> None:
+        super().__init__(kind, key, writable=writable)
+        self.width = width
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        if view is None:
+            return self
+        slot = view._frame.items["slot"][0]
+        return (view._frame.arrays if self.width else view._frame.items)[self.key][slot]
+
+    def __set__(self, view: Any, value: Any) -> None:
+        if not self.writable:
+            super().__set__(view, value)
+        view._frame.arrays[self.key][view._frame.items["slot"][0]] = value
+
+
+class Part(Member):
+    """Another view of the same frame. Its `kind` is that view's class."""
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        return self if view is None else view._frame.view(self.kind)
+
+
+class View:
+    _frame: "Frame"
+    _checked = False  # whether the compiled methods check array bounds and division by zero
+
+    @classmethod
+    def extended(cls, *bases: type, **members: Any) -> type[Self]:
+        """A subclass with more members, for what is known only once there is a program."""
+        return type(bases[0].__name__ if bases else cls.__name__, (cls, *bases), members)
+
+
+def members_of(root: type[View]) -> Iterator[Any]:
+    """Every attribute of a view class and of its parts."""
+    classes = [root]
+    for view in classes:
+        for name in dir(view):
+            if not name.startswith("__"):
+                member = getattr(view, name)
+                if isinstance(member, Part) and member.kind not in classes:
+                    classes.append(member.kind)
+                yield member
+
+
+def record_of(root: type[View]) -> np.dtype[Any]:
+    """The frame's layout: a value for each scalar, an address for each array."""
+    stored = [member for member in members_of(root) if isinstance(member, Member) and not isinstance(member, Part)]
+    fields = {member.key: dtype_of(member.kind if isinstance(member, Scalar) else np.uintp) for member in stored}
+    return np.dtype(sorted(fields.items()), align=True)
+
+
+class _Records:
+    """An array of records that reads and writes NamedTuples, as compiled code does."""
+
+    def __init__(self, array: NDArray[Any], kind: Any) -> None:
+        self._array, self._kind = array, kind
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return [self._kind(*record) for record in self._array[at].tolist()]
+        return self._kind(*self._array.item(at))
+
+    def __setitem__(self, at: int, value: Any) -> None:
+        self._array[at] = tuple(value)
+
+
+class _Numbers:
+    """An array that reads Python numbers, so that interpreted code raises and overflows as Python does."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self._array = array
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._array[at] if isinstance(at, slice) else self._array.item(at)
+
+    def __setitem__(self, at: int, value: Any) -> None:
+        self._array[at] = value
+
+
+class Frame:
+    """The memory behind a tree of views."""
+
+    def __init__(self, root: type[View]) -> None:
+        self.record = np.zeros(1, record_of(root))
+        self.address = self.record.ctypes.data
+        self.arrays: dict[str, NDArray[Any]] = {}
+        self.items: dict[str, Any] = {}
+        self.scalars: dict[str, NDArray[Any]] = {}
+        self._kinds: dict[str, Any] = {}
+        self._views: dict[type, Any] = {}
+        for member in members_of(root):
+            if isinstance(member, Scalar):
+                self.scalars[member.key] = self.record[member.key]
+                self.items[member.key] = _items(self.record[member.key], member.kind)
+            elif isinstance(member, Column | Vector | Element):
+                self._kinds[member.key] = member.kind
+
+    def view(self, kind: type[View]) -> Any:
+        if kind not in self._views:
+            self._views[kind] = object.__new__(kind)
+            vars(self._views[kind])["_frame"] = self
+        return self._views[kind]
+
+    def bind(self, **arrays: NDArray[Any]) -> None:
+        """Point columns at arrays, which the frame keeps alive."""
+        for key, array in arrays.items():
+            assert array.dtype == dtype_of(self._kinds[key]) and array.flags.c_contiguous, key
+            self.arrays[key] = array
+            self.items[key] = _items(array, self._kinds[key])
+            self.record[key] = array.ctypes.data
+
+
+def _items(array: NDArray[Any], kind: Any) -> Any:
+    return _Records(array, kind) if array.dtype.names else _Numbers(array)
