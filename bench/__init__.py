@@ -1,0 +1,1 @@
+"""vertexflow beside its peers, on the same graphs in the same run, with every answer checked."""

@@ -1,0 +1,62 @@
+"""The other algorithms. Cores, clustering and labels run undirected, where the definitions agree."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from bench import graphs
+from bench.measure import call
+from bench.rows import Case, Row, require
+
+PEERS = {
+    "bfs": ["SciPy", "igraph", "NetworKit", "rustworkx"],
+    "wcc": ["SciPy", "igraph", "NetworKit", "rustworkx"],
+    "sssp": ["SciPy", "igraph", "NetworKit", "rustworkx"],
+    "kcore": ["igraph", "NetworKit", "rustworkx"],
+    "lcc": ["igraph", "NetworKit"],
+    "cdlp": ["SciPy"],  # no library has the synchronous kind, so this is a few lines of sparse algebra
+    "hits": ["SciPy", "igraph"],
+}
+
+
+def cases():
+    for task in "bfs", "wcc", "sssp":
+        for graph in graphs.LARGE:
+            yield Case(
+                task,
+                graph,
+                partial(against_peers, task, graph, 0.5 if task == "wcc" or graph == "grid" else 2),
+            )
+        for graph in "web-shuffled", "star", "path", "small", *graphs.REAL:
+            yield Case(task, graph, partial(against_peers, task, graph))
+    for task in "kcore", "lcc", "cdlp", "hits":
+        for graph in "web-tenth", "rmat-tenth", "small", *(["grid-tenth"] if task != "hits" else []):
+            yield Case(task, graph, partial(against_peers, task, graph))
+    if "cnr-2000" in graphs.REAL:
+        yield Case("lcc", "cnr-2000", lcc_in_little_memory)
+
+
+def against_peers(task, graph, at_least=None):
+    peers = [peer for peer in PEERS[task] if peer != "rustworkx" or graph not in graphs.LARGE]
+    ours, *others = (call(library, graph, task) for library in ["vertexflow", *peers])
+    ours_is = comparable(task, ours.answer)
+    for peer in others:
+        same = np.allclose(
+            ours_is, comparable(task, peer.answer), rtol=1e-9, atol=1e-6 if task == "hits" else 0
+        )
+        require(same, f"differs from {peer.name}")
+    reached = f", {np.isfinite(ours_is).mean():.0%} reached" if task in ("bfs", "sssp") else ""
+    return Row(ours, others, f"all agree{reached}", at_least)
+
+
+def comparable(task, answer):
+    if task == "wcc":  # name each component after its first vertex
+        _, first, component = np.unique(answer, return_index=True, return_inverse=True)
+        return first[component]
+    return answer / answer.sum() if task == "hits" else answer
+
+
+def lcc_in_little_memory():
+    row = against_peers("lcc", "cnr-2000")
+    return replace(row, goal=("2 GB", row.ours.peak <= 2e9))

@@ -1,0 +1,70 @@
+"""One file a library. A task is a method: it times its work with `self.clock()` and returns the answer.
+
+Building a library's graph and converting its answer to an array are outside the clock, except in `build`.
+"""
+
+import contextlib
+import time
+from functools import cached_property
+
+import numpy as np
+
+DAMPING = 0.85
+TOL = 1e-9
+LAST_CHANGE = TOL * (1 - DAMPING) / DAMPING  # a power iteration that changes less has an error below TOL
+
+
+class Base:
+    seconds = 0.0
+
+    def __init__(self, path):
+        with np.load(path) as arrays:
+            self.sources, self.targets, self.weights = (
+                arrays["sources"],
+                arrays["targets"],
+                arrays.get("weights"),
+            )
+        self.n = int(max(self.sources.max(), self.targets.max())) + 1
+
+    @contextlib.contextmanager
+    def clock(self, divide_by=1):
+        start = time.perf_counter()
+        yield
+        self.seconds = (time.perf_counter() - start) / divide_by
+
+    def make(self, sources, targets, weights=None, directed=True):
+        """The library's own graph."""
+        raise NotImplementedError
+
+    def build(self):
+        vars(self).pop("graph", None)
+        with self.clock():
+            self.graph = self.make(self.sources, self.targets, self.weights)
+
+    def close(self):
+        pass
+
+    @cached_property
+    def graph(self):
+        return self.make(self.sources, self.targets, self.weights)
+
+    @cached_property
+    def lengths(self):
+        """Edge lengths for shortest paths."""
+        return np.random.default_rng(0).integers(1, 101, len(self.sources)).astype(float)
+
+    @cached_property
+    def with_lengths(self):
+        return self.make(self.sources, self.targets, self.lengths)
+
+    @cached_property
+    def simple(self):
+        """Undirected, without repeats or self-loops: there all define cores and clustering alike."""
+        low, high = np.minimum(self.sources, self.targets), np.maximum(self.sources, self.targets)
+        pairs = np.sort((low.astype(np.int64) * self.n + high)[low != high])
+        return self.make(*np.divmod(pairs[np.append(True, np.diff(pairs) > 0)], self.n), directed=False)
+
+    @cached_property
+    def start(self):
+        """Where traversals start: the vertex with the most out-edges."""
+        return int(np.bincount(self.sources).argmax())

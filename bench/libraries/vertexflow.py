@@ -1,0 +1,91 @@
+"""vertexflow, on a started Engine of two workers unless a task says otherwise."""
+
+import inspect
+import shutil
+import tempfile
+
+import numpy as np
+
+import vertexflow as vf
+from bench.libraries import Base
+from vertexflow import algorithms, plugins
+
+
+class Library(Base):
+    _engine = _settings = None
+
+    def make(self, sources, targets, weights=None, directed=True):
+        return vf.Graph.from_edges(
+            sources, targets, weights, directed, vertices=None if directed else np.arange(self.n)
+        )
+
+    def engine(self, graph=None, workers=2, routing="auto"):
+        """Only one Engine lives at a time, so that a row's memory is its own."""
+        settings = (self.graph if graph is None else graph), workers, routing
+        if settings != self._settings:
+            self.close()
+            self._engine, self._settings = vf.Engine(settings[0], workers, routing=routing), settings
+        return self._engine
+
+    def close(self):
+        if self._engine:
+            self._engine.close()
+        self._engine = self._settings = None
+
+    def _timed(self, algorithm, engine, divide_by=1, **parameters):
+        with self.clock(divide_by):
+            return algorithm(engine, **parameters).values
+
+    def pagerank(self, workers=2, routing="auto", **parameters):
+        return self._timed(algorithms.pagerank, self.engine(None, workers, routing), **parameters)
+
+    def superstep(self, steps, workers=2):
+        return self._timed(algorithms.pagerank, self.engine(None, workers), steps, iterations=steps)
+
+    def copied_pagerank(self):
+        with tempfile.TemporaryDirectory() as folder:
+            copy = shutil.copy(inspect.getfile(algorithms.pagerank), f"{folder}/my_pagerank.py")
+            function = plugins.load_from_file(f"{copy}:pagerank")
+            function(self.engine())
+            return self._timed(function, self.engine())
+
+    def pagerank_from_edges(self):
+        self.close()
+        vars(self).pop("graph", None)
+        with self.clock():
+            return algorithms.pagerank(self.make(self.sources, self.targets, self.weights)).values
+
+    def bfs(self):
+        return self._timed(algorithms.bfs, self.engine(), start=self.start)
+
+    def sssp(self):
+        return self._timed(algorithms.sssp, self.engine(self.with_lengths), start=self.start)
+
+    def wcc(self):
+        return self._timed(algorithms.wcc, self.engine())
+
+    def kcore(self):
+        return self._timed(algorithms.kcore, self.engine(self.simple))
+
+    def lcc(self):
+        return self._timed(algorithms.lcc, self.engine(self.simple))
+
+    def cdlp(self):
+        return self._timed(algorithms.cdlp, self.engine(self.simple))
+
+    def hits(self):
+        engine = self.engine()
+        with self.clock():
+            return algorithms.hits(engine).fields["authority"]
+
+    def push(self, seeds):
+        engine = self.engine()
+        with self.clock(divide_by=len(seeds)):
+            results = [algorithms.personalized_pagerank(engine, [seed]) for seed in seeds]
+        return [(result.to_dict(), result.error_bound) for result in results]
+
+    def related(self, seeds):
+        engine = self.engine()
+        with self.clock(divide_by=len(seeds)):
+            found = algorithms.related(engine, list(seeds))
+        return found.to_polars().rows()

@@ -1,0 +1,144 @@
+"""Time and peak memory, for a whole command or for one call in a library's own process."""
+
+import contextlib
+import functools
+import importlib
+import multiprocessing
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import psutil
+
+import vertexflow as vf
+from bench import graphs
+from bench.rows import Timing
+
+VERTEXFLOW = str(Path(sys.executable).with_name("vertexflow"))
+SLOW = 2.5  # seconds: a peer that takes longer runs once
+
+_processes = {}
+
+
+def command(name, arguments, environment=None, once=False):
+    """Time a whole process. The answer is its standard output and standard error."""
+
+    def run():
+        start = time.perf_counter()
+        done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, env=environment)
+        if done.returncode:
+            raise RuntimeError(f"{name} failed: {done.stderr.strip()}")
+        return time.perf_counter() - start, (done.stdout, done.stderr)
+
+    def processes():
+        kept = {process.pid for _, root in _processes.values() for process in _family(root)}
+        return [process for process in psutil.Process().children(recursive=True) if process.pid not in kept]
+
+    if once:
+        seconds, answer = run()
+        return Timing(name, seconds, None, answer)
+    return Timing(name, *_best_run(run, processes, warm_up=True))
+
+
+@functools.cache
+def call(library, graph, task, **arguments):
+    """Time one method of a class in bench/libraries, in a process that holds only that library and graph."""
+    if (library, graph) not in _processes:
+        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        _processes[library, graph] = (
+            pool,
+            psutil.Process(pool.submit(_load, library, graphs.path(graph)).result()),
+        )
+    pool, root = _processes[library, graph]
+
+    def run():
+        return pool.submit(_perform, task, arguments).result()
+
+    return Timing(library, *_best_run(run, lambda: _family(root), warm_up=library == "vertexflow"))
+
+
+def here(name, function):
+    """Time a call in this process, where the memory is not the callee's alone."""
+
+    def run():
+        start = time.perf_counter()
+        answer = function()
+        return time.perf_counter() - start, answer
+
+    seconds, _, answer = _best_run(run, list, warm_up=False)
+    return Timing(name, seconds, None, answer)
+
+
+@functools.cache
+def read(graph):
+    """Time reading a graph's file into this process. The answer is the Graph."""
+    file = graphs.edge_file(graph)
+    return here("reading", lambda: vf.read_graph(file))
+
+
+def release():
+    """End the libraries' processes, and forget their answers."""
+    for pool, _ in _processes.values():
+        with contextlib.suppress(Exception):  # its process may have died, which its row has reported
+            pool.submit(_perform, "close", {}).result()
+        pool.shutdown()
+    _processes.clear()
+    call.cache_clear()
+    read.cache_clear()
+
+
+def _best_run(run, processes, warm_up):
+    """The best time of a few runs. Only one is watched for memory, because watching costs time."""
+    times = [run()[0]] if warm_up else []
+    started = time.perf_counter()
+    with _watching(processes) as samples:
+        seconds, answer = run()
+    times.append(seconds)
+    while len(times) < 9 and time.perf_counter() - started < (SLOW if len(times) < 3 else 0.5):
+        times.append(run()[0])
+    return min(times), max(samples), answer
+
+
+@contextlib.contextmanager
+def _watching(processes):
+    samples, done, started = [0], threading.Event(), time.perf_counter()
+
+    def watch():
+        while True:
+            with contextlib.suppress(psutil.Error):  # one ended while we looked
+                samples.append(_memory(processes()))
+            if done.wait(min(0.05, 0.005 + (time.perf_counter() - started) / 100)):
+                return
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        thread.join()
+
+
+def _memory(processes):
+    """Resident bytes, with pages that the processes share counted once where the system can tell."""
+    if len(processes) > 1 and psutil.LINUX:
+        return sum(process.memory_full_info().pss for process in processes)
+    return sum(process.memory_info().rss for process in processes)
+
+
+def _family(root):
+    return [root, *root.children(recursive=True)] if root.is_running() else []
+
+
+def _load(library, path):
+    global _library
+    _library = importlib.import_module(f"bench.libraries.{library.lower()}").Library(path)
+    return psutil.Process().pid
+
+
+def _perform(task, arguments):
+    answer = getattr(_library, task)(**arguments)
+    return _library.seconds, answer

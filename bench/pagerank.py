@@ -1,0 +1,102 @@
+"""PageRank in Python. Power iterations stop on the same certificate as ours; errors are measured in L1."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from bench import graphs
+from bench.libraries import TOL
+from bench.measure import call
+from bench.rows import Case, Row, require
+
+STEPS = 20
+SHAPES = ["web-shuffled", "web-weighted", "star", "path", "small", *graphs.REAL]
+
+
+def cases():
+    for graph in graphs.LARGE:
+        social = graph == "rmat"
+        yield Case("one synchronous superstep", graph, partial(superstep, graph))
+        yield Case("to 1e-9, started Engine", graph, partial(solve, graph, 4 if social else 5))
+        yield Case(
+            "2 workers against 1",
+            graph,
+            partial(variant, graph, "1 worker", 1.5 if social else 1.7, workers=1),
+        )
+        yield Case("from edge arrays, no Engine", graph, partial(from_edges, graph, 2))
+    for graph in SHAPES:
+        yield Case("to 1e-9, started Engine", graph, partial(solve, graph, None))
+    yield Case("from edge arrays, no Engine", "small", partial(from_edges, "small", None))
+    yield Case("a user's copy of the program", "web", partial(copy, "web"))
+    for graph in "web", "rmat":
+        yield Case("default routing", graph, partial(variant, graph, "combine", 0.95, routing="combine"))
+    for graph in "rmat", "path", "path-reversed":
+        yield Case("default solver", graph, partial(variant, graph, "power", 0.8, solver="power"))
+    yield Case("default solver, damping 0.99", "web-tenth", partial(high_damping, "web-tenth"))
+
+
+def peers(graph):
+    """The libraries worth running: rustworkx, far behind on the smaller graphs, skips the large ones."""
+    return ["SciPy", "igraph", "NetworKit", "GraphBLAS", *([] if graph in graphs.LARGE else ["rustworkx"])]
+
+
+def exact(graph):
+    def write(file):
+        np.save(file, call("SciPy", graph, "pagerank", steps=220, last_change=1e-15).answer)
+
+    return np.load(graphs.cached(graph, "-pagerank.npy", write))
+
+
+def checked(graph, ours, others, at_least):
+    truth = exact(graph)
+    errors = {timing.name: np.abs(timing.answer - truth).sum() for timing in (ours, *others)}
+    for name, error in errors.items():
+        require(error <= (TOL if name == ours.name else 10 * TOL), f"{name} has an error of {error:.1e}")
+    row = Row(ours, others, "", at_least)
+    return replace(row, check=f"error {errors[ours.name]:.0e} vs {errors[row.best.name]:.0e}")
+
+
+def agreeing(ours, other, within, at_least):
+    difference = np.abs(ours.answer - other.answer).sum()
+    require(difference <= within, f"the ranks differ by {difference:.1e}")
+    return Row(ours, [other], f"differ by {difference:.0e}", at_least)
+
+
+def superstep(graph):
+    ours, scipy = (call(library, graph, "superstep", steps=STEPS) for library in ("vertexflow", "SciPy"))
+    return agreeing(ours, scipy, 1e-12, 4)
+
+
+def solve(graph, at_least):
+    for peer in peers(graph):
+        call(peer, graph, "build")  # timed for from_edges, and kept
+    others = [call(peer, graph, "pagerank") for peer in peers(graph)]
+    return checked(graph, call("vertexflow", graph, "pagerank"), others, at_least)
+
+
+def from_edges(graph, at_least):
+    others = []
+    for peer in peers(graph):
+        built, solved = call(peer, graph, "build"), call(peer, graph, "pagerank")
+        others.append(
+            replace(solved, seconds=built.seconds + solved.seconds, peak=max(built.peak, solved.peak))
+        )
+    return checked(graph, call("vertexflow", graph, "pagerank_from_edges"), others, at_least)
+
+
+def variant(graph, name, at_least, **settings):
+    ours = call("vertexflow", graph, "pagerank")
+    return checked(
+        graph, ours, [replace(call("vertexflow", graph, "pagerank", **settings), name=name)], at_least
+    )
+
+
+def copy(graph):
+    built_in = replace(call("vertexflow", graph, "pagerank"), name="built-in")
+    return checked(graph, call("vertexflow", graph, "copied_pagerank"), [built_in], 0.95)
+
+
+def high_damping(graph):
+    power = replace(call("vertexflow", graph, "pagerank", damping=0.99, solver="power"), name="power")
+    return agreeing(call("vertexflow", graph, "pagerank", damping=0.99), power, 2 * TOL, 0.8)
