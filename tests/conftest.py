@@ -16,3 +16,14 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the public data in ../shared")
     return folder
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run a command in this process, given as one line or as words: (exit status, stdout, stderr)."""
+    from vertexflow.cli import main
+
+    def run(first, *rest):
+        return main([*first.split(), *map(str, rest)]), *capfd.readouterr()
+
+    return run

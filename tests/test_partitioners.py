@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from vertexflow.partitioners.balance import split_evenly
 
 import vertexflow as vf
 from vertexflow import generate
-from vertexflow.partitioners.balance import split_evenly
 from vertexflow.partitioning import assign_owners, imbalance
 
 BALANCED = ["range", "ldg", "metis", "host", "domain"]

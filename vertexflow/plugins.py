@@ -18,14 +18,14 @@ Group = Literal["algorithms", "partitioners"]
 
 def names(group: Group) -> list[str]:
     """The names that installed packages offer under the entry point group `vertexflow.<group>`."""
-    return sorted(_installed().select(group=f"vertexflow.{group}").names)
+    return sorted(_installed(group).names)
 
 
 def load(group: Group, name: str) -> Any:
     """The object that an installed package offers under this name."""
     if name not in names(group):
         raise InputError(f"unknown {group.removesuffix('s')} {name!r}: choose from {', '.join(names(group))}")
-    entry = _installed().select(group=f"vertexflow.{group}")[name]
+    entry = _installed(group)[name]
     try:
         return entry.load()
     except (ImportError, AttributeError) as error:
@@ -64,7 +64,7 @@ def describe_failure(error: Exception, file: str | None) -> str:
 
 
 @functools.cache
-def _installed() -> EntryPoints:
+def _installed(group: Group) -> EntryPoints:
     from importlib.metadata import entry_points
 
-    return entry_points()
+    return entry_points(group=f"vertexflow.{group}")

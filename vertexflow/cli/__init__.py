@@ -1,0 +1,43 @@
+"""The command line: parse, call the library, print."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from vertexflow.cli.commands import vertexflow
+from vertexflow.errors import InputError, VertexflowError
+from vertexflow.report.terminal import say
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        with vertexflow.make_context(
+            "vertexflow", list(sys.argv[1:] if arguments is None else arguments)
+        ) as context:
+            vertexflow.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except BrokenPipeError:
+        # A reader such as `head` has all it wants. Python must not fail on flushing the rest at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return INTERRUPTED
+    except MemoryError as error:
+        say(f"Error: out of memory. {error}")
+        return FAILED
+    except (VertexflowError, OSError) as error:
+        say(f"Error: {error}")
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
+    return 0

@@ -1,0 +1,5 @@
+import sys
+
+from vertexflow.cli import main
+
+sys.exit(main())

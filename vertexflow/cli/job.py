@@ -1,0 +1,106 @@
+"""What every command that reads a graph does: check the outputs, read, compute, write, print."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import vertexflow as vf
+from vertexflow.cli.options import READING, RUNNING, given
+from vertexflow.cli.progress import Progress
+from vertexflow.report.terminal import print_table, say
+
+if TYPE_CHECKING:
+    import polars as pl
+
+ROWS_ON_A_TERMINAL = 20
+
+
+def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
+    """Run `algorithm(graph, **running options)` as the shared options in `values` ask."""
+    check_outputs(values)
+    graph = read(values)
+    with Progress("Starting", hidden=bool(values["interpreted"])) as progress:
+        answer = algorithm(graph, progress=progress.superstep, **given(values, RUNNING))
+    say(_run_summary(answer.stats), *answer.notes)
+
+    top, on_terminal = values["top"], sys.stdout.isatty()
+    if isinstance(answer, vf.Result):
+        rows = answer.to_polars(top or (ROWS_ON_A_TERMINAL if on_terminal and not values["output"] else None))
+        total = len(answer)
+    else:
+        rows = answer.to_polars()
+        top, total = None, len(rows)  # --top was per seed
+    write(values, rows, answer.stats, None)
+
+    if on_terminal:
+        shown = rows.head(top or ROWS_ON_A_TERMINAL)
+        print_table(shown.columns, shown.iter_rows(), text_columns=shown.columns.index("vertex") + 1)
+        if len(shown) < total and not (top or values["output"]):
+            say(f"{total - len(shown):,} more rows: use --top K, --output FILE or a pipe.")
+    elif not values["output"]:
+        print_tsv(rows)
+
+
+def check_outputs(values: Mapping[str, Any]) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    from vertexflow.io.write import SUFFIXES, check_output
+
+    inputs = [*values.get("files", ()), *(values.get(name) for name in ("vertices", "seed_weights", "each"))]
+    taken = {Path(path).expanduser().resolve(): "an input" for path in inputs if path}
+    for name in "output", "stats", "report":
+        if values.get(name) is not None:
+            check_output(values[name], SUFFIXES if name == "output" else None)
+            path = Path(values[name]).expanduser().resolve()
+            if path in taken:
+                raise vf.InputError(f"--{name} {values[name]} would overwrite {taken[path]}")
+            taken[path] = f"--{name}"
+
+
+def read(values: dict[str, Any]) -> vf.Graph:
+    files = values["files"]
+    with Progress(f"Reading {files[0]}"):
+        graph = vf.read_graph(files[0] if len(files) == 1 else list(files), **given(values, READING))
+    say(*graph.summary.lines())
+    return graph
+
+
+def write(
+    values: Mapping[str, Any], rows: pl.DataFrame, stats: object = None, page: str | None = None
+) -> None:
+    """Write --output, --stats and --report: none of them appears unless all could be written."""
+    from vertexflow.io.write import atomic, write_table
+
+    with contextlib.ExitStack() as pending:
+        if values.get("stats"):
+            pending.enter_context(atomic(values["stats"])).write_text(json.dumps(stats, indent=2) + "\n")
+        if page:
+            pending.enter_context(atomic(values["report"])).write_text(page, encoding="utf-8")
+        if values.get("output"):
+            guarded = write_table(rows, values["output"])
+            say(f"Wrote {len(rows):,} rows to {values['output']}.")
+            if guarded:
+                say(f"Guarded {guarded:,} ids with a leading ' so that no spreadsheet runs them as formulas.")
+
+
+def print_tsv(rows: pl.DataFrame) -> None:
+    from vertexflow.io.write import write_tsv
+
+    sys.stdout.flush()
+    write_tsv(rows, sys.stdout.buffer)
+
+
+def _run_summary(stats: Mapping[str, Any]) -> str:
+    line = f"Ran {stats['supersteps']:,} supersteps in {stats['seconds']['compute']:.2f} s"
+    if stats["workers"] > 1:
+        line += (
+            f" on {stats['workers']} workers ({stats['partitioner']}): "
+            f"{stats['cut_edges']:,} cut edges, {stats['traffic']['bytes']:,} bytes sent"
+        )
+    if stats.get("error_bound") is not None:
+        line += f". L1 error bound: {stats['error_bound']:.2e}"
+    return line + "."

@@ -1,0 +1,88 @@
+"""The options that commands share. Each is named after the library keyword that it feeds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+COUNT = click.IntRange(min=1)
+FORMATS = ["table", "parquet", "mtx", "konect", "metis", "dimacs", "adjlist", "graphalytics"]
+ROUTING = click.Choice(["auto", "raw", "combine", "mirror"])
+PARTITIONERS = "hash, range, host, domain, ldg, metis, path.py:function, or a file of ids and workers"
+
+
+def option(flags: str, help: str, **settings: Any) -> click.Option:
+    """An option that is None unless given, so that the library's own default applies."""
+    settings.setdefault("default", None)
+    return click.Option(flags.split(), help=help, **settings)
+
+
+def flag(flags: str, help: str) -> click.Option:
+    return option(flags, help, is_flag=True)
+
+
+FILES = click.Argument(["files"], metavar="FILE...", nargs=-1, required=True)
+
+READING = [
+    option("--source", "The column of sources: a name, or a position from 1.", metavar="COL"),
+    option("--target", "The column of targets.", metavar="COL"),
+    option("--weight", "The column of edge weights.", metavar="COL"),
+    flag("--unweighted", "Ignore the file's weights."),
+    flag("--undirected", "Every edge runs both ways."),
+    flag("--keep-duplicates", "Count repeated rows as parallel edges."),
+    flag("--drop-self-loops", "Leave out edges from a vertex to itself."),
+    option(
+        "--where", "Keep only matching rows; also COL!=VALUE. Repeatable.", metavar="COL=VALUE", multiple=True
+    ),
+    option("--vertices", "More vertices, one id a line.", metavar="FILE"),
+    flag("--header/--no-header", "Whether the first row names the columns."),
+    option("--encoding", "The text encoding, if not UTF-8.", metavar="NAME"),
+    option(
+        "--format",
+        f"One of {', '.join(FORMATS)}. Default: from the file.",
+        metavar="NAME",
+        type=click.Choice(FORMATS),
+    ),
+]
+
+RUNNING = [
+    option(
+        "--workers", "Worker processes. Default: by the graph's size and the CPUs.", metavar="N", type=COUNT
+    ),
+    option("--partitioner", f"{PARTITIONERS}. Default: host for URLs, else range.", metavar="NAME"),
+    option("--routing", "How messages cross workers. Default: auto, which sends least.", type=ROUTING),
+    flag("--interpreted", "Run the program as plain Python, for print and breakpoints."),
+    option("--max-supersteps", "Fail if the run needs more supersteps.", metavar="K", type=COUNT),
+    option("--checkpoint", "Save progress in this folder, and resume from it.", metavar="DIR"),
+    option("--checkpoint-every", "Supersteps between checkpoints.", metavar="K", type=COUNT),
+]
+
+TOP = option("--top", "Only the first K rows.", metavar="K", type=COUNT)
+OUTPUT = option("--output", "Write the rows to a .csv, .tsv or .parquet file.", metavar="FILE")
+STATS = option("--stats", "Write the counts, traffic and timings as JSON.", metavar="FILE")
+REPORT = option("--report", "Write an HTML page of charts that works offline.", metavar="FILE")
+WRITING = [TOP, OUTPUT, STATS, REPORT]
+
+
+def given(values: dict[str, Any], options: Iterable[click.Parameter]) -> dict[str, Any]:
+    """The values of those options that the user gave, by keyword."""
+    names = {option.name for option in options}
+    return {name: value for name, value in values.items() if name in names and value not in (None, ())}
+
+
+class Command(click.Command):
+    """A command whose help lists its own options first, then the shared ones by topic."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        shared = {"Reading": READING, "Running": RUNNING, "Writing": WRITING}
+        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ["Options", *shared]}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                title = next((title for title, options in shared.items() if parameter in options), "Options")
+                sections[title].append(record)
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)

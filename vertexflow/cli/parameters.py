@@ -1,0 +1,144 @@
+"""From a function's signature, or a Program's parameters, to command-line options and back."""
+
+from __future__ import annotations
+
+import inspect
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+import vertexflow as vf
+from vertexflow.cli.options import READING, RUNNING, WRITING, option
+
+# What the usual parameters mean. Another one describes itself with Annotated[int, "Its help."].
+_USUAL: dict[str, dict[str, Any]] = {
+    "damping": {"metavar": "D", "help": "The probability of following a link."},
+    "tol": {"metavar": "T", "help": "The most L1 error that the result may have."},
+    "epsilon": {"metavar": "E", "help": "Push while a residual exceeds this, per unit of degree."},
+    "iterations": {"metavar": "K", "help": "Run exactly K synchronous steps."},
+    "max_iterations": {"metavar": "K", "help": "Fail if --tol is not reached within K steps."},
+    "dangling": {"type": click.Choice(["teleport", "uniform"]), "help": "Where the rank of dead ends goes."},
+    "solver": {"type": click.Choice(["auto", "power"]), "help": "Plain power iteration, or fewer sweeps."},
+    "warm_start": {"metavar": "FILE", "help": "Start from a table of ids and scores, such as an --output."},
+    "start": {"metavar": "ID", "type": str, "help": "The vertex to start from."},
+    "include_seed": {"help": "List each seed among its own results."},
+}
+_SEEDS = [
+    option("--seed", "A vertex to teleport to. Repeatable.", metavar="ID", multiple=True),
+    option("--seed-weights", "A table of seed ids and their weights.", metavar="FILE"),
+]
+_SHARED = {shared.name for shared in [*READING, *RUNNING, *WRITING]}
+
+
+def options_of(function: Callable[..., Any]) -> list[click.Option]:
+    """One option for each parameter after the graph. `seeds` gets --seed and --seed-weights."""
+    options = []
+    for parameter in _parameters(function):
+        if parameter.name == "seeds":
+            options += _SEEDS
+        elif parameter.name != "top":  # which is the shared --top
+            options.append(_option(parameter, _annotation(function, parameter)))
+    return options
+
+
+def arguments_for(function: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords for `function`, from the values of `options_of(function)`. Tables are read here."""
+    arguments = {}
+    for parameter in _parameters(function):
+        name = parameter.name
+        value = _seeds(values) if name == "seeds" else values.get(name if name == "top" else _key(name))
+        if value is not None and not (isinstance(value, tuple) and not value):
+            arguments[name] = vf.read_id_table(value) if name == "warm_start" else value
+        elif parameter.default is parameter.empty:
+            needed = "--seed or --seed-weights" if name == "seeds" else "--" + _key(name).replace("_", "-")
+            raise vf.InputError(f"{function.__name__} needs {needed}")
+    return arguments
+
+
+def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
+    return {parameter.name: _annotation(function, parameter) for parameter in _parameters(function)}
+
+
+def parse_settings(settings: Iterable[str], annotations: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that `--set NAME=VALUE` options give, converted to their annotated types."""
+    arguments = {}
+    for setting in settings:
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise vf.InputError(f"--set takes NAME=VALUE, not {setting!r}")
+        if name not in annotations:
+            raise vf.InputError(
+                f"--set {name}: no such parameter (there are: {', '.join(annotations) or 'none'})"
+            )
+        reading = _reading(annotations[name])
+        try:
+            convert = click.types.convert_type(reading["type"])
+            arguments[name] = (
+                [convert(part) for part in text.split(",")] if "multiple" in reading else convert(text)
+            )
+        except click.BadParameter as error:
+            raise vf.InputError(f"--set {name}: {error.message}") from None
+    return arguments
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    _graph, *rest = inspect.signature(function).parameters.values()
+    running = {"progress", "on_superstep", *(shared.name for shared in RUNNING)}
+    return [p for p in rest if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in running]
+
+
+def _annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
+    """Resolved one at a time, because the others may name types that only a type checker imports."""
+    if parameter.annotation is parameter.empty:
+        return type(parameter.default)
+    holder = types.SimpleNamespace(__annotations__={"it": parameter.annotation})
+    try:
+        return typing.get_type_hints(holder, vars(inspect.getmodule(function)), include_extras=True)["it"]
+    except NameError:
+        return str
+
+
+def _key(name: str) -> str:
+    """A parameter named like a shared option, `source` say, becomes --with-source."""
+    return f"with_{name}" if name in _SHARED else name
+
+
+def _option(parameter: inspect.Parameter, annotation: Any) -> click.Option:
+    settings = {"help": "", **_reading(annotation), **_USUAL.get(parameter.name, {})}
+    name = _key(parameter.name).replace("_", "-")
+    if settings["type"] is bool:
+        return option(
+            f"--{name}/--no-{name}" if parameter.default is True else f"--{name}",
+            settings["help"],
+            is_flag=True,
+        )
+    if parameter.default not in (None, parameter.empty):
+        settings["help"] += f" Default: {parameter.default}."
+    return option(f"--{name}", required=parameter.default is parameter.empty, **settings)
+
+
+def _reading(annotation: Any) -> dict[str, Any]:
+    """How click reads a value of this type. Whatever is not a number, a flag or a choice stays text."""
+    origin, inner = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Annotated:
+        return {**_reading(inner[0]), "help": " ".join(note for note in inner[1:] if isinstance(note, str))}
+    if origin is typing.Literal:
+        return {"type": click.Choice(inner)}
+    if origin in (list, Sequence, Iterable):
+        return {**_reading(inner[0]), "multiple": True}
+    if origin in (typing.Union, types.UnionType):
+        members = [member for member in inner if member is not types.NoneType]
+        return _reading(members[0] if len(members) == 1 else float if set(members) == {int, float} else str)
+    return {"type": annotation if annotation in (bool, int, float, Path) else str}
+
+
+def _seeds(values: Mapping[str, Any]) -> Any:
+    if values.get("seed") and values.get("seed_weights"):
+        raise vf.InputError("give --seed or --seed-weights, not both")
+    if values.get("seed_weights"):
+        return vf.read_id_table(values["seed_weights"])
+    return list(values.get("seed") or ()) or None
