@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from vertexflow.errors import RunError as RunError
     from vertexflow.errors import VertexflowError as VertexflowError
     from vertexflow.graph import Graph as Graph
+    from vertexflow.io.id_table import read_id_list as read_id_list
+    from vertexflow.io.id_table import read_id_table as read_id_table
     from vertexflow.io.read import read_graph as read_graph
     from vertexflow.native.kernel import kernel as kernel
     from vertexflow.program import Aggregator as Aggregator
@@ -29,6 +31,7 @@ _NAMES = {
     "engine": ["Engine", "RunOptions", "graph_of", "run"],
     "errors": ["CompileError", "InputError", "NotConverged", "RunError", "VertexflowError"],
     "graph": ["Graph"],
+    "io.id_table": ["read_id_list", "read_id_table"],
     "io.read": ["read_graph"],
     "native.kernel": ["kernel"],
     "program": ["Aggregator", "Input", "Message", "Program", "State"],

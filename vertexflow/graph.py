@@ -122,7 +122,7 @@ class Graph:
     def ids_at(self, indices: ArrayLike) -> NDArray[Any]:
         indices = np.asarray(indices, np.int64)
         if isinstance(self._ids, np.ndarray) or "ids" in vars(self):
-            return self.ids[indices]
+            return np.asarray(self.ids[indices])
         return self._ids.gather(indices.ravel()).to_numpy().reshape(indices.shape)
 
     def find(self, ids: Any) -> NDArray[np.int64]:

@@ -118,7 +118,7 @@ def _text_ids(values: Any, role: str) -> pl.Series:
 def _ids_of_objects(values: list[Any], role: str) -> Ids:
     if set(map(type, values)) != {str}:
         values = [_id_of(value, position, role) for position, value in enumerate(values)]
-        if all(type(value) is int and -(2**63) <= value < 2**63 for value in values):
+        if all(isinstance(value, int) and -(2**63) <= value < 2**63 for value in values):
             return np.array(values, np.int64)
         values = list(map(str, values))
     return _text_ids(values, role)

@@ -55,7 +55,7 @@ class Result:
         return dict(zip(self.ids.tolist(), self.values.tolist(), strict=True))
 
     def to_polars(self, top: int | None = None) -> pl.DataFrame:
-        """The column `vertex`, then the fields, in ranked order. A vector field gives a column a component."""
+        """The column `vertex`, then the fields, in ranked order. A vector gives several columns."""
         import polars as pl
 
         rows = self._ranked_rows(top)
@@ -78,7 +78,7 @@ class Result:
         return len(self.values)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.ids.tolist())
+        yield from self.ids.tolist()
 
     def __contains__(self, vertex: object) -> bool:
         return vertex in self.graph

@@ -12,6 +12,7 @@ from vertexflow.edges.numbering import Codes, HashNumbering, Numbering, OwnNumbe
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids
 from vertexflow.io.summary import LoadFacts
+from vertexflow.machine import available_memory
 
 MAX_VERTICES = 2**31 - 1
 
@@ -24,6 +25,14 @@ class Edges(NamedTuple):
     weights: Weights | None = None
 
 
+def check_memory(needed: int, cause: str) -> None:
+    """Refuse work that needs more bytes than are free. Small needs pass without the cost of asking."""
+    if needed > 200e6 and needed > (free := available_memory()):
+        raise InputError(
+            f"{cause}, which need {needed / 1e9:,.1f} GB of memory; {free / 1e9:,.1f} GB is free"
+        )
+
+
 class GraphBuilder:
     """Collects edges and vertices, moving to a more general numbering when their ids call for it."""
 
@@ -33,6 +42,9 @@ class GraphBuilder:
         self._weights: _Column | None = None
 
     def add_edges(self, edges: Edges) -> None:
+        count = self._sources.length + len(edges.sources)
+        if count >> 24 > self._sources.length >> 24:  # now and then, see that grouping will still fit
+            check_memory(count * (4 if edges.weights is None else 12), f"there are at least {count:,} edges")
         self._add(edges.sources, self._sources)
         self._add(edges.targets, self._targets)
         if edges.weights is not None:

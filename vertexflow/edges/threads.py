@@ -1,7 +1,8 @@
 """Threads for kernels and NumPy calls, which release the GIL."""
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise
 from typing import TypeVar
 
 from vertexflow.machine import available_cpus
@@ -27,3 +28,23 @@ def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[O
 
     with ThreadPoolExecutor(len(items)) as pool:
         return list(pool.map(work, items))
+
+
+def ahead(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    """`map(work, items)`, with threads working a few items ahead of the consumer."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2:
+        yield from map(work, first)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    threads = min(available_cpus(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Outcome]] = deque()
+        for item in chain(first, items):
+            pending.append(pool.submit(work, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,5 +1,6 @@
 """Users' text shown as text, whatever markup or escape codes it holds."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -9,6 +10,11 @@ from numpy.typing import NDArray
 def printable(text: str) -> str:
     """The text with its control characters spelled out, so that a terminal does not obey them."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def listed(texts: Sequence[str], most: int = 20) -> str:
+    """Texts in quotes, for a message."""
+    return ", ".join(repr(text[:60]) for text in texts[:most]) + ", ..." * (len(texts) > most)
 
 
 def text_table(columns: dict[str, NDArray[Any]]) -> str:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vertexflow.io.display import printable
+
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
 
@@ -21,8 +23,11 @@ class LoadFacts:
     lines_skipped: int = 0
     weight_column: str | None = None
     unused_column: int | None = None
-    kinds: dict[str, int] = field(default_factory=dict)  # rows by their value in the `Type` column
     notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if (text := printable(text)) not in self.notes:
+            self.notes.append(text)
 
 
 @dataclass(frozen=True)

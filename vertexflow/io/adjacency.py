@@ -1,0 +1,118 @@
+"""Formats with one line a vertex: adjacency lists and METIS."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from vertexflow.edges.builder import Edges
+from vertexflow.edges.threads import ahead
+from vertexflow.ids import narrowed
+from vertexflow.io.batches import check_numbered
+from vertexflow.io.declared import first_rows, header_numbers
+from vertexflow.io.numbers import checked_numbers
+from vertexflow.io.options import Reading
+from vertexflow.io.source import Block, Source
+from vertexflow.io.table import miscounted
+
+
+def read_adjacency_list(source: Source, reading: Reading) -> Iterator[Edges]:
+    """Each line is a vertex, then the targets of its links."""
+    _refuse_columns(source, reading, "an adjacency list")
+    reading.lists_both_ends = True
+    [first] = first_rows(source, ("#", "%"), 1)
+    blocks, comment = source.blocks(first.line), r"^\s*[#%](?:[\s#%]|$)"
+    for words, _, comments in ahead(lambda block: _words(source, block, comment), blocks):
+        reading.facts.lines_skipped += comments
+        words = words.filter(words.list.len() > 0)
+        vertices, degrees = narrowed(words.list.first()), words.list.len().to_numpy() - 1
+        reading.vertices.append(vertices[np.flatnonzero(degrees == 0)])
+        if degrees.any():
+            yield Edges(
+                vertices[np.repeat(np.arange(len(words)), degrees)], narrowed(_flat(words.list.slice(1)))
+            )
+    reading.facts.lines_skipped += first.line - 1
+
+
+def read_metis(source: Source, reading: Reading) -> Iterator[Edges]:
+    """Line i lists the neighbours of vertex i, so each edge comes twice. A blank line is an isolated vertex."""
+    _refuse_columns(source, reading, "METIS")
+    [header] = first_rows(source, "%", 1)
+    vertices, edges, *rest = header_numbers(source, header, "VERTICES EDGES [FORMAT [CONSTRAINTS]]", 2, 4)
+    flags = f"{rest[0] if rest else 0:03}"
+    if len(flags) > 3 or set(flags) - {"0", "1"}:
+        raise source.error(header.line, f"the format code {flags} must be up to three digits of 0 and 1")
+    has_sizes, has_vertex_weights, weighted = (flag == "1" for flag in flags)
+    leading = has_sizes + has_vertex_weights * (rest[1] if len(rest) > 1 else 1)
+    reading.check_claim(source, header.line, vertices, edges)
+    reading.undirected, reading.numbered_vertices = True, max(reading.numbered_vertices, vertices)
+    listed = found = balance = 0
+    for words, lines, _ in ahead(
+        lambda block: _words(source, block, r"^\s*%"), source.blocks(header.line + 1)
+    ):
+        filled = np.flatnonzero(words.list.len().to_numpy())
+        if len(filled) and listed + filled[-1] >= vertices:
+            line = lines[filled[filled >= vertices - listed][0]]
+            raise source.error(line, f"the header declares only {vertices:,} vertices, one a line")
+        sources, targets, weights = _neighbours(source, words.list.slice(leading), lines, weighted, vertices)
+        sources += listed + 1
+        listed += len(words)
+        balance += _balance(sources, targets)
+        once = sources <= targets
+        found += int(np.count_nonzero(once))
+        if once.any():
+            yield Edges(
+                sources[once],
+                targets[once],
+                None if weights is None or reading.options.unweighted else weights[once],
+            )
+    if listed < vertices:
+        raise miscounted(source, header.line, vertices, listed, "vertices")
+    if found != edges:
+        raise miscounted(source, header.line, edges, found, "edges")
+    if balance % 2**64:
+        raise source.error(None, "an edge is listed at only one of its ends; METIS lists each at both")
+
+
+def _neighbours(
+    source: Source, words: pl.Series, lines: NDArray[np.int64], weighted: bool, vertices: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64] | None]:
+    """The row, the neighbour and the weight of each entry."""
+    lengths, flat, step = words.list.len().to_numpy(), _flat(words), 1 + weighted
+    if (lengths % step).any():
+        raise source.error(lines[np.argmax(lengths % step)], "a neighbour has no weight")
+    rows = np.repeat(np.arange(len(words)), lengths // step)
+
+    def fail(entry: int, cause: str) -> Exception:
+        return source.error(lines[rows[entry]], cause)
+
+    targets = narrowed(flat.gather_every(step))
+    check_numbered(targets, vertices, fail)
+    weights = checked_numbers(flat.gather_every(2, 1), "weight", False, fail) if weighted else None
+    return rows, np.asarray(targets), weights
+
+
+def _balance(sources: NDArray[np.int64], targets: NDArray[np.int64]) -> int:
+    """A checksum, modulo 2**64, in which the two listings of an edge cancel."""
+    pairs = pl.Series(np.minimum(sources, targets) << 32 | np.maximum(sources, targets))
+    return int((pairs.hash().to_numpy().view(np.int64) * np.sign(targets - sources)).sum())
+
+
+def _words(source: Source, block: Block, comment: str) -> tuple[pl.Series, NDArray[np.int64], int]:
+    """The words and the number of each line that is no comment, and how many comments there were."""
+    lines = pl.Series(source.decode(block.data, block.first_line).split("\n")[:-1], dtype=pl.String)
+    keep = ~lines.str.contains(comment)
+    words = lines.filter(keep).str.extract_all(r"[^ \t\r]+")
+    return words, block.first_line + np.flatnonzero(keep.to_numpy()), len(lines) - len(words)
+
+
+def _flat(words: pl.Series) -> pl.Series:
+    return words.explode(empty_as_null=False)
+
+
+def _refuse_columns(source: Source, reading: Reading, name: str) -> None:
+    if reading.options.columns:
+        raise source.error(None, f"{name} has no columns for --source, --target, --weight or --where")

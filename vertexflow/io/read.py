@@ -1,0 +1,52 @@
+"""`read_graph`: a file, as it is, to a Graph."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from vertexflow.edges.builder import GraphBuilder
+from vertexflow.graph import Graph
+from vertexflow.io.options import Column, ReadOptions, Where, conditions
+from vertexflow.io.stream import EdgeStream, Paths
+
+
+def read_graph(
+    paths: Paths,
+    *,
+    source: Column | None = None,
+    target: Column | None = None,
+    weight: Column | None = None,
+    unweighted: bool = False,
+    undirected: bool = False,
+    keep_duplicates: bool = False,
+    drop_self_loops: bool = False,
+    where: Where | None = None,
+    vertices: str | os.PathLike[str] | Iterable[Any] | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    format: str | None = None,
+) -> Graph:
+    """Read a file, several part files, a folder of them, or standard input ("-") as one graph.
+
+    `source`, `target` and `weight` are header names, or positions counted from 1. `where` keeps the
+    rows that match `"COL=VALUE"` or `"COL!=VALUE"`. `vertices`, a file of ids or the ids themselves,
+    adds isolated vertices. What is not given is found in the file; where that would be a guess, an
+    `InputError` names the option that settles it. `graph.summary` says what was done.
+    """
+    started = time.perf_counter()
+    options = ReadOptions(
+        source, target, weight, unweighted, undirected, conditions(where), vertices, header, encoding, format
+    )
+    stream, builder = EdgeStream(paths, options), GraphBuilder()
+    for edges in stream:
+        builder.add_edges(edges)
+    for ids in stream.vertices():
+        builder.add_vertices(ids)
+    directed, facts = stream.directed, stream.reading.facts
+    keep_duplicates = keep_duplicates and (directed or not stream.reading.lists_both_ends)
+    graph = Graph(*builder.finish(directed, keep_duplicates, drop_self_loops, facts), directed, facts)
+    graph.read_seconds = time.perf_counter() - started
+    return graph
