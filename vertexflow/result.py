@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -35,6 +35,7 @@ class Result:
     order: Literal["descending", "ascending", "id"] = "descending"
     error_bound: float | None = None
     notes: tuple[str, ...] = ()
+    final: dict[str, Any] = field(default_factory=dict)  # the program's parameters and aggregators at the end
 
     @property
     def ids(self) -> NDArray[Any]:
@@ -60,7 +61,11 @@ class Result:
 
         rows = self._ranked_rows(top)
         ids = self.graph.id_column.gather(self._vertices(rows))
-        return pl.DataFrame([ids, *(pl.Series(*column) for column in self._columns(rows).items())])
+        columns = [
+            pl.Series(name, values.tolist(), pl.String) if values.dtype == object else pl.Series(name, values)
+            for name, values in self._columns(rows).items()
+        ]
+        return pl.DataFrame([ids, *columns])
 
     def to_pandas(self, top: int | None = None) -> Any:
         """The same table as `to_polars`."""

@@ -38,7 +38,7 @@ def read_adjacency_list(source: Source, reading: Reading) -> Iterator[Edges]:
 
 
 def read_metis(source: Source, reading: Reading) -> Iterator[Edges]:
-    """Line i lists the neighbours of vertex i, so each edge comes twice. A blank line is an isolated vertex."""
+    """Line i lists the neighbours of vertex i, if it has any, so each edge comes twice."""
     _refuse_columns(source, reading, "METIS")
     [header] = first_rows(source, "%", 1)
     vertices, edges, *rest = header_numbers(source, header, "VERTICES EDGES [FORMAT [CONSTRAINTS]]", 2, 4)

@@ -121,7 +121,7 @@ class Splitter:
         for row in split_rows(self.source, block, self.separator):
             cells, missing = row.cells, self.width - len(row.cells)
             fits = missing <= self.optional and not any(cells[self.width :])
-            if row.marked and not (fits and row.filled > 1):
+            if row.marked and not (fits and row.filled >= min(2, self.width)):
                 comments += 1
             elif any(cells):
                 if not fits:

@@ -85,7 +85,8 @@ def choose_columns(shape: Shape, options: ReadOptions) -> Columns:
     for condition in options.where:
         filters.setdefault(shape.find(condition.column, "--where"), []).append(condition)
     weight = None if options.weight is None else shape.find(options.weight, "--weight")
-    source, target = _choose_ends(shape, options)
+    explained = shape.numeric.union(filters, () if weight is None else [weight])
+    source, target = _choose_ends(shape._replace(numeric=explained), options)
     if len({source, target, weight}) < 3:
         raise InputError("--source, --target and --weight must be different columns")
     if weight is None and not options.unweighted and set(shape.named("weight")) - {source, target}:

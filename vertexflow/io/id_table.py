@@ -21,6 +21,7 @@ from vertexflow.io.write import FORMULA
 
 _ID_NAMES = {"vertex", "vertices", "id", "ids", "node", "nodes", "seed", "seeds", "url", "address", "~id"}
 _NUMBER_NAMES = {"weight", "score", "value", "rank", "pagerank", "owner", "worker", "part", "partition"}
+_REMARK = r"^[#%](?:\W|$)"  # in a list of ids, where `#python` is one
 _WHOLE_LINE = "\x1f"  # a separator that no line holds
 
 
@@ -63,6 +64,8 @@ def _read(source: Source, count: int, header: bool | None) -> tuple[Cells, Fail,
     optional = layout.width - max(set(range(layout.width)) - layout.shape.empty | set(used)) - 1
     splitter = Splitter(source, layout.separator, layout.width, used, optional)
     cells = _joined(source, list(map(splitter.split, source.blocks(layout.rows[0].line))))
+    if layout.separator == _WHOLE_LINE:
+        cells = cells.filter(~cells.column(0).str.contains(_REMARK))
     if layout.separator in ",;" or source.plain_path.suffix.lower() == ".csv":
         text = cells.column(0)
         guarded = text.str.starts_with("'") & text.str.contains(FORMULA)
@@ -100,9 +103,8 @@ def _list_layout(source: Source, header: bool | None) -> Layout | None:
     if table and table.header and table.separator != SPACES:
         return table
     sample = source.head_block(1, 1000)
-    rows = [row for row in split_rows(source, sample, _WHOLE_LINE, strict=False) if row.filled]
-    while rows and re.match(r"[#%](?!\w)", rows[0].cells[0]):
-        del rows[0]
+    rows = list(split_rows(source, sample, _WHOLE_LINE, strict=False))
+    rows = [row for row in rows if row.filled and not re.match(_REMARK, row.cells[0])]
     if not rows:
         return None
     layout = Layout(_WHOLE_LINE, 1, None, rows, [])

@@ -42,7 +42,7 @@ class Layout:
     @property
     def shape(self) -> Shape:
         names = self.header and (self.header + [""] * self.width)[: self.width]
-        rows = [row.cells for row in self.rows if len(row.cells) == self.width]
+        rows = [(row.cells + [""] * self.width)[: self.width] for row in self.rows]
         columns = dict(enumerate(map(set, zip(*rows, strict=True))))
         empty = {i for i, cells in columns.items() if cells == {""} and not (names and names[i])}
         numeric = {i for i, cells in columns.items() if _are_numbers(cells)}
@@ -132,7 +132,7 @@ def _without_names(
     widths = Counter(len(row.cells) for row in body)
     width = max(widths, key=lambda width: (width > 1, widths[width]))
     seen = Counter(cell for row in body if len(row.cells) == width for cell in set(row.cells))
-    seen.update(row.cells[0] for row in rows if _is_tag(row) and body[0].marked is False)
+    seen.update(row.cells[0] for row in rows if is_tag(row) and body[0].marked is False)
 
     def is_edge(row: Row) -> bool:
         tags_elsewhere = seen[row.cells[0]] > 1 or any(_TAG.match(cell) for cell in row.cells[1:])
@@ -144,8 +144,8 @@ def _without_names(
     while start < len(rows) and (rows[start].filled < min(2, width) or _misfit(rows[start], width)):
         start += 1
         start += _count_comments(rows[start:], width, is_edge)
-    if start == len(rows):
-        return None
+    if start == len(rows):  # no row is whole, so none is a title
+        start = rows.index(body[0])
     layout = Layout(separator, width, None, rows[start:], rows[:start])
     if start and rows[start - 1].marked and header is not False:
         names = _unmarked(rows[start - 1], separator, width)
@@ -174,7 +174,7 @@ def _likeliest_separator(readings: dict[str, list[Row]]) -> str:
 
 def _body(rows: list[Row]) -> list[Row]:
     """The rows that show the table's form: unmarked ones, or else those that open with a tag."""
-    return [row for row in rows if not _is_remark(row)] or [row for row in rows if _is_tag(row)]
+    return [row for row in rows if not _is_remark(row)] or [row for row in rows if is_tag(row)]
 
 
 def _count_comments(rows: list[Row], width: int, is_edge: Callable[[Row], bool]) -> int:
@@ -182,7 +182,7 @@ def _count_comments(rows: list[Row], width: int, is_edge: Callable[[Row], bool])
     plain = [row for row in rows if not row.marked]
     numbered = bool(plain) and all(is_plain_integer(cell) for row in plain for cell in row.cells[:2])
     for count, row in enumerate(rows):
-        may_be_edge = _is_tag(row) and len(row.cells) == width and row.filled > 1 and not numbered
+        may_be_edge = is_tag(row) and len(row.cells) == width and row.filled > 1 and not numbered
         if not _is_remark(row) or (may_be_edge and is_edge(row)):
             return count
     return len(rows)
@@ -192,7 +192,7 @@ def _is_remark(row: Row) -> bool:
     return row.marked or (row.line == 1 and row.filled == 1 and bool(re.fullmatch("sep=.?", row.cells[0])))
 
 
-def _is_tag(row: Row) -> bool:
+def is_tag(row: Row) -> bool:
     return row.marked and _TAG.match(row.cells[0]) is not None
 
 
@@ -209,5 +209,5 @@ def _unmarked(row: Row, separator: str, width: int) -> list[str]:
 
 
 def _are_numbers(cells: set[str]) -> bool:
-    numbers = set(filter(is_number, cells))
+    numbers = {cell for cell in cells if is_number("".join(cell.split()))}
     return bool(numbers) and all(cell.lower() in _NOT_AVAILABLE for cell in cells - numbers)

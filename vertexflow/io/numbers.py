@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+_GROUP_GAP = r"\b[ \u00a0\u202f'](\d{3})\b"  # as in 1 250,5
 _WITH_POINT = r"^[^,]*$|^[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?$"
 _WITH_COMMA = r"^[^.,]*,?[^.,]*$|^[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?$"
 
@@ -16,7 +17,12 @@ def checked_numbers(
     """Finite numbers that are not negative. `fail` makes the error for a row and a cause."""
     parsed = column.cast(pl.Float64, strict=False)
     if parsed.has_nulls() and column.dtype == pl.String:
-        plain = _with_points(column.str.strip_chars().fill_null(""), what, comma_is_decimal, fail)
+        plain = _with_points(
+            column.str.strip_chars().str.replace_all(_GROUP_GAP, "$1").fill_null(""),
+            what,
+            comma_is_decimal,
+            fail,
+        )
         parsed = plain.cast(pl.Float64, strict=False)
     numbers = parsed.to_numpy()
     if not (numbers.min(initial=0) >= 0 and numbers.max(initial=0) < np.inf):

@@ -15,7 +15,7 @@ from vertexflow.ids import is_plain_integer
 from vertexflow.io.batches import RowChecker
 from vertexflow.io.cells import Splitter
 from vertexflow.io.columns import Columns, choose_columns, holds_names
-from vertexflow.io.layout import Layout, check_titles, find_layout, is_number
+from vertexflow.io.layout import Layout, check_titles, find_layout, is_number, is_tag
 from vertexflow.io.options import Reading, ReadOptions
 from vertexflow.io.source import Block, Source
 
@@ -32,6 +32,11 @@ def read_table(source: Source, reading: Reading) -> Iterator[Edges]:
     layout, in_doubt = _settle_header(source, layout, reading)
     reading.first_layout = reading.first_layout or layout
     reading.facts.lines_skipped += len(layout.above)
+    for row in layout.above:
+        if is_tag(row) and len(row.cells) == row.filled == layout.width:
+            text = layout.separator.join(row.cells)[:60]
+            reading.facts.note(f"{text!r} was skipped as a comment; if it is an edge, quote its first id")
+            break
     if in_doubt:
         reading.doubt = Doubt(source, layout, first_row[0].line, reading)
     if layout.rows:

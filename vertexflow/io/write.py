@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,8 +60,6 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
     """Write in the format that the suffix names. Returns how many CSV cells were guarded."""
-    import polars as pl
-
     check_output(path)
     suffix, guarded = Path(path).suffix.lower(), 0
     with atomic(path) as temporary, temporary.open("wb") as file:
@@ -68,18 +67,16 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
             write_tsv(frame, file)
         elif suffix == ".csv":
             frame, guarded = _guard_formulas(frame)
-            _write_text(frame, file, ",", needs_quotes=r'[,;"\t\r\n]|^ | $')
+            _write_text(frame, file, ",", needs_quotes=r'[,;"\t\r\n]|^[ #%]| $')
         else:
-            try:
+            with _system_errors():
                 frame.write_parquet(file)
-            except pl.exceptions.ComputeError as error:  # how polars reports a full disk here
-                raise OSError(str(error)) from None
     return guarded
 
 
 def write_tsv(frame: pl.DataFrame, stream: IO[Any]) -> None:
     """Ids are written as they are, and quoted only where no reader could get them back otherwise."""
-    _write_text(frame, stream, "\t", needs_quotes=r'[\t\r\n]|^[" ]| $')
+    _write_text(frame, stream, "\t", needs_quotes=r'[\t\r\n]|^[" ]| $|^[#%](?:\W|$)')
 
 
 def _write_text(frame: pl.DataFrame, stream: IO[Any], separator: str, needs_quotes: str) -> None:
@@ -91,7 +88,19 @@ def _write_text(frame: pl.DataFrame, stream: IO[Any], separator: str, needs_quot
             quoted = '"' + column.str.replace_all('"', '""', literal=True) + '"'
             frame = frame.with_columns(quoted.zip_with(risky, column).alias(column.name))
     stream.flush()
-    frame.write_csv(stream, separator=separator, quote_style="never")
+    with _system_errors():
+        frame.write_csv(stream, separator=separator, quote_style="never")
+
+
+@contextmanager
+def _system_errors() -> Iterator[None]:
+    """Raise a full disk or a closed pipe as Python would; polars only mentions them in its message."""
+    try:
+        yield
+    except Exception as error:
+        if number := re.search(r"os error (\d+)", str(error)):
+            raise OSError(int(number[1]), os.strerror(int(number[1]))) from None
+        raise
 
 
 def _guard_formulas(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
