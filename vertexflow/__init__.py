@@ -4,12 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vertexflow.comparison import Comparison as Comparison
+    from vertexflow.comparison import compare as compare
     from vertexflow.engine import Engine as Engine
     from vertexflow.engine import RunOptions as RunOptions
+    from vertexflow.engine import engine_for as engine_for
     from vertexflow.engine import graph_of as graph_of
     from vertexflow.engine import run as run
     from vertexflow.errors import CompileError as CompileError
     from vertexflow.errors import InputError as InputError
+    from vertexflow.errors import NotApplicable as NotApplicable
     from vertexflow.errors import NotConverged as NotConverged
     from vertexflow.errors import RunError as RunError
     from vertexflow.errors import VertexflowError as VertexflowError
@@ -23,18 +27,20 @@ if TYPE_CHECKING:
     from vertexflow.program import Message as Message
     from vertexflow.program import Program as Program
     from vertexflow.program import State as State
+    from vertexflow.program import VertexIndex as VertexIndex
     from vertexflow.result import Result as Result
     from vertexflow.runtime.vertex import Vertex as Vertex
 
 # Names load on first use, so that `--help` and each worker process import only what they need.
 _NAMES = {
-    "engine": ["Engine", "RunOptions", "graph_of", "run"],
-    "errors": ["CompileError", "InputError", "NotConverged", "RunError", "VertexflowError"],
+    "comparison": ["Comparison", "compare"],
+    "engine": ["Engine", "RunOptions", "engine_for", "graph_of", "run"],
+    "errors": ["CompileError", "InputError", "NotApplicable", "NotConverged", "RunError", "VertexflowError"],
     "graph": ["Graph"],
     "io.id_table": ["read_id_list", "read_id_table"],
     "io.read": ["read_graph"],
     "native.kernel": ["kernel"],
-    "program": ["Aggregator", "Input", "Message", "Program", "State"],
+    "program": ["Aggregator", "Input", "Message", "Program", "State", "VertexIndex"],
     "result": ["Result"],
     "runtime.vertex": ["Vertex"],
 }

@@ -1,6 +1,7 @@
 """Numba and LLVM turn plain functions into self-contained machine code. Imported only on a cache miss."""
 
 import ctypes
+import enum
 import logging
 import warnings
 from collections.abc import Callable, Sequence
@@ -17,8 +18,9 @@ from numba.np.arrayobj import make_array, populate_array
 
 from vertexflow.errors import CompileError
 from vertexflow.native.machine_code import MachineCode, target_machine
-from vertexflow.native.references import is_followed, names_in, unwrapped
+from vertexflow.native.references import has_member, is_followed, names_in, unwrapped
 
+_NUMBA_KNOWS = tuple, enum.Enum, BaseException
 WORD = ir.IntType(64)
 UNCHECKED = {"error_model": "numpy", "boundscheck": False, "forceinline": True}
 CHECKED = {"error_model": "python", "boundscheck": True}
@@ -33,6 +35,7 @@ class Jitter:
     def __init__(self, **options: bool | str) -> None:
         self._options = options
         self._copies: dict[object, Any] = {}
+        self.failure: tuple[FunctionType, Exception] | None = None  # the innermost; its callers only wrap it
 
     def __call__(self, function: Any, **options: bool) -> Any:
         function = unwrapped(function)
@@ -43,29 +46,47 @@ class Jitter:
             copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
             copy.__kwdefaults__ = function.__kwdefaults__
             jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **self._options | options)
-            self._copies[function] = jit(copy)
+            self._copies[function] = jitted = jit(copy)
+            jitted.compile = self._noting_failure(jitted.compile, copy)
             scope.update({name: self._follow(scope[name], names) for name in names if name in scope})
             for cell, original in zip(cells, function.__closure__ or (), strict=True):
                 cell.cell_contents = self._follow(original.cell_contents, names)
         return self._copies[function]
 
+    def _noting_failure(
+        self, compile_for: Callable[[Any], Any], function: FunctionType
+    ) -> Callable[[Any], Any]:
+        def attempt(signature: Any) -> Any:
+            try:
+                return compile_for(signature)
+            except Exception as error:
+                self.failure = self.failure or (function, error)
+                raise
+
+        return attempt
+
     def _follow(self, value: Any, names: tuple[str, ...]) -> Any:
         value = unwrapped(value)
-        if not is_followed(value):
+        if not is_followed(value) or (isinstance(value, type) and issubclass(value, _NUMBA_KNOWS)):
             return value
         if isinstance(value, FunctionType):
             return self(value)
         if (value, names) not in self._copies:
             copy = self._copies[value, names] = ModuleType(value.__name__)
-            vars(copy).update({name: self._follow(vars(value)[name], names) for name in vars(value) if name in names})
+            vars(copy).update(
+                {name: self._follow(getattr(value, name), names) for name in names if has_member(value, name)}
+            )
         return self._copies[value, names]
 
 
-def compile_kernel(function: Callable[..., Any], parameters: Sequence[tuple[np.dtype[Any], int]]) -> MachineCode:
+def compile_kernel(
+    function: Callable[..., Any], parameters: Sequence[tuple[np.dtype[Any], int]]
+) -> MachineCode:
     """Compile `function` to read its arguments from 64-bit words: a scalar, or an address and a shape."""
-    logging.getLogger("vertexflow").info("Compiling, once for this machine")
     jitted = Jitter(**UNCHECKED, _nrt=False)(function)
-    kinds = [types.Array(numba.from_dtype(t), ndim, "C") if ndim else numba.from_dtype(t) for t, ndim in parameters]
+    kinds = [
+        types.Array(numba.from_dtype(t), ndim, "C") if ndim else numba.from_dtype(t) for t, ndim in parameters
+    ]
 
     @intrinsic
     def call(typing: Any, address: Any) -> Any:
@@ -109,6 +130,7 @@ def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any])
 
 def emit_entry(call: Any) -> MachineCode:
     """Compile the intrinsic `call(address) -> int64`, and keep only what it reaches."""
+    logging.getLogger("vertexflow").info("Compiling, once for this machine")
     entry = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)(lambda address: call(address))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", numba.NumbaWarning)

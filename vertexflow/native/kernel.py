@@ -43,7 +43,9 @@ def kernel(function: Callable[..., Any]) -> Callable[..., int]:
             else:
                 scalar = _SCALARS[np.asarray(argument).dtype.kind]
                 parameters.append((scalar, 0))
-                words.frombytes(struct.pack("d", argument) if scalar.kind == "f" else struct.pack("q", int(argument)))
+                words.frombytes(
+                    struct.pack("d", argument) if scalar.kind == "f" else struct.pack("q", int(argument))
+                )
         return specialised(tuple(parameters))(words.buffer_info()[0])
 
     return call

@@ -118,6 +118,10 @@ class Function:
         outcome = _Outcome()
         start = ctypes.addressof(outcome)
         if self._call(start, start + 8, address):
-            raise outcome.raised.contents.exception() if outcome.raised else RuntimeError("compiled code failed")
+            raise (
+                outcome.raised.contents.exception()
+                if outcome.raised
+                else RuntimeError("compiled code failed")
+            )
         value: int = outcome.value
         return value

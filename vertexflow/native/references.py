@@ -15,10 +15,15 @@ _LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy"}
 
 
 def is_followed(value: object) -> bool:
-    """Whether `value` is a plain function or a module whose code we compile ourselves."""
-    if isinstance(value, FunctionType):
+    """Whether `value` is a function that we compile ourselves, or a module or class that may hold some."""
+    if isinstance(value, FunctionType | type):
         return (value.__module__ or "").partition(".")[0] not in _LIBRARIES
     return isinstance(value, ModuleType) and value.__name__.partition(".")[0] not in _LIBRARIES
+
+
+def has_member(holder: type | ModuleType, name: str) -> bool:
+    """Like `hasattr`, but it makes no lazy module import anything."""
+    return hasattr(holder, name) if isinstance(holder, type) else name in vars(holder)
 
 
 def unwrapped(value: Any) -> Any:
@@ -62,10 +67,14 @@ class Reach:
             self._facts.append((value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()))
         elif isinstance(value, FunctionType) and is_followed(value):
             self._visit_function(value)
-        elif isinstance(value, type) or is_followed(value):
+        elif is_followed(value):
             self._visit_namespace(value, names)
         else:
             self._facts.append([getattr(value, name, type(value)) for name in ("__module__", "__name__")])
+            if isinstance(wrapped := getattr(value, "__wrapped__", None), FunctionType) and is_followed(
+                wrapped
+            ):
+                self._visit_function(wrapped)
 
     def _visit_function(self, function: FunctionType) -> None:
         self._facts.append(_code_digest(function.__code__))
@@ -89,7 +98,7 @@ class Reach:
         self._seen.add((holder, names))
         self.modules.add(holder.__module__ if isinstance(holder, type) else holder.__name__)
         for name in names:
-            if name in vars(holder):
+            if has_member(holder, name):
                 self._visit((name, getattr(holder, name)), names)
 
 

@@ -36,7 +36,7 @@ class Member:
         return self if view is None else view._frame.items[self.key]
 
     def __set__(self, view: Any, value: Any) -> None:
-        raise AttributeError(f"{self.key} cannot be assigned")
+        raise AttributeError(f"'{self.key.rpartition('.')[2]}' cannot be assigned in compute")
 
 
 class Scalar(Member):
@@ -46,6 +46,8 @@ class Scalar(Member):
         return self if view is None else view._frame.items[self.key][0]
 
     def __set__(self, view: Any, value: Any) -> None:
+        if view._frame.computing and not self.writable:
+            super().__set__(view, value)
         view._frame.items[self.key][0] = value
 
 
@@ -64,6 +66,8 @@ class Vector(Member):
         return self if view is None else view._frame.arrays[self.key]
 
     def __set__(self, view: Any, value: Any) -> None:
+        if view._frame.computing:
+            super().__set__(view, value)
         view._frame.arrays[self.key][:] = value
 
 
@@ -93,6 +97,18 @@ class Part(Member):
         return self if view is None else view._frame.view(self.kind)
 
 
+class Refused:
+    """An attribute that this view lacks, with the reason."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        if view is not None:
+            raise AttributeError(self.reason)
+        return self
+
+
 class View:
     _frame: "Frame"
     _checked = False  # whether the compiled methods check array bounds and division by zero
@@ -117,8 +133,12 @@ def members_of(root: type[View]) -> Iterator[Any]:
 
 def record_of(root: type[View]) -> np.dtype[Any]:
     """The frame's layout: a value for each scalar, an address for each array."""
-    stored = [member for member in members_of(root) if isinstance(member, Member) and not isinstance(member, Part)]
-    fields = {member.key: dtype_of(member.kind if isinstance(member, Scalar) else np.uintp) for member in stored}
+    stored = [
+        member for member in members_of(root) if isinstance(member, Member) and not isinstance(member, Part)
+    ]
+    fields = {
+        member.key: dtype_of(member.kind if isinstance(member, Scalar) else np.uintp) for member in stored
+    }
     return np.dtype(sorted(fields.items()), align=True)
 
 
@@ -156,6 +176,7 @@ class Frame:
     def __init__(self, root: type[View]) -> None:
         self.record = np.zeros(1, record_of(root))
         self.address = self.record.ctypes.data
+        self.computing = False  # while set, interpreted code keeps to what compiled code may assign
         self.arrays: dict[str, NDArray[Any]] = {}
         self.items: dict[str, Any] = {}
         self.scalars: dict[str, NDArray[Any]] = {}
@@ -177,6 +198,8 @@ class Frame:
     def bind(self, **arrays: NDArray[Any]) -> None:
         """Point columns at arrays, which the frame keeps alive."""
         for key, array in arrays.items():
+            if self.arrays.get(key) is array:
+                continue
             assert array.dtype == dtype_of(self._kinds[key]) and array.flags.c_contiguous, key
             self.arrays[key] = array
             self.items[key] = _items(array, self._kinds[key])

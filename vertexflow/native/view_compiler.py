@@ -14,9 +14,11 @@ from numba.core import cgutils, errors, imputils, types
 from numba.core.datamodel import models
 from numba.core.typing import templates
 
+from vertexflow.errors import CompileError
 from vertexflow.native.compiler import CHECKED, UNCHECKED, WORD, Jitter, array_at, emit_entry
+from vertexflow.native.explain import explain
 from vertexflow.native.machine_code import MachineCode
-from vertexflow.native.view import Column, Element, Member, Part, Scalar, Vector, View, record_of
+from vertexflow.native.view import Column, Element, Member, Part, Refused, Scalar, Vector, View, record_of
 
 _BYTE = ir.IntType(8)
 _builds = itertools.count()
@@ -48,17 +50,22 @@ def compile_view(root: type[View], method: str) -> MachineCode:
 
         return types.int64(address), emit
 
-    return emit_entry(call)
+    try:
+        return emit_entry(call)
+    except Exception as error:
+        if build.users.failure is None:
+            raise
+        raise CompileError(explain(*build.users.failure)) from error
 
 
 class _Build:
     def __init__(self, root: type[View]) -> None:
         self.number = next(_builds)
         self.record = record_of(root)
-        self._ours, self._users = Jitter(**UNCHECKED), Jitter(**CHECKED)
+        self.ours, self.users = Jitter(**UNCHECKED), Jitter(**CHECKED)
 
     def function(self, view: type[View], function: Any) -> Any:
-        return types.Dispatcher((self._users if view._checked else self._ours)(function, forceinline=True))
+        return types.Dispatcher((self.users if view._checked else self.ours)(function, forceinline=True))
 
 
 class ViewType(types.Type):
@@ -97,7 +104,9 @@ class MethodType(types.Callable):
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         named = {name: types.unliteral(kind) for name, kind in dict(kws).items()}
-        return self.function.get_call_type(context, (self.this, *map(types.unliteral, args)), named).as_method()
+        return self.function.get_call_type(
+            context, (self.this, *map(types.unliteral, args)), named
+        ).as_method()
 
     def get_call_signatures(self) -> Any:
         return (), True
@@ -112,7 +121,9 @@ for _type in (ViewType, ColumnType, MethodType):
 
 def _type_of(kind: Any) -> Any:
     if hasattr(kind, "_fields"):
-        return types.BaseTuple.from_types([_type_of(part) for part in typing.get_type_hints(kind).values()], kind)
+        return types.BaseTuple.from_types(
+            [_type_of(part) for part in typing.get_type_hints(kind).values()], kind
+        )
     return numba.from_dtype(np.dtype(kind))
 
 
@@ -131,11 +142,17 @@ class _Attributes(templates.AttributeTemplate):
         if isinstance(member, Member):
             return _type_of(member.kind)
         if isinstance(member, property):
-            return view.build.function(view.view, member.fget).get_call_type(self.context, (view,), {}).return_type
+            return (
+                view.build.function(view.view, member.fget)
+                .get_call_type(self.context, (view,), {})
+                .return_type
+            )
         if isinstance(member, FunctionType):
             if isinstance(next(vars(c)[name] for c in view.view.__mro__ if name in vars(c)), staticmethod):
                 return view.build.function(view.view, member)
             return MethodType(view, name, view.build.function(view.view, member))
+        if isinstance(member, Refused):
+            raise errors.TypingError(member.reason)
         if member is None:
             raise errors.TypingError(f"{view.view.__name__} has no attribute '{name}'")
         return self.context.resolve_value_type(member)

@@ -1,0 +1,65 @@
+"""The error bounds of the PageRank family. docs/pagerank.md derives them."""
+
+import math
+import weakref
+
+import vertexflow as vf
+
+ROUNDING = 2.0**-53  # the relative error of one float64 operation
+_WEIGHT_RANGE = 1e-150, 1e150  # inside it, no share of a rank overflows, or underflows enough to matter
+_most_in_edges: weakref.WeakKeyDictionary[vf.Graph, int] = weakref.WeakKeyDictionary()
+
+
+def check_damping(damping: float) -> None:
+    if not 0 <= damping < 1:
+        raise vf.InputError(
+            f"damping is the probability of following a link: at least 0 and below 1, not {damping}"
+        )
+
+
+def most_in_edges(graph: vf.Graph) -> int:
+    """The largest in-degree, once the weights are known to suit the bounds. Remembered for local queries."""
+    if graph not in _most_in_edges:
+        if graph.weighted:
+            totals, (least, greatest) = graph.out_weight, _WEIGHT_RANGE
+            if not ((totals == 0) | ((totals >= least) & (totals <= greatest))).all():
+                raise vf.InputError(
+                    f"each vertex's out-weights must sum to 0, or to between {least} and {greatest}"
+                )
+        _most_in_edges[graph] = int(graph.in_degree.max(initial=0))
+    return _most_in_edges[graph]
+
+
+def step_rounding(graph: vf.Graph, workers: int) -> float:
+    """The most that rounding can move the ranks in one synchronous step, in L1 and relative to their sum."""
+    longest = most_in_edges(graph)
+    # The engine sums a row in blocks, and a cut edge passes through two rows. Aggregators are blocked too.
+    row_sums, aggregator, arithmetic = min(longest, 3 * math.sqrt(longest) + 48), 36 + workers, 20
+    return (row_sums + aggregator + arithmetic) * ROUNDING
+
+
+def bound_after_step(change: float, bound_before: float, damping: float, rounding: float) -> float:
+    """The L1 error after a synchronous step that moved the ranks by `change`."""
+    by_change = (damping * change + rounding) / (1 - damping)
+    return min(by_change, damping * bound_before + rounding) * (1 + 512 * ROUNDING)
+
+
+def check_tol(tol: float, damping: float, rounding: float) -> None:
+    floor = 2 * rounding / (1 - damping)
+    if not (tol >= floor and 1 - damping > 1024 * ROUNDING):
+        raise vf.InputError(
+            f"tol must be at least {floor * 1.05:.2g}, not {tol}: "
+            f"float64 cannot certify less on this graph at damping {damping}"
+        )
+
+
+def iterations_needed(damping: float = 0.85, tol: float = 1e-9) -> int:
+    """The most power iterations that any graph can need for an L1 error of `tol`, rounding aside.
+
+    >>> iterations_needed(0.85, 1e-9), iterations_needed(0.99, 1e-9)
+    (132, 2131)
+    """
+    check_damping(damping)
+    if not tol > 0:
+        raise vf.InputError(f"tol must be above 0, not {tol}")
+    return math.ceil(math.log(min(tol, 2) / 2) / math.log(damping)) if damping else 0

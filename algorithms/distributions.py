@@ -1,0 +1,83 @@
+"""Seeds, dangling distributions and warm starts, from the forms users give to checked probabilities."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import vertexflow as vf
+
+
+class Distribution(NamedTuple):
+    indices: NDArray[Any]  # distinct
+    shares: NDArray[Any]  # positive, and summing to 1
+
+    def dense(self, graph: vf.Graph) -> NDArray[Any]:
+        shares = np.zeros(graph.num_vertices)
+        shares[self.indices] = self.shares
+        return shares
+
+
+def distribution(graph: vf.Graph, given: Any, role: str) -> Distribution:
+    """From an id, a list of ids, a dict of weights by id, an `(ids, weights)` pair or a Result."""
+    ids, weights = _ids_and_weights(given, role)
+    indices = graph.index_of(ids, role)
+    if weights is None:
+        indices = np.unique(indices) if len(indices) > 1 else indices
+        if not len(indices):
+            raise vf.InputError(f"there must be at least one {role}")
+        return Distribution(indices, np.full(len(indices), 1 / len(indices)))
+    _check(ids, weights, role)
+    if not weights.any():
+        raise vf.InputError(f"at least one {role} must have a weight above 0")
+    distinct, which = np.unique(indices[weights > 0], return_inverse=True)
+    weights = np.bincount(which, weights[weights > 0] / weights.max())
+    return Distribution(distinct, weights / math.fsum(weights))
+
+
+def warm_ranks(graph: vf.Graph, earlier: Any) -> tuple[NDArray[Any], float]:
+    """Earlier scores matched by id, with 0 for a new vertex, and the share of vertices that matched."""
+    ids, scores = _ids_and_weights(earlier, "warm start")
+    if scores is None:
+        raise vf.InputError("a warm start must be a result, a dict of scores by id, or an (ids, scores) pair")
+    _check(ids, scores, "warm start vertex")
+    same_graph = isinstance(earlier, vf.Result) and earlier.graph is graph and earlier.indices is None
+    indices = np.arange(graph.num_vertices) if same_graph else graph.find(ids)
+    ranks, matched = np.zeros(graph.num_vertices), np.zeros(graph.num_vertices, bool)
+    ranks[indices[indices >= 0]] = scores[indices >= 0] / (scores.max(initial=0) or 1)
+    matched[indices[indices >= 0]] = True
+    return ranks, float(matched.mean())
+
+
+def _ids_and_weights(given: Any, role: str) -> tuple[Any, NDArray[Any] | None]:
+    if isinstance(given, vf.Result):
+        ids, weights = given.ids, given.values
+    elif isinstance(given, Mapping) or hasattr(given, "items"):  # a pandas Series is indexed by id too
+        pairs = dict(given.items())
+        ids, weights = list(pairs), list(pairs.values())
+    elif isinstance(given, tuple) and len(given) == 2 and np.ndim(given[1]) == 1:
+        ids, weights = given
+    elif isinstance(given, np.ndarray) and given.dtype.kind == "f":
+        raise vf.InputError(
+            f"give each {role} by its id: a dict of weights, or the pair (graph.ids, weights)"
+        )
+    else:
+        return given, None
+    try:
+        numbers = np.asarray(weights, float)
+    except (TypeError, ValueError):
+        raise vf.InputError(f"each {role}'s weight must be a number") from None
+    if numbers.shape != (len(ids),):
+        raise vf.InputError(
+            f"each {role} needs one weight: there are {len(ids):,} ids and {numbers.size:,} weights"
+        )
+    return ids, numbers
+
+
+def _check(ids: Any, weights: NDArray[Any], role: str) -> None:
+    for at in np.flatnonzero(~(weights >= 0) | np.isinf(weights))[:1].tolist():
+        raise vf.InputError(
+            f"{role} {str(list(ids)[at])!r} has the weight {weights[at]}: it must be finite and not negative"
+        )

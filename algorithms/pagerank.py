@@ -1,0 +1,133 @@
+"""`pagerank`: checks the settings, chooses the solver, and returns scores with a proven error bound."""
+
+from dataclasses import replace
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+import vertexflow as vf
+
+from .acceleration import AcceleratedPageRank
+from .accuracy import check_damping, check_tol, step_rounding
+from .bfs import BreadthFirstSearch
+from .distributions import distribution, warm_ranks
+from .power_iteration import PageRank
+
+DEFAULT_TOL = 1e-9
+
+
+def pagerank(
+    graph: vf.Graph | vf.Engine,
+    *,
+    damping: float = 0.85,
+    tol: float | None = None,
+    iterations: int | None = None,
+    max_iterations: int | None = None,
+    seeds: Any = None,
+    dangling: Any = "teleport",
+    warm_start: Any = None,
+    solver: Literal["auto", "power"] = "auto",
+    **options: Unpack[vf.RunOptions],
+) -> vf.Result:
+    """Rank vertices by where a random surfer spends its time.
+
+    damping: the probability of following a link.
+    tol: the L1 error to guarantee, 1e-9 by default. The result's `error_bound` is what was proven.
+    iterations: instead of `tol`, exactly this many synchronous steps from the teleport vector.
+    max_iterations: raise NotConverged, with the partial result, if `tol` takes more.
+    seeds: where the surfer restarts, as a list of ids or a dict of weights. By default, anywhere.
+    dangling: where it goes from a dead end: "teleport", "uniform", or weights by id.
+    warm_start: an earlier result, or scores by id. It changes only the speed.
+    solver: "power" for plain power iteration.
+
+    >>> links = vf.Graph.from_edges(["a", "a", "b", "c"], ["b", "c", "c", "a"])
+    >>> [(vertex, round(score, 4)) for vertex, score in pagerank(links).top(2)]
+    [('c', 0.3974), ('a', 0.3878)]
+    """
+    held = vf.graph_of(graph)
+    _check(held, damping, tol, iterations, max_iterations, warm_start, solver)
+    teleport = 1 / held.num_vertices if seeds is None else distribution(held, seeds, "seed").dense(held)
+    landing = _landing(held, dangling, teleport)
+    tol = DEFAULT_TOL if tol is None else tol
+
+    with vf.engine_for(graph, options) as (engine, run_options):
+        rounding = step_rounding(held, engine.workers)
+        if iterations is None:
+            check_tol(tol, damping, rounding)
+        first, notes = (teleport, ()) if warm_start is None else _warm(engine, warm_start, teleport, landing)
+        cap = max_iterations if iterations is None else iterations
+        program = AcceleratedPageRank if solver == "auto" and iterations is None else PageRank
+        settings = {
+            "damping": damping,
+            "tol": tol if iterations is None else -1,
+            "iterations": -1 if cap is None else cap,
+        }
+        result = engine.run(
+            program(rank=first, teleport=teleport, landing=landing, rounding=rounding, **settings),
+            **run_options,
+        )
+
+    scores, bound = result.values, result.final["error_bound"]
+    if result.final["mass"] != 1:
+        scores /= result.final["mass"]
+    residuals = [step["aggregators"]["change"] for step in result.stats["traffic"]["by_superstep"][1:]]
+    stats = result.stats | {
+        "converged": bound <= tol,
+        "error_bound": bound,
+        "damping": damping,
+        "residuals": residuals,
+    }
+    result = replace(result, fields={"score": scores}, stats=stats, error_bound=bound, notes=notes)
+    if iterations is None and bound > tol:
+        message = f"PageRank did not converge in {cap:,} iterations: its error is at most {bound:.3g}, and tol is {tol:.3g}"
+        raise vf.NotConverged(message, result)
+    return result
+
+
+def _check(
+    graph: vf.Graph,
+    damping: float,
+    tol: float | None,
+    iterations: int | None,
+    max_iterations: int | None,
+    warm_start: Any,
+    solver: str,
+) -> None:
+    check_damping(damping)
+    if not graph.num_vertices:
+        raise vf.InputError("the graph has no vertices to rank")
+    if solver not in ("auto", "power"):
+        raise vf.InputError(f"solver must be 'auto' or 'power', not {solver!r}")
+    for name, count in {"iterations": iterations, "max_iterations": max_iterations}.items():
+        if count is not None and count < 0:
+            raise vf.InputError(f"{name} must be at least 0, not {count}")
+    for name, value in {"tol": tol, "max_iterations": max_iterations, "a warm start": warm_start}.items():
+        if iterations is not None and value is not None:
+            raise vf.InputError(
+                f"iterations is an exact number of steps from the teleport vector, so it cannot go with {name}"
+            )
+
+
+def _landing(graph: vf.Graph, dangling: Any, teleport: Any) -> Any:
+    if not isinstance(dangling, str):
+        if isinstance(dangling, np.ndarray) and len(dangling) == graph.num_vertices:
+            dangling = graph.ids, dangling
+        return distribution(graph, dangling, "dangling target").dense(graph)
+    if dangling not in ("teleport", "uniform"):
+        raise vf.InputError(f"dangling must be 'teleport', 'uniform' or weights by id, not {dangling!r}")
+    return teleport if dangling == "teleport" else 1 / graph.num_vertices
+
+
+def _warm(engine: vf.Engine, earlier: Any, teleport: Any, landing: Any) -> tuple[Any, tuple[str, ...]]:
+    """The first ranks, and a note on how many were known."""
+    ranks, matched = warm_ranks(engine.graph, earlier)
+    if np.ndim(teleport) and np.ndim(landing):
+        # Rank that starts out of the surfer's reach would only fade, and it must end as exactly 0.
+        sources = engine.graph.ids_at(np.flatnonzero(teleport + landing))
+        ranks[np.isinf(engine.run(BreadthFirstSearch(), start=sources).values)] = 0
+    if ranks.any():
+        ranks *= matched / ranks.sum()
+        ranks += (1 - matched) * teleport
+    return ranks / ranks.sum() if ranks.any() else teleport, (
+        f"warm start: {matched:.1%} of the vertices matched",
+    )

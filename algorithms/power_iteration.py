@@ -1,0 +1,47 @@
+"""PageRank as a vertex program: plain power iteration, stopped by a proven bound on its error."""
+
+import vertexflow as vf
+
+from .accuracy import bound_after_step
+
+
+class PageRank(vf.Program):
+    damping: float = 0.85
+    tol: float = 1e-9
+    iterations: int = -1  # stop after this many, whatever the error
+    rounding: float = 0.0  # the most that one step's rounding can add to the error
+    mass: float = 1.0  # what the ranks sum to
+    error_bound: float = 2.0
+
+    rank = vf.State(float)  # given its first values by the caller
+    teleport = vf.Input(float)  # where the surfer restarts
+    landing = vf.Input(float)  # where the surfer goes from a dangling vertex
+    message = vf.Message(float, combine="sum")
+    dangling = vf.Aggregator("sum")
+    change = vf.Aggregator("sum")
+
+    def compute(self, v: vf.Vertex) -> None:
+        self.publish(v, self.updated(v) if self.superstep else v.rank)
+
+    def updated(self, v: vf.Vertex) -> float:
+        jump = (1 - self.damping) * self.mass * v.teleport + self.damping * self.dangling.value * v.landing
+        return float(jump + self.damping * v.message)
+
+    def publish(self, v: vf.Vertex, rank: float) -> None:
+        self.change.add(abs(rank - v.rank))
+        v.rank = rank
+        if v.out_weight:
+            v.broadcast(rank / v.out_weight)
+        else:
+            v.broadcast(0.0)  # it may have edges that weigh 0
+            self.dangling.add(rank)
+
+    def along(self, message: float, weight: float) -> float:
+        return message * weight
+
+    def master(self) -> None:
+        if self.superstep:
+            change = self.change.value / self.mass
+            self.error_bound = bound_after_step(change, self.error_bound, self.damping, self.rounding)
+        if self.error_bound <= self.tol or self.superstep == self.iterations:
+            self.stop()

@@ -1,0 +1,197 @@
+"""What a user declares: a Program, and its State, Inputs, Message and Aggregators."""
+
+from __future__ import annotations
+
+import functools
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NewType, get_args
+
+import numpy as np
+
+from vertexflow.errors import InputError
+
+if TYPE_CHECKING:
+    from vertexflow.runtime.vertex import Vertex
+
+Direction = Literal["out", "in", "both", "neighbors"]
+Reduction = Literal["sum", "min", "max"]
+
+VertexIndex = NewType("VertexIndex", int)
+"""The type of a parameter or field that names a vertex: an id outside a run, and its `v.index` inside."""
+
+
+def _check_number(kind: Any, what: str) -> None:
+    plain = kind in (float, int, bool, VertexIndex)
+    if not plain and not (isinstance(kind, type) and issubclass(kind, np.integer | np.floating | np.bool_)):
+        raise InputError(
+            f"{what} must be float, int, bool, vf.VertexIndex or a NumPy number type, not {kind!r}"
+        )
+
+
+@dataclass(frozen=True)
+class State:
+    """A value that every vertex keeps between supersteps, read and written as `v.name`.
+
+    With `size` it is a vector of that length. The result holds every field with `output`, and the
+    first of them is its main value.
+    """
+
+    type: Any = float
+    default: float | None = None
+    size: int = 0
+    output: bool = True
+
+    def __post_init__(self) -> None:
+        _check_number(self.type, f"The type of a vf.{type(self).__name__}")
+
+    @property
+    def initial(self) -> float:
+        if self.default is not None:
+            return self.default
+        return -1 if self.type is VertexIndex else 0
+
+
+@dataclass(frozen=True)
+class Input(State):
+    """A read-only value for every vertex, given to the constructor. One number for all takes no memory."""
+
+    output: bool = False
+
+
+@dataclass(frozen=True)
+class Message:
+    """What vertices send: a number, a NamedTuple of numbers, or a `list[...]` of numbers.
+
+    With `combine`, a vertex reads one value as `v.message`. A function that combines two messages must
+    be associative and commutative. Without `combine`, a vertex reads them all as `v.messages`.
+    """
+
+    type: Any = float
+    combine: Reduction | Callable[[Any, Any], Any] | None = None
+
+    def __post_init__(self) -> None:
+        is_record = hasattr(self.type, "_fields")
+        parts = typing.get_type_hints(self.type).values() if is_record else [self.item or self.type]
+        if is_record and len(parts) != len(self.type._fields):
+            raise InputError("A record message must be a typing.NamedTuple with a type for every field")
+        for part in parts:
+            _check_number(part, "A message, or each field or item of it,")
+        if self.combine is not None and self.item:
+            raise InputError("List messages cannot be combined")
+        if not (self.combine is None or callable(self.combine)):
+            _check_reduction(self.combine)
+            if is_record:
+                raise InputError("Record messages are combined by a function of two records")
+
+    @property
+    def item(self) -> Any:
+        """The type of a list message's items, or None for other messages."""
+        return get_args(self.type)[0] if typing.get_origin(self.type) is list else None
+
+
+@dataclass(frozen=True)
+class Aggregator:
+    """A sum, minimum or maximum over all vertices.
+
+    `add(x)` contributes to this superstep's total. `value` is the last finished superstep's total. With
+    `size` it is a vector: `add` takes a whole one, and `add_at(i, x)` one item. With `cumulative` the
+    total covers the whole run so far.
+    """
+
+    reduce: Reduction = "sum"
+    type: Any = float
+    size: int = 0
+    cumulative: bool = False
+
+    def __post_init__(self) -> None:
+        _check_reduction(self.reduce)
+        if self.type not in (float, int):
+            raise InputError(f"The type of a vf.Aggregator must be float or int, not {self.type!r}")
+
+    if TYPE_CHECKING:
+
+        @property
+        def value(self) -> Any: ...
+        def add(self, amount: Any) -> None: ...
+        def add_at(self, item: int, amount: float) -> None: ...
+
+
+def _check_reduction(name: object) -> None:
+    if name not in get_args(Reduction):
+        raise InputError(f"Unknown way to combine {name!r}: choose 'sum', 'min' or 'max'")
+
+
+class Program:
+    """A vertex program. Declare its fields, and write `compute`.
+
+    Annotated class attributes are parameters. The constructor sets them by keyword, and gives a State or
+    an Input its first values as an array in id order, or as a dict by id.
+    """
+
+    # `master` may change these three for the next superstep.
+    direction: Direction = "out"
+    """The edges that a broadcast follows. "neighbors" reaches each adjacent vertex once."""
+    early: bool = False
+    """Deliver a broadcast inside a worker at once, so a vertex may run many times in a superstep."""
+    in_place: bool = False
+    """Let a vertex hear its neighbours' newest broadcasts, this superstep's included (Gauss-Seidel)."""
+
+    simple: ClassVar[bool] = False
+    """See the graph without repeated edges, self-loops or weights."""
+    order: ClassVar[Literal["descending", "ascending", "id"]] = "descending"
+    """How the result is listed."""
+
+    if TYPE_CHECKING:  # supplied by the engine during a run
+        superstep: int
+        num_vertices: int
+        active: int  # how often `compute` ran in the last finished superstep
+        idle: bool  # that superstep left no vertex awake and no message on its way
+
+        def stop(self) -> None: ...
+        def wake_all(self) -> None: ...
+
+    def __init__(self, **values: Any) -> None:
+        known = [*self.parameters(), *self.declared(State), "direction", "early", "in_place"]
+        for name in values.keys() - known:
+            raise InputError(f"{type(self).__name__} has no parameter {name!r}; it has {', '.join(known)}")
+        vars(self).update(values)
+
+    def compute(self, v: Vertex) -> None:
+        """Run one vertex for one superstep."""
+        raise NotImplementedError
+
+    def along(self, message: Any, weight: float) -> Any:
+        """What a broadcast becomes on an edge of this weight. It may read nothing that changes in a run."""
+        return message
+
+    def master(self) -> None:
+        """Run after every superstep, as ordinary Python: read aggregators, set parameters, or `stop()`."""
+
+    @classmethod
+    @functools.lru_cache(maxsize=64)
+    def parameters(cls) -> dict[str, Any]:
+        """The type of each parameter, by name."""
+        return {
+            name: kind
+            for name, kind in typing.get_type_hints(cls).items()
+            if name not in Program.__annotations__
+            and typing.get_origin(kind) is not ClassVar
+            and not isinstance(getattr(cls, name, None), State | Message | Aggregator)
+        }
+
+    @classmethod
+    def members(cls) -> dict[str, Any]:
+        """Everything that the class and its bases define, in order of definition."""
+        return {
+            name: value
+            for base in reversed(cls.__mro__[:-1])
+            for name, value in vars(base).items()
+            if not name.startswith("__")
+        }
+
+    @classmethod
+    def declared(cls, kind: type) -> dict[str, Any]:
+        """The declarations of one kind, by name."""
+        return {name: value for name, value in cls.members().items() if isinstance(value, kind)}

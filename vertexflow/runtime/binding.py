@@ -1,0 +1,192 @@
+"""Binds a program to the engine's loops: the views through which both run, compiled or interpreted."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vertexflow.errors import InputError
+from vertexflow.native.view import Column, Element, Part, Refused, Scalar, Vector, View
+from vertexflow.program import Aggregator, Direction, Input, Message, Program, State, VertexIndex
+from vertexflow.runtime import messages
+from vertexflow.runtime.aggregators import aggregator_view
+from vertexflow.runtime.loop import Loop
+from vertexflow.runtime.topology import DIRECTIONS
+from vertexflow.runtime.vertex import Edges, Vertex
+
+_EDGE_USES: dict[Direction, set[str]] = {
+    "out": {"out_neighbors", "out_edges"},
+    "in": {"in_neighbors", "in_edges"},
+    "neighbors": {"neighbors"},
+}
+OPTIONAL_VERBS = frozenset({"send", "in_degree"}.union(*_EDGE_USES.values()))
+
+
+class _Closed(View):
+    """Assigning to an undeclared name is an error when interpreted, as it is when compiled."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not hasattr(getattr(type(self), name, None), "__set__"):
+            raise AttributeError(f"{type(self).__name__} declares no field or parameter {name!r}")
+        object.__setattr__(self, name, value)
+
+
+class _Self(_Closed):
+    """What the engine adds to `self` during a run."""
+
+    _checked = True
+    superstep = Scalar(int, writable=False)
+    num_vertices = Scalar(int, writable=False)
+    active = Scalar(int, "all_active", writable=False)
+    idle = Scalar(bool, writable=False)
+    early = Scalar(bool, writable=False)
+    in_place = Scalar(bool, writable=False)
+    _direction = Scalar(int, "direction")
+    _stopping = Scalar(bool, "stopping", writable=False)
+    _waking = Scalar(bool, "waking", writable=False)
+
+    @property
+    def direction(self) -> Direction:
+        return DIRECTIONS[self._direction]  # type: ignore[no-any-return]
+
+    @direction.setter
+    def direction(self, direction: Direction) -> None:
+        if direction not in DIRECTIONS:
+            raise InputError(f"direction must be one of {', '.join(DIRECTIONS)}, not {direction!r}")
+        self._direction = DIRECTIONS.index(direction)
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def wake_all(self) -> None:
+        self._waking = True
+
+
+@dataclass(frozen=True)
+class Binding:
+    """All that decides the compiled code, apart from the functions themselves."""
+
+    program: type[Program]
+    parameters: tuple[tuple[str, str, int], ...]  # name, dtype, and a length for an array or else -1
+    verbs: frozenset[str]  # the OPTIONAL_VERBS that its code mentions: each needs arrays of its own
+    weighted: bool
+    uniform: frozenset[str]  # the Inputs that are one number for all vertices, and so need no array
+
+    def __reduce__(self) -> Any:
+        return Binding, (self.program, self.parameters, self.verbs, self.weighted, self.uniform)
+
+    @functools.cached_property
+    def fields(self) -> dict[str, State]:
+        """The fields that have an array."""
+        return {
+            name: field for name, field in self.program.declared(State).items() if name not in self.uniform
+        }
+
+    @functools.cached_property
+    def aggregators(self) -> dict[str, Aggregator]:
+        return self.program.declared(Aggregator)
+
+    @functools.cached_property
+    def message(self) -> Message:
+        return next(iter(self.program.declared(Message).values()), Message())
+
+    @property
+    def moved(self) -> Any:
+        """The type of what the engine moves for one message."""
+        return messages.Span if self.message.item else storage_of(self.message.type)
+
+    @property
+    def edge_directions(self) -> list[Direction]:
+        return [direction for direction, verbs in _EDGE_USES.items() if verbs & self.verbs]
+
+    @property
+    def steps_along_edges(self) -> bool:
+        return self.program.along is not Program.along
+
+    def check(self) -> None:
+        name = self.program.__name__
+        if self.program.compute is Program.compute:
+            raise InputError(f"{name} has no compute(self, v) method")
+        if not any(field.output for field in self.fields.values()):
+            raise InputError(f"{name} declares no vf.State to return")
+        if len(self.program.declared(Message)) > 1:
+            raise InputError(
+                f"{name} declares several messages: declare one, of a NamedTuple with several fields"
+            )
+        if self.message.item and self.steps_along_edges:
+            raise InputError(f"{name} sends lists, which `along` cannot change")
+        on_self = {*self.aggregators, *(parameter[0] for parameter in self.parameters)}
+        for taken in {*self.fields, *self.uniform} & {*dir(Vertex)} | on_self & {*dir(_Self), *dir(Program)}:
+            raise InputError(f"{name} cannot declare {taken!r}: the engine uses that name")
+
+    def views(self) -> type[Loop]:
+        """The Loop for this program. Its parts are the views behind `self` and `v`."""
+        loop = self._loop_view()
+        loop.program = Part(self._program_view())
+        loop.vertex = Part(self._vertex_view(loop))
+        return loop
+
+    def _loop_view(self) -> type[Loop]:
+        message, moved = self.message, self.moved
+        kinds: list[type[Loop]] = []
+        columns = ["outbox", "heard", "inbox", "batch_values", "arrived_values", "letter_values"]
+        members: dict[str, Any] = {}
+        if self.steps_along_edges:
+            kinds.append(messages.Weighted if self.weighted else messages.UnitWeights)
+        if "send" in self.verbs:
+            kinds.append(messages.Letters)
+        if message.combine is None:
+            kinds.append(messages.Lists if message.item else messages.Uncombined)
+            columns += ["note_values", "tray"]
+        if message.item:
+            item = storage_of(message.item)
+            members |= {"items": Column(item), "heard_items": Column(item, writable=False)}
+        combine = message.combine if callable(message.combine) else messages.REDUCTIONS[message.combine]
+        members |= {name: Column(moved) for name in columns}
+        members |= {"message": Scalar(moved), "nothing": messages.identity(message.combine, moved)}
+        return type("Loop", (*kinds, Loop), {**members, "combine": staticmethod(combine)})
+
+    def _program_view(self) -> type[View]:
+        members: dict[str, Any] = {}
+        for name, dtype, length in self.parameters:
+            key, kind = f"self.{name}", np.dtype(dtype).type
+            members[name] = (
+                Scalar(kind, key, writable=False) if length < 0 else Vector(kind, key, length, writable=False)
+            )
+        members |= {
+            name: Part(aggregator_view(name, declared)) for name, declared in self.aggregators.items()
+        }
+        return _Self.extended(self.program, **members)
+
+    def _vertex_view(self, loop: type[Loop]) -> type[View]:
+        members: dict[str, Any] = {"_loop": Part(loop), "_weighted": self.weighted}
+        for name, field in self.fields.items():
+            members[name] = Element(
+                storage_of(field.type), f"v.{name}", field.size, writable=not isinstance(field, Input)
+            )
+        for name in self.uniform:
+            members[name] = Scalar(getattr(self.program, name).type, f"v.{name}", writable=False)
+        for direction, name in zip(_EDGE_USES, ("_out", "_in", "_around"), strict=True):
+            edges = Edges.extended(
+                weighted=self.weighted,
+                starts=Column(np.uint32, f"{direction}.starts"),
+                ends=Column(np.int32, f"{direction}.ends", writable=False),
+                all_weights=Column(float, f"{direction}.weights", writable=False),
+            )
+            members[name] = Part(edges)
+        members |= {
+            verb: Refused(f"write v.{verb} out, so that the engine sees it")
+            for verb in OPTIONAL_VERBS - self.verbs
+        }
+        if self.message.combine is None:
+            members["message"] = Refused("v.message needs a vf.Message(combine=...): read v.messages instead")
+        else:
+            members["messages"] = Refused("this program combines its messages: read v.message instead")
+        return _Closed.extended(Vertex, **members)
+
+
+def storage_of(kind: Any) -> Any:
+    return int if kind is VertexIndex else kind

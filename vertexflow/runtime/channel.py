@@ -1,0 +1,49 @@
+"""The line between the Engine and one worker process, for jobs and their outcomes. No batch travels here."""
+
+import mmap
+import pickle
+import struct
+from multiprocessing.connection import Connection
+from typing import Any
+
+from vertexflow.runtime.shared_file import write_at
+
+_LARGE = 2**16
+
+
+class Channel:
+    """Pickles over a socket. Large arrays go through a shared file instead, and are read where they lie.
+
+    Those arrays are valid until either end sends large arrays again.
+    """
+
+    def __init__(self, connection: int, tray: int) -> None:
+        self.connection = Connection(connection)
+        self._tray = tray
+        self._mapped = memoryview(b"")
+
+    def send(self, message: Any, dumps: Any = pickle.dumps) -> None:
+        ends = [0]
+
+        def keep_inline(buffer: pickle.PickleBuffer) -> bool:
+            raw = buffer.raw()
+            if len(raw) >= _LARGE:
+                write_at(self._tray, raw, _aligned(ends[-1]))
+                ends.append(_aligned(ends[-1]) + len(raw))
+            return len(raw) < _LARGE
+
+        pickled = dumps(message, protocol=5, buffer_callback=keep_inline)
+        self.connection.send_bytes(struct.pack(f"{len(ends) + 1}q", len(ends), *ends) + pickled)
+
+    def receive(self) -> Any:
+        packet = memoryview(self.connection.recv_bytes())
+        (count,) = struct.unpack_from("q", packet)
+        ends = struct.unpack_from(f"{count}q", packet, 8)
+        if ends[-1] > len(self._mapped):
+            self._mapped = memoryview(mmap.mmap(self._tray, ends[-1], access=mmap.ACCESS_READ))
+        buffers = [self._mapped[_aligned(first) : end] for first, end in zip(ends, ends[1:], strict=False)]
+        return pickle.loads(packet[8 + 8 * count :], buffers=buffers)
+
+
+def _aligned(offset: int) -> int:
+    return -(-offset // 64) * 64

@@ -1,0 +1,51 @@
+"""What passes between the Engine and a worker for one run."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from vertexflow.native.machine_code import MachineCode
+from vertexflow.runtime.binding import Binding
+from vertexflow.runtime.shard import Array
+
+
+class Values(NamedTuple):
+    """Values for some of a worker's slots, or with `slots` None, for all of them."""
+
+    slots: Array | None
+    values: Array
+
+
+class Start(NamedTuple):
+    """The slots that run first, and a first message for each unless that is None."""
+
+    slots: Array
+    messages: Array | None
+
+
+@dataclass
+class Job:
+    binding: Binding
+    key: str  # changes with anything that is compiled in
+    code: MachineCode | None  # None to interpret, or if the worker was sent it before
+    interpreted: bool
+    modules: list[str]  # the user's own modules, which travel by value so that no worker holds an old import
+    settings: dict[str, Any]  # the parameters, with `direction`, `early` and `in_place`
+    uniform_inputs: dict[str, float]
+    max_supersteps: int | None = None
+    watch: str = ""  # what to report while running: "progress", "steps" or "snapshots"
+    # The rest is this worker's own part.
+    inputs: dict[str, Values] = field(default_factory=dict)
+    start: Start | None = None  # None wakes every vertex
+
+
+@dataclass
+class Outcome:
+    finished: bool
+    slots: Array | None  # the slots that `fields` hold; None means all
+    fields: dict[str, Array]
+    final: dict[str, Any]  # the parameters and aggregators at the end
+    steps: list[tuple[Any, ...]]
+    bytes_to: list[int]
+    seconds: float
+    waiting_seconds: float
+    peak_memory: int

@@ -1,0 +1,67 @@
+"""The life of a worker process: map the shard, then answer the Engine's calls until it goes away."""
+
+import os
+import sys
+import threading
+import time
+import traceback
+from typing import Any, NamedTuple
+
+from vertexflow.errors import RunError, VertexflowError
+from vertexflow.runtime.channel import Channel
+from vertexflow.runtime.failure import ProgramFailed
+from vertexflow.runtime.routing import Routing
+from vertexflow.runtime.shard import Directory, Shard
+from vertexflow.runtime.shared_file import Place, map_arrays
+from vertexflow.runtime.topology import Topology
+from vertexflow.runtime.transport import SharedMemory
+from vertexflow.runtime.worker import Worker
+
+
+class Setup(NamedTuple):
+    """A worker's first message. The numbers are file descriptors that it has inherited."""
+
+    directory: tuple[int, dict[str, Place]]
+    shard: tuple[int, dict[str, Place]]
+    directed: bool
+    routing: Routing
+    transport: dict[str, Any]
+
+
+def main() -> None:
+    parent, connection, tray = map(int, sys.argv[1:])
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    channel = Channel(connection, tray)
+    try:
+        _serve(channel)
+    except (EOFError, ConnectionError):
+        pass
+    except BaseException as error:
+        channel.send(("failed", _portable(error)))
+        time.sleep(60)  # the Engine stops us; leaving first would look like a death
+
+
+def _serve(channel: Channel) -> None:
+    setup: Setup = channel.receive()
+    shard, directory = Shard(**map_arrays(*setup.shard)), Directory(**map_arrays(*setup.directory))
+    worker = Worker(
+        Topology(shard, directory, setup.directed, SharedMemory(**setup.transport)), setup.routing
+    )
+    while True:
+        method, job = channel.receive()
+        reply = getattr(worker, method)(lambda event: channel.send(("event", event)), job)
+        sys.stdout.flush()  # an interpreted program may have printed
+        channel.send(("done", reply))
+
+
+def _portable(error: BaseException) -> BaseException:
+    if isinstance(error, VertexflowError | ProgramFailed | MemoryError):
+        return error
+    return RunError(f"A worker failed:\n{''.join(traceback.format_exception(error))}")
+
+
+def _exit_with(parent: int) -> None:
+    """Compiled code releases the GIL, so this notices a dead parent even in the middle of a superstep."""
+    while os.getppid() == parent:
+        time.sleep(0.25)
+    os._exit(1)

@@ -1,0 +1,125 @@
+"""`v`: the vertex that `compute` is running."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vertexflow.native.view import Column, Scalar, View
+
+
+class Edges(View):
+    """One direction of the running vertex's edges. Its columns are declared for each direction."""
+
+    slot = Scalar(int)
+    weighted: bool
+    starts: Any
+    ends: Any
+    all_weights: Any
+
+    @property
+    def neighbors(self) -> Any:
+        return self.ends[self.starts[self.slot] : self.starts[self.slot + 1]]
+
+    @property
+    def weights(self) -> Any:
+        first, end = int(self.starts[self.slot]), int(self.starts[self.slot + 1])
+        return self.all_weights[first:end] if self.weighted else self.all_weights[0 : end - first]
+
+
+class Vertex(View):
+    """Its attributes are the program's State and Input fields, and the ones below."""
+
+    _loop: Any
+    _out: Any
+    _in: Any
+    _around: Any
+    _weighted: bool
+    _indices = Column(np.int32, "indices")
+    _out_degrees = Column(np.uint32, "out_degrees")
+    _in_degrees = Column(np.uint32, "in_degrees")
+    _out_weights = Column(float, "out_weights")
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+
+    @property
+    def index(self) -> int:
+        """Its place in id order, from 0: `graph.ids[v.index]` is its id."""
+        return int(self._indices[self._loop.slot])
+
+    @property
+    def message(self) -> Any:
+        """Its messages, combined. With none, 0 for a sum and the greatest value for a minimum."""
+        return self._loop.receive()
+
+    @property
+    def messages(self) -> Any:
+        """Its messages, for a program without a combiner. Their order means nothing."""
+        return self._loop.receive_all()
+
+    @property
+    def has_message(self) -> bool:
+        return bool(self._loop.has_mail or self._loop.hears(self._loop.slot))
+
+    def broadcast(self, value: Any) -> None:
+        """Send a value along every edge in the program's `direction`, once in a `compute` at most."""
+        loop = self._loop
+        if loop.has_sent:
+            raise RuntimeError("it broadcast twice in one compute: send one record, or use send")
+        loop.has_sent = True
+        loop.outbox[loop.slot] = loop.outgoing(value)
+        loop.fanout += loop.degrees[loop.slot]
+
+    def send(self, index: int, value: Any) -> None:
+        """Send a value to the vertex with that index, neighbour or not."""
+        self._loop.post(index, value)
+
+    def vote_to_halt(self) -> None:
+        """Sleep until a message arrives. A run ends when all sleep and no message is on its way."""
+        self._loop.halted = True
+
+    @property
+    def degree(self) -> int:
+        """The number of edges that a broadcast follows."""
+        return int(self._loop.degrees[self._loop.slot])
+
+    @property
+    def out_degree(self) -> int:
+        return int(self._out_degrees[self._loop.slot])
+
+    @property
+    def in_degree(self) -> int:
+        return int(self._in_degrees[self._loop.slot])
+
+    @property
+    def out_weight(self) -> float:
+        """The sum of its out-edges' weights. An edge without a weight counts 1."""
+        slot = self._loop.slot
+        return float(self._out_weights[slot] if self._weighted else self._out_degrees[slot])
+
+    @property
+    def out_neighbors(self) -> Any:
+        """A read-only array with the index of each out-edge's target."""
+        return self._out.neighbors
+
+    @property
+    def in_neighbors(self) -> Any:
+        """A read-only array with the index of each in-edge's source."""
+        return self._in.neighbors
+
+    @property
+    def neighbors(self) -> Any:
+        """A read-only, ascending array with the index of each other vertex adjacent in either direction."""
+        return self._around.neighbors
+
+    @property
+    def out_edges(self) -> Any:
+        """Pairs of a target's index and the edge's weight."""
+        return zip(self._out.neighbors, self._out.weights)  # noqa: B905 (Numba's zip has no `strict`)
+
+    @property
+    def in_edges(self) -> Any:
+        """Pairs of a source's index and the edge's weight."""
+        return zip(self._in.neighbors, self._in.weights)  # noqa: B905

@@ -1,0 +1,140 @@
+"""A worker: one shard, and the runs on it."""
+
+import functools
+import resource
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from vertexflow.native.machine_code import Function
+from vertexflow.runtime import loop as step
+from vertexflow.runtime.job import Job, Outcome
+from vertexflow.runtime.post import Post
+from vertexflow.runtime.routing import Routing
+from vertexflow.runtime.shard import Array
+from vertexflow.runtime.supersteps import Supersteps
+from vertexflow.runtime.topology import Topology
+from vertexflow.runtime.watch import Watcher
+from vertexflow.runtime.workspace import Workspace
+
+Report = Callable[[Any], None]
+
+
+class Worker:
+    def __init__(self, topology: Topology, routing: Routing) -> None:
+        self.topology, self.routing = topology, routing
+        self._functions: dict[str, Function] = {}
+        self._loaded: object = None
+        self._dirty: Array | None = None  # the slots that the last run changed; None means any
+
+    def prepare(self, report: Report, job: None) -> tuple[int, int]:
+        """Build the Links that most programs use. Return this worker's load and its cut out-edges."""
+        links = self.topology.links("out", False, self.routing)
+        return self.topology.size + len(self.topology.shard.sources), links.cut_edges
+
+    def run(self, report: Report, job: Job) -> Outcome:
+        began = time.perf_counter()
+        run = self._begin(job)
+        finished = run.run(job.max_supersteps, Watcher(job.watch, report) if job.watch else None)
+        slots = self._end(run, job)
+        arrays = self._space.frame.arrays
+        outputs = [name for name, field in self._space.binding.fields.items() if field.output]
+        fields = {
+            name: arrays[f"v.{name}"] if slots is None else arrays[f"v.{name}"][slots] for name in outputs
+        }
+        steps = list(map(tuple, run.steps))
+        seconds = time.perf_counter() - began
+        return Outcome(
+            finished,
+            slots,
+            fields,
+            self._final(),
+            steps,
+            run.bytes_to,
+            seconds,
+            run.waiting_seconds,
+            _peak_memory(),
+        )
+
+    def _load(self, job: Job) -> None:
+        if job.code:
+            self._functions[job.key] = Function(job.code)
+        if self._loaded != (job.binding, job.key, job.interpreted):
+            self._loaded = None
+            vars(self).update(_space=None, _post=None)  # free the old arrays before making new ones
+            code = None if job.interpreted else self._functions[job.key]
+            self._space = Workspace(job.binding, code, self.topology, self.routing)
+            self._post = Post(self._space)
+            self._loaded, self._dirty, self._fresh = (job.binding, job.key, job.interpreted), None, True
+
+    def _begin(self, job: Job) -> Supersteps:
+        self._load(job)
+        space, loop = self._space, self._space.loop
+        self._reset()
+        for name, value in job.settings.items():
+            setattr(space.program, name, value)
+        for name, value in job.uniform_inputs.items():
+            space.frame.scalars[f"v.{name}"][0] = value
+        for name, (slots, values) in job.inputs.items():
+            space.frame.arrays[f"v.{name}"][slice(None) if slots is None else slots] = values
+        run = Supersteps(space, self._post)
+        if job.start is None:
+            run.wake_all()
+        elif job.start.messages is None:
+            space.frame.arrays["status"][job.start.slots] = step.AWAKE | step.QUEUED
+            space.frame.arrays["queue"][: len(job.start.slots)] = job.start.slots
+            loop.tail = len(job.start.slots)
+        elif len(job.start.slots):
+            self._post.deliver(job.start.slots, job.start.messages)
+        return run
+
+    def _reset(self) -> None:
+        """Undo the last run, at a cost in proportion to what it touched."""
+        space, loop, arrays = self._space, self._space.loop, self._space.frame.arrays
+        dirty, self._dirty = self._dirty, None
+        changed = slice(None) if dirty is None else dirty
+        for name, field in space.binding.fields.items():
+            if field.initial or not self._fresh:
+                arrays[f"v.{name}"][changed] = field.initial
+        arrays["status"][changed] = 0
+        if dirty is None:
+            for _, sent in space.outboxes:
+                sent[:] = 0
+        else:
+            space.call(step.CLEAR)
+        self._fresh = False
+        loop.superstep = loop.head = loop.tail = loop.touched_count = loop.awake = 0
+        loop.audible = step.NOBODY
+        space.program.active = space.program.idle = space.program._stopping = 0
+        for total in space.totals:
+            total.reset()
+
+    def _end(self, run: Supersteps, job: Job) -> Array | None:
+        """The slots that may differ from their defaults, or None if any may."""
+        given = [slots for slots, _ in job.inputs.values() if slots is not None]
+        if run.swept or run.loop.audible != step.NOBODY or len(given) < len(job.inputs):
+            return None
+        touched, status = (
+            self._space.frame.arrays["touched"][: run.loop.touched_count],
+            self._space.frame.arrays["status"],
+        )
+        if given:
+            inputs = functools.reduce(np.union1d, given)
+            touched = np.concatenate([touched, inputs[status[inputs] & step.TOUCHED == 0]])
+        self._dirty = touched
+        return touched
+
+    def _final(self) -> dict[str, Any]:
+        program = self._space.program
+        final = {name: getattr(program, name) for name, _, _ in self._space.binding.parameters}
+        final |= {total.name: getattr(program, total.name).value for total in self._space.totals}
+        return {
+            name: value.copy() if isinstance(value, np.ndarray) else value for name, value in final.items()
+        }
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

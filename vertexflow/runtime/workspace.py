@@ -1,0 +1,161 @@
+"""A workspace: all the memory that one program needs on one worker. It is kept from run to run."""
+
+import mmap
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from vertexflow import machine
+from vertexflow.errors import InputError
+from vertexflow.native.view import Frame, dtype_of
+from vertexflow.runtime import loop
+from vertexflow.runtime.aggregators import Total
+from vertexflow.runtime.binding import Binding, storage_of
+from vertexflow.runtime.failure import program_failed
+from vertexflow.runtime.links import Links
+from vertexflow.runtime.routing import Routing
+from vertexflow.runtime.shard import Array, or_empty
+from vertexflow.runtime.topology import DIRECTIONS, Topology
+
+
+class Workspace:
+    def __init__(
+        self, binding: Binding, code: Callable[[int], int] | None, topology: Topology, routing: Routing
+    ) -> None:
+        self.binding, self.topology, self._code = binding, topology, code
+        self.routing: Routing = routing if binding.message.combine else "mirror"
+        self.moved = dtype_of(binding.moved)
+        views = binding.views()
+        self.frame = frame = Frame(views)
+        self.loop: Any = frame.view(views)
+        self.program: Any = self.loop.program
+        self.totals = [Total(name, declared, frame) for name, declared in binding.aggregators.items()]
+        self.links: Links | None = None
+        self.outboxes = [(np.empty(0, self.moved), np.empty(0, np.uint8))] * 2
+        self._direction = -1
+        self._has_columns = False
+        self._allocate()
+
+    def call(self, operation: int) -> None:
+        self.loop.operation = operation
+        self.frame.computing = True
+        try:
+            if self._code:
+                self._code(self.frame.address)
+            else:
+                self.loop.enter()
+        except Exception as error:
+            where = (
+                self.topology.indices.item(self.loop.slot)
+                if operation == loop.COMPUTE
+                else "delivering messages"
+            )
+            raise program_failed(error, self.loop.superstep, where) from error
+        finally:
+            self.frame.computing = False
+
+    def next_links(self) -> Links:
+        """The Links in the program's present direction, with buffers to fit. Broadcasts now count their edges."""
+        direction = self.program._direction
+        if direction != self._direction:
+            self._direction, self._has_columns = direction, False
+            simple = self.binding.program.simple
+            if (
+                self.binding.steps_along_edges
+                and self.binding.weighted
+                and DIRECTIONS[direction] == "neighbors"
+            ):
+                raise InputError("Edges in the direction 'neighbors' have no weight for `along`: use 'both'")
+            self.links = links = self.topology.links(DIRECTIONS[direction], simple, self.routing)
+            rows, columns, arrays = links.exports[-1], links.imports[-1], self.frame.arrays
+            self.outboxes = [
+                (_grown(values, columns), _grown(flags, columns)) for values, flags in self.outboxes
+            ]
+            self.frame.bind(
+                status=_grown(arrays["status"], rows),
+                inbox=_grown(arrays["inbox"], rows),
+                degrees=links.degrees,
+                cut_degrees=links.cut_degrees,
+                exports=links.exports,
+                export_peers=links.export_peers,
+                batch_slots=np.empty(len(links.export_peers), np.uint32),
+                batch_values=np.empty(len(links.export_peers), self.moved),
+            )
+        assert self.links is not None
+        return self.links
+
+    def prepare_to_pull(self, outbox: int) -> None:
+        assert self.links is not None
+        (starts, columns, weights), (heard, was_sent) = self.links.rows, self.outboxes[outbox]
+        self.frame.bind(
+            row_starts=starts, row_columns=columns, row_weights=weights, heard=heard, was_sent=was_sent
+        )
+
+    def prepare_to_push(self) -> None:
+        if not self._has_columns:
+            assert self.links is not None
+            starts, rows, weights = self.links.columns
+            self.frame.bind(column_starts=starts, column_rows=rows, column_weights=weights)
+            self._has_columns = True
+
+    def _allocate(self) -> None:
+        # Untouched pages take no memory, so the arrays that a run never needs cost nothing.
+        binding, topology, frame = self.binding, self.topology, self.frame
+        size, simple = topology.size, binding.program.simple
+        self.loop.size, self.loop.workers = size, topology.transport.workers
+        self.loop.queue_mask = (1 << size.bit_length()) - 1
+        self.program.num_vertices = len(topology.directory.positions)
+        frame.bind(
+            status=np.zeros(size, np.uint8),
+            inbox=np.empty(size, self.moved),
+            queue=np.empty(self.loop.queue_mask + 1, np.uint32),
+            batch_counts=np.zeros(topology.transport.workers, int),
+            indices=topology.indices,
+            out_degrees=topology.degrees("out", simple),
+            out_weights=or_empty(topology.shard.out_weights),
+            **{name: np.empty(size + 1, np.uint32) for name in ("later", "touched", "senders")},
+        )
+        for name, field in binding.fields.items():
+            frame.bind(
+                **{f"v.{name}": np.zeros((size, field.size) if field.size else size, storage_of(field.type))}
+            )
+        for name, dtype, length in binding.parameters:
+            if length >= 0:
+                frame.bind(**{f"self.{name}": np.zeros(length, dtype)})
+        if "in_degree" in binding.verbs:
+            frame.bind(in_degrees=topology.degrees("in", simple))
+        for direction in binding.edge_directions:
+            edges = topology.named_edges(direction, simple)
+            frame.bind(**{f"{direction}.{part}": array for part, array in edges._asdict().items()})
+        if "capacity" in frame.scalars:
+            self._reserve_for_messages()
+
+    def _reserve_for_messages(self) -> None:
+        """Compiled code cannot grow an array, so reserve addresses for as many messages as could ever fit."""
+        binding = self.binding
+        self.loop.capacity = capacity = machine.available_memory() // (self.moved.itemsize + 8)
+        kinds: dict[str, Any] = {}
+        if "send" in binding.verbs:
+            self.frame.bind(positions=self.topology.directory.positions)
+            kinds |= {"letter_positions": np.uint32, "letter_values": self.moved}
+        if binding.message.combine is None:
+            self.frame.bind(last_notes=np.empty(self.topology.size, int))
+            kinds |= {"previous_notes": int, "note_values": self.moved, "tray": self.moved}
+        if binding.message.item:
+            kinds |= dict.fromkeys(("items", "heard_items"), storage_of(binding.message.item))
+        for name, kind in kinds.items():
+            memory = mmap.mmap(-1, capacity * np.dtype(kind).itemsize, mmap.MAP_PRIVATE)
+            self.frame.bind(**{name: np.frombuffer(memory, kind)})
+
+    def wake_all(self) -> None:
+        self.frame.arrays["status"][: self.topology.size] |= loop.AWAKE | loop.TOUCHED
+        self.loop.awake = self.topology.size
+
+
+def _grown(array: Array, length: int) -> Array:
+    if len(array) >= length:
+        return array
+    grown = np.zeros(length, array.dtype)
+    grown[: len(array)] = array
+    return grown
