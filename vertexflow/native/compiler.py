@@ -1,10 +1,11 @@
 """Numba and LLVM turn plain functions into self-contained machine code. Imported only on a cache miss."""
 
+import contextlib
 import ctypes
 import enum
 import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -21,9 +22,13 @@ from vertexflow.native.machine_code import MachineCode, target_machine
 from vertexflow.native.references import has_member, is_followed, names_in, unwrapped
 
 _NUMBA_KNOWS = tuple, enum.Enum, BaseException
+_ADDRESS = "numba.dynamic.globals"  # an address in this process, which means nothing in another
 WORD = ir.IntType(64)
-UNCHECKED = {"error_model": "numpy", "boundscheck": False, "forceinline": True}
-CHECKED = {"error_model": "python", "boundscheck": True}
+UNCHECKED: dict[str, Any] = {"error_model": "numpy", "boundscheck": False, "forceinline": True}
+CHECKED: dict[str, Any] = {"error_model": "python", "boundscheck": True}
+
+# By default LLVM gives up on keeping a frame in registers once it is used in a thousand places.
+llvm.set_option("vertexflow", "-sroa-max-alloca-slices=1000000")
 
 
 class Jitter:
@@ -128,28 +133,43 @@ def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any])
     return array._getvalue()
 
 
+@contextlib.contextmanager
+def _unoptimised() -> Iterator[None]:
+    """Numba would optimise each function again inside each of its callers. We do it once, at the end."""
+    level, numba.config.OPT = numba.config.OPT, type(numba.config.OPT)(0)
+    try:
+        yield
+    finally:
+        numba.config.OPT = level
+
+
 def emit_entry(call: Any) -> MachineCode:
     """Compile the intrinsic `call(address) -> int64`, and keep only what it reaches."""
     logging.getLogger("vertexflow").info("Compiling, once for this machine")
     entry = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)(lambda address: call(address))
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _unoptimised():
         warnings.simplefilter("ignore", numba.NumbaWarning)
         entry.compile((types.int64,))
     [compiled] = entry.overloads.values()
     text = compiled.library.get_llvm_str()
-    if compiled.library.has_dynamic_globals:
-        raise CompileError("it reads a global array larger than 1 MB: pass that as a parameter or an Input")
     if ".numba.unresolved$" in text:
         raise CompileError("its helper functions call each other in a circle")
 
     symbol = compiled.fndesc.llvm_func_name
     module = llvm.parse_assembly(text)
     for value in [*module.functions, *module.global_variables]:
-        if not value.is_declaration and value.name != symbol:
+        if not value.is_declaration and value.name != symbol and not value.name.startswith(_ADDRESS):
             value.linkage = "internal"
     machine = target_machine()
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
-    passes.getModulePassManager().run(module, passes)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_unrolling = False  # rows are short, and an unrolled loop has more branches to mispredict
+    passes = llvm.create_pass_builder(machine, tuning)
+    pipeline = passes.getModulePassManager()
+    pipeline.add_refprune_pass()
+    pipeline.run(module, passes)
+
+    if any(value.name.startswith(_ADDRESS) for value in module.global_variables):
+        raise CompileError("it reads a global array larger than 1 MB: pass that as a parameter or an Input")
 
     process = ctypes.CDLL(None)
     imports = [value.name for value in [*module.functions, *module.global_variables] if value.is_declaration]
