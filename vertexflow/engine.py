@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,7 +20,7 @@ from vertexflow.partitioning import Partitioner, assign_owners
 from vertexflow.program import Program
 from vertexflow.result import Result
 from vertexflow.runtime import placement
-from vertexflow.runtime.cluster import Cluster, InProcess
+from vertexflow.runtime.cluster import Cluster, start_cluster
 from vertexflow.runtime.failure import ProgramFailed
 from vertexflow.runtime.job import Job, Outcome
 from vertexflow.runtime.prepare import prepare_job
@@ -38,6 +39,8 @@ class _PerRun(TypedDict, total=False):
     on_superstep: Callback | None
     snapshots: bool
     progress: Callback | None
+    checkpoint: str | os.PathLike[str] | None
+    checkpoint_every: int | None
 
 
 class RunOptions(_PerRun, total=False):
@@ -76,16 +79,11 @@ class Engine:
 
     def _start(self, partitioner: Partitioner | None) -> None:
         graph, began = self.graph, time.perf_counter()
-        if self.workers == 1:
-            self._cluster = cluster = InProcess(self.routing)
-        else:
-            from vertexflow.runtime.supervisor import Supervisor
-
-            self._cluster = cluster = Supervisor(self.workers, self.routing)
+        self._cluster = cluster = start_cluster(graph, self.workers, self.routing)
         launched = time.perf_counter()
         self.partitioner, self.owners = assign_owners(graph, self.workers, partitioner)
         partition = time.perf_counter() - launched
-        cluster.load(graph, self.owners)
+        cluster.load(self.owners)
         loads, cuts = zip(*cluster.call("prepare", [None] * self.workers), strict=True)
         self._seconds = {
             "read": graph.read_seconds,
@@ -120,6 +118,8 @@ class Engine:
         on_superstep: called after each superstep with its counts and aggregators.
         snapshots: give `on_superstep` the main field of every vertex too, as "state".
         progress: like `on_superstep`, but at most ten times a second, without traffic, and at no cost.
+        checkpoint: a folder in which to save the run, and from which the same call resumes it.
+        checkpoint_every: supersteps between checkpoints. By default they take under 5% of the time.
         """
         with self._running(program) as cluster:
             began = time.perf_counter()
@@ -188,6 +188,10 @@ class Engine:
         job.max_supersteps = cap = options.get("max_supersteps")
         if cap is not None and not (isinstance(cap, Integral) and cap >= 1):
             raise InputError(f"max_supersteps must be a whole number, at least 1, not {cap!r}")
+        if options.get("checkpoint") is not None or options.get("checkpoint_every") is not None:
+            from vertexflow.runtime.checkpoint import add_checkpoints
+
+            add_checkpoints(job, options.get("checkpoint"), options.get("checkpoint_every"))
         if options.get("on_superstep"):
             job.watch = "snapshots" if options.get("snapshots") else "steps"
         elif options.get("progress"):
@@ -203,10 +207,12 @@ class Engine:
         ]
 
     def _summary(self, counts: dict[str, Any], began: float) -> dict[str, Any]:
+        assert self._cluster
+        recoveries, self._cluster.recoveries = self._cluster.recoveries, 0
         return (
             self._stats
             | counts
-            | {"recoveries": 0, "seconds": self._seconds | {"compute": time.perf_counter() - began}}
+            | {"recoveries": recoveries, "seconds": self._seconds | {"compute": time.perf_counter() - began}}
         )
 
 

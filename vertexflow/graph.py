@@ -29,6 +29,8 @@ class Graph:
     <Graph: 3 vertices, 3 edges, directed, unweighted>
     """
 
+    store: Any = None  # where its shards lie, if it was read from a store
+
     def __init__(self, ids: Ids, rows: Rows, directed: bool, facts: LoadFacts | None = None) -> None:
         self._ids = ids
         self._rows = rows

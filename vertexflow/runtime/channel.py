@@ -22,7 +22,8 @@ class Channel:
         self._tray = tray
         self._mapped = memoryview(b"")
 
-    def send(self, message: Any, dumps: Any = pickle.dumps) -> None:
+    def send(self, message: Any, dumps: Any = pickle.dumps, inline: bool = False) -> None:
+        """`inline` keeps all in the socket, for a message that others may follow before it is read."""
         ends = [0]
 
         def keep_inline(buffer: pickle.PickleBuffer) -> bool:
@@ -32,11 +33,15 @@ class Channel:
                 ends.append(_aligned(ends[-1]) + len(raw))
             return len(raw) < _LARGE
 
-        pickled = dumps(message, protocol=5, buffer_callback=keep_inline)
+        pickled = dumps(message, protocol=5, buffer_callback=None if inline else keep_inline)
         self.connection.send_bytes(struct.pack(f"{len(ends) + 1}q", len(ends), *ends) + pickled)
 
     def receive(self) -> Any:
-        packet = memoryview(self.connection.recv_bytes())
+        """The next message, or None once the other end has gone."""
+        try:
+            packet = memoryview(self.connection.recv_bytes())
+        except (EOFError, OSError):
+            return None
         (count,) = struct.unpack_from("q", packet)
         ends = struct.unpack_from(f"{count}q", packet, 8)
         if ends[-1] > len(self._mapped):

@@ -33,6 +33,8 @@ class Job:
     uniform_inputs: dict[str, float]
     max_supersteps: int | None = None
     watch: str = ""  # what to report while running: "progress", "steps" or "snapshots"
+    checkpoint: str | None = None  # a folder
+    checkpoint_every: int | None = None  # None lets the cost of saving decide
     # The rest is this worker's own part.
     inputs: dict[str, Values] = field(default_factory=dict)
     start: Start | None = None  # None wakes every vertex
@@ -49,3 +51,4 @@ class Outcome:
     seconds: float
     waiting_seconds: float
     peak_memory: int
+    resumed_from: int  # the supersteps that a checkpoint supplied

@@ -1,5 +1,6 @@
 """The life of a worker process: map the shard, then answer the Engine's calls until it goes away."""
 
+import contextlib
 import os
 import sys
 import threading
@@ -12,17 +13,17 @@ from vertexflow.runtime.channel import Channel
 from vertexflow.runtime.failure import ProgramFailed
 from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.shard import Directory, Shard
-from vertexflow.runtime.shared_file import Place, map_arrays
+from vertexflow.runtime.shared_file import ArrayFile
 from vertexflow.runtime.topology import Topology
 from vertexflow.runtime.transport import SharedMemory
 from vertexflow.runtime.worker import Worker
 
 
 class Setup(NamedTuple):
-    """A worker's first message. The numbers are file descriptors that it has inherited."""
+    """A worker's first message. It has inherited the files that this names."""
 
-    directory: tuple[int, dict[str, Place]]
-    shard: tuple[int, dict[str, Place]]
+    directory: ArrayFile
+    shard: ArrayFile
     directed: bool
     routing: Routing
     transport: dict[str, Any]
@@ -34,22 +35,24 @@ def main() -> None:
     channel = Channel(connection, tray)
     try:
         _serve(channel)
-    except (EOFError, ConnectionError):
+    except ConnectionError:
         pass
     except BaseException as error:
-        channel.send(("failed", _portable(error)))
+        with contextlib.suppress(ConnectionError):
+            channel.send(("failed", _portable(error)))
         time.sleep(60)  # the Engine stops us; leaving first would look like a death
 
 
 def _serve(channel: Channel) -> None:
-    setup: Setup = channel.receive()
-    shard, directory = Shard(**map_arrays(*setup.shard)), Directory(**map_arrays(*setup.directory))
-    worker = Worker(
-        Topology(shard, directory, setup.directed, SharedMemory(**setup.transport)), setup.routing
-    )
-    while True:
-        method, job = channel.receive()
-        reply = getattr(worker, method)(lambda event: channel.send(("event", event)), job)
+    setup: Setup | None = channel.receive()
+    if not setup:
+        return
+    shard, directory = Shard(**setup.shard.map()), Directory(**setup.directory.map())
+    transport = SharedMemory(**setup.transport)
+    worker = Worker(Topology(shard, directory, setup.directed, transport), setup.routing)
+    for method, job in iter(channel.receive, None):
+        reply = getattr(worker, method)(lambda event: channel.send(("event", event), inline=True), job)
+        transport.mark(-1)
         sys.stdout.flush()  # an interpreted program may have printed
         channel.send(("done", reply))
 

@@ -1,16 +1,18 @@
-"""Nameless files in memory. They vanish with their last user, so even SIGKILL leaves nothing behind.
+"""Files that several processes map: nameless ones in memory, and those of a store.
 
-On Linux they do not count against /dev/shm, which containers keep small.
+A nameless file vanishes with its last user, so even SIGKILL leaves nothing behind. On Linux it does not count
+against /dev/shm, which containers keep small.
 """
 
+import contextlib
 import mmap
 import os
 import tempfile
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from vertexflow.runtime.shard import Array
+from numpy.typing import NDArray
 
 
 def create() -> int:
@@ -31,6 +33,15 @@ def read_at(file: int, size: int, offset: int) -> bytes:
     return data + read_at(file, size - len(data), offset + len(data)) if 0 < len(data) < size else data
 
 
+def sync_folder(folder: os.PathLike[str]) -> None:
+    """Make the names in a folder last through a power cut."""
+    file = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(file)
+    finally:
+        os.close(file)
+
+
 class Place(NamedTuple):
     """Where an array lies in a file."""
 
@@ -39,28 +50,47 @@ class Place(NamedTuple):
     offset: int
 
 
-def map_arrays(file: int, places: dict[str, Place], access: int = mmap.ACCESS_READ) -> dict[str, Array]:
-    memory = mmap.mmap(file, 0, access=access)
-    return {name: np.frombuffer(memory, *place) for name, place in places.items()}
+class _OnDisk(mmap.mmap):
+    """A mapping whose pages can be read again from the disk."""
 
 
-def lay_out(arrays: dict[str, tuple[Any, int]]) -> tuple[dict[str, Place], int]:
-    """A place for each array, each beginning on a page, and the size of the file that holds them."""
-    places, end = {}, 0
-    for name, (dtype, length) in arrays.items():
-        places[name] = Place(np.dtype(dtype).str, length, end)
-        end += (np.dtype(dtype).itemsize * length // mmap.PAGESIZE + 1) * mmap.PAGESIZE
-    return places, end
+@dataclass
+class ArrayFile:
+    """Named arrays in one open file, which one process fills and others map."""
+
+    file: int = field(default_factory=create)
+    places: dict[str, Place] = field(default_factory=dict)
+    on_disk: bool = False
+
+    def allocate(self, arrays: dict[str, tuple[Any, int]]) -> dict[str, NDArray[Any]]:
+        """Make room for a dtype and a length under each name. Each array begins on a page."""
+        end = 0
+        for name, (dtype, length) in arrays.items():
+            self.places[name] = Place(np.dtype(dtype).str, length, end)
+            end += (np.dtype(dtype).itemsize * length // mmap.PAGESIZE + 1) * mmap.PAGESIZE
+        if self.on_disk and hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(self.file, 0, end)  # or a full disk would end the process with SIGBUS
+        os.ftruncate(self.file, end)
+        return self.map(mmap.ACCESS_WRITE)
+
+    def map(self, access: int = mmap.ACCESS_READ) -> dict[str, NDArray[Any]]:
+        memory = (_OnDisk if self.on_disk else mmap.mmap)(self.file, 0, access=access)
+        return {name: np.frombuffer(memory, *place) for name, place in self.places.items()}
+
+    def map_and_close(self) -> dict[str, NDArray[Any]]:
+        with contextlib.closing(self):
+            return self.map()
+
+    def close(self) -> None:
+        """Arrays that are mapped stay valid."""
+        os.close(self.file)
 
 
-class SharedArrays:
-    """Arrays that one process fills and others map."""
-
-    def __init__(self) -> None:
-        self.file = create()
-        self.places: dict[str, Place] = {}
-
-    def allocate(self, arrays: dict[str, tuple[Any, int]]) -> dict[str, Array]:
-        self.places, size = lay_out(arrays)
-        os.ftruncate(self.file, size)
-        return map_arrays(self.file, self.places, mmap.ACCESS_WRITE)
+def drop_pages(*arrays: NDArray[Any] | None) -> None:
+    """Give back the memory of the files on disk that these arrays lie in. Other arrays are left alone."""
+    for array in arrays:
+        holder: Any = array
+        while isinstance(holder, np.ndarray | memoryview):
+            holder = holder.base if isinstance(holder, np.ndarray) else holder.obj
+        if isinstance(holder, _OnDisk):
+            holder.madvise(mmap.MADV_DONTNEED)

@@ -31,6 +31,7 @@ def run_stats(outcomes: Sequence[Outcome], aggregators: Sequence[str]) -> dict[s
     }  # type: ignore[misc]
     return {
         "supersteps": len(by_superstep),
+        "resumed_from": outcomes[0].resumed_from,
         "traffic": traffic | {"matrix": [done.bytes_to for done in outcomes], "by_superstep": by_superstep},
         "by_worker": [
             {

@@ -37,10 +37,12 @@ class Supersteps:
         self.steps: list[Step] = []
         self.bytes_to = [0] * self.transport.workers
         self.waiting_seconds = 0.0
+        self.checkpoint: Callable[[], None] | None = None  # called between supersteps
 
     def run(self, max_supersteps: int | None, after_each: Callable[["Supersteps"], None] | None) -> bool:
         """Run to the end, and say whether the program finished before the cap."""
         while self.loop.superstep != max_supersteps:
+            self.transport.mark(len(self.steps))
             links = self.space.next_links()
             self._compute()
             self._route(links)
@@ -51,6 +53,8 @@ class Supersteps:
                 after_each(self)
             if not busy:
                 return True
+            if self.checkpoint:
+                self.checkpoint()
         return False
 
     def _compute(self) -> None:

@@ -1,5 +1,6 @@
 """Transports move encoded batches between workers, and nothing else. Each exchange is also the barrier."""
 
+import mmap
 import os
 import select
 import struct
@@ -13,6 +14,7 @@ from vertexflow.runtime import wire
 from vertexflow.runtime.shard import Array
 from vertexflow.runtime.shared_file import read_at, write_at
 
+MARK_BYTES = 64  # a cache line for each worker
 _SPIN_SECONDS = 0.002  # waking from sleep costs more than a short superstep
 
 
@@ -25,6 +27,9 @@ class Transport(Protocol):
 
     def release(self) -> None:
         """Give back the memory that large exchanges took. Every worker calls it at the same point."""
+
+    def mark(self, superstep: int) -> None:
+        """Leave word of the superstep that begins, or -1 for none, for whoever finds this worker dead."""
 
 
 def exchange_arrays(transport: Transport, outgoing: Sequence[Sequence[Array]]) -> list[Sequence[Array]]:
@@ -54,6 +59,9 @@ class Alone:
     def release(self) -> None:
         pass
 
+    def mark(self, superstep: int) -> None:
+        pass
+
 
 class SharedMemory:
     """Workers on one machine. Each writes its batches to its own tray, then rings every other's bell.
@@ -63,7 +71,7 @@ class SharedMemory:
     """
 
     def __init__(
-        self, worker: int, trays: list[list[int]], bells: list[int], own_bell: int, spin: bool
+        self, worker: int, trays: list[list[int]], bells: list[int], own_bell: int, marks: int, spin: bool
     ) -> None:
         self.worker, self.workers = worker, len(bells)
         self._trays = trays
@@ -74,6 +82,7 @@ class SharedMemory:
         self._spin_seconds = _SPIN_SECONDS if spin else 0
         self._table = struct.Struct(f"{self.workers + 1}q")
         self._turn = 0
+        self._mark = memoryview(mmap.mmap(marks, 0))[MARK_BYTES * worker :].cast("q")
 
     def exchange(self, batches: Sequence[bytes]) -> Sequence[bytes]:
         trays = self._trays[self._turn]
@@ -96,6 +105,9 @@ class SharedMemory:
         for trays in self._trays:
             os.ftruncate(trays[self.worker], 0)
 
+    def mark(self, superstep: int) -> None:
+        self._mark[0] = superstep + 1
+
     def _barrier(self) -> None:
         # Rings need no names: one that belongs to the next barrier proves that everyone reached this one.
         for bell in self._bells:
@@ -106,3 +118,7 @@ class SharedMemory:
             while not self._rung.poll(0) and time.perf_counter() < sleep_at:
                 os.sched_yield()
             missing -= len(os.read(self._own_bell, missing))
+
+
+def marked_superstep(marks: int, worker: int) -> int:
+    return int(struct.unpack("q", os.pread(marks, 8, MARK_BYTES * worker))[0]) - 1

@@ -38,6 +38,7 @@ class Worker:
     def run(self, report: Report, job: Job) -> Outcome:
         began = time.perf_counter()
         run = self._begin(job)
+        resumed_from = _resume(job, run) if job.checkpoint else 0
         finished = run.run(job.max_supersteps, Watcher(job.watch, report) if job.watch else None)
         slots = self._end(run, job)
         arrays = self._space.frame.arrays
@@ -57,6 +58,7 @@ class Worker:
             seconds,
             run.waiting_seconds,
             _peak_memory(),
+            resumed_from,
         )
 
     def _load(self, job: Job) -> None:
@@ -136,5 +138,17 @@ class Worker:
         }
 
 
+def _resume(job: Job, run: Supersteps) -> int:
+    from vertexflow.runtime.checkpoint import Checkpoints
+
+    checkpoints = Checkpoints(job, run)
+    run.checkpoint = checkpoints.after_superstep
+    return checkpoints.resume()
+
+
 def _peak_memory() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    # On Linux that figure starts at the parent's peak, and psutil knows no peak at all.
+    with open("/proc/self/status", "rb", buffering=0) as status:
+        return 1024 * int(status.read(4096).partition(b"VmHWM:")[2].split(None, 1)[0])

@@ -33,7 +33,7 @@ class Workspace:
         self.totals = [Total(name, declared, frame) for name, declared in binding.aggregators.items()]
         self.links: Links | None = None
         self.outboxes = [(np.empty(0, self.moved), np.empty(0, np.uint8))] * 2
-        self._direction = -1
+        self.direction = -1  # that of `links`
         self._has_columns = False
         self._allocate()
 
@@ -58,8 +58,8 @@ class Workspace:
     def next_links(self) -> Links:
         """The Links in the program's present direction, with buffers to fit. Broadcasts now count their edges."""
         direction = self.program._direction
-        if direction != self._direction:
-            self._direction, self._has_columns = direction, False
+        if direction != self.direction:
+            self.direction, self._has_columns = direction, False
             simple = self.binding.program.simple
             if (
                 self.binding.steps_along_edges

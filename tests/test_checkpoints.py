@@ -1,0 +1,140 @@
+"""Resuming from any superstep gives the bits and the counts of an undisturbed run."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from strategies import cases
+from vertexflow.algorithms import bfs, cdlp, hits, kcore, lcc, pagerank, sssp, wcc
+
+import vertexflow as vf
+from vertexflow import generate
+
+
+class Gossip(vf.Program):
+    """Uncombined letters and broadcasts, vector state and aggregators, and vertices that halt."""
+
+    heard = vf.State(float, size=2)
+    message = vf.Message(float)
+    seen = vf.Aggregator("sum", size=2, cumulative=True)
+
+    def compute(self, v):
+        for message in v.messages:
+            v.heard[self.superstep % 2] += 0.3 * message + 1e-3 * self.seen.value[0]
+            self.seen.add_at(v.index % 2, message)
+        if self.superstep < 5 and (v.index + self.superstep) % 3 == 0:
+            v.send((7 * v.index + 1) % self.num_vertices, v.heard[0] + 1)
+            v.broadcast(v.heard[1] + 0.5)
+        else:
+            v.vote_to_halt()
+
+
+ALGORITHMS = [
+    lambda engine, **how: pagerank(engine, tol=1e-5, **how),
+    lambda engine, **how: bfs(engine, start=0, **how),
+    lambda engine, **how: sssp(engine, start=0, **how),
+    lambda engine, **how: cdlp(engine, iterations=3, **how),
+    lambda engine, **how: hits(engine, tol=0.05, **how),
+    lambda engine, **how: engine.run(Gossip(), **how),
+    wcc,
+    kcore,
+    lcc,
+]
+
+
+def assert_same(found, expected):
+    assert {name: values.tobytes() for name, values in found.fields.items()} == {
+        name: values.tobytes() for name, values in expected.fields.items()
+    }
+    assert found.stats["traffic"] == expected.stats["traffic"]
+    assert found.error_bound == expected.error_bound
+
+
+@given(cases())
+@settings(max_examples=12)
+def test_resumes_from_every_superstep(case):
+    with case.engine() as saving, case.engine() as resuming, tempfile.TemporaryDirectory() as scratch:
+        expected = [run(saving) for run in ALGORITHMS]
+        for cap in range(1, 14):
+            # Taking turns leaves each run a workspace that has never seen the one it resumes.
+            for number, (run, whole) in enumerate(zip(ALGORITHMS, expected, strict=True)):
+                if cap < whole.stats["supersteps"]:
+                    folder = Path(scratch, str(number))
+                    with pytest.raises(vf.NotConverged):
+                        run(saving, checkpoint=folder, checkpoint_every=1, max_supersteps=cap)
+                    resumed = run(resuming, checkpoint=folder, checkpoint_every=10**6)
+                    assert resumed.stats["resumed_from"] == cap
+                    assert_same(resumed, whole)
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return generate.web(2000, urls=False)
+
+
+def test_a_torn_checkpoint_falls_back_to_the_one_before(graph, tmp_path):
+    with vf.Engine(graph, 2) as engine:
+        whole = pagerank(engine, iterations=10, checkpoint=tmp_path, checkpoint_every=3)
+        names = [f"superstep-00000{step}.worker-{worker}" for step in (6, 9) for worker in (0, 1)]
+        assert sorted(path.name for path in tmp_path.iterdir()) == names
+
+        def flip_a_bit(path):
+            path.write_bytes(path.read_bytes()[:-1] + bytes([path.read_bytes()[-1] ^ 1]))
+
+        for damage, name, resumed_from in [
+            (lambda path: None, names[3], 9),
+            (lambda path: path.write_bytes(path.read_bytes()[:5000]), names[3], 6),
+            (Path.unlink, names[3], 6),
+            (flip_a_bit, names[0], 0),
+        ]:
+            damage(tmp_path / name)
+            again = pagerank(engine, iterations=10, checkpoint=tmp_path, checkpoint_every=100)
+            assert again.stats["resumed_from"] == resumed_from
+            assert_same(again, whole)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"damping": 0.9}, "other settings"),
+        ({"seeds": {1: 1, 2: 2}}, "other settings"),
+        ({"routing": "raw"}, "other settings"),
+        ({"solver": "power"}, "another program"),
+        ({"workers": 1}, "number of workers"),
+        ({"partitioner": "hash"}, "another partition"),
+        ({"graph": generate.web(2000, seed=1, urls=False)}, "another graph"),
+    ],
+)
+def test_another_runs_checkpoint_is_refused_and_kept(graph, tmp_path, change, cause):
+    settings = {"graph": graph, "workers": 2, "seeds": [1, 2], "checkpoint": tmp_path, "checkpoint_every": 5}
+    pagerank(**settings)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(vf.InputError, match=cause):
+        pagerank(**settings | change)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_saves_by_the_clock_without_an_interval(graph, tmp_path):
+    def stop_once_saved(step):
+        if any(tmp_path.glob("superstep-*")):
+            raise StopIteration
+
+    with vf.Engine(graph, 2) as engine:
+        with pytest.raises(StopIteration):
+            pagerank(engine, iterations=10**7, checkpoint=tmp_path, on_superstep=stop_once_saved)
+        shutil.rmtree(tmp_path)
+        assert np.isclose(pagerank(engine, checkpoint=tmp_path).values.sum(), 1)
+
+
+def test_bad_options_are_refused(graph, tmp_path):
+    (tmp_path / "file").write_text("mine")
+    for options, cause in [
+        ({"checkpoint_every": 2}, "need a folder"),
+        ({"checkpoint": tmp_path, "checkpoint_every": 0}, "at least 1"),
+        ({"checkpoint": tmp_path / "file"}, "not a folder"),
+    ]:
+        with pytest.raises(vf.InputError, match=cause):
+            pagerank(graph, **options)
