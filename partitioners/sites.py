@@ -82,7 +82,7 @@ def _require_urls(graph: vf.Graph, name: str) -> None:
         if 2 * len(example) <= len(sample):
             return
     if example:
-        raise vf.InputError(
+        raise vf.NotApplicable(
             f"the {name} partitioner needs ids that are URLs, and these are not (one is {example[0]!r}): "
             "try range or hash"
         )

@@ -20,6 +20,10 @@ class CompileError(InputError):
     """A vertex program uses Python that cannot be compiled."""
 
 
+class NotApplicable(InputError):
+    """A partitioner does not fit this graph or is not installed. `compare` leaves it out unless it is named."""
+
+
 class RunError(VertexflowError, RuntimeError):
     """A run started and failed. The command line exits with status 1."""
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vertexflow import plugins
-from vertexflow.errors import InputError, VertexflowError
+from vertexflow.errors import InputError, NotApplicable, VertexflowError
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -31,7 +31,7 @@ def assign_owners(graph: Graph, workers: int, partitioner: Partitioner | None = 
     """
     if partitioner is None:
         if graph.has_text_ids:
-            with contextlib.suppress(InputError):
+            with contextlib.suppress(NotApplicable):
                 return assign_owners(graph, workers, "host")
         partitioner = "range"
     name, function = _resolve(partitioner)
@@ -74,14 +74,11 @@ def _read_owners(path: str, graph: Graph, workers: int) -> NDArray[np.float64]:
 
     ids, numbers = read_id_table(path)
     indices = graph.find(ids)
-    # Ids that the graph lacks do no harm: the file may predate a filter.
-    indices, numbers = indices[indices >= 0], numbers[indices >= 0]
     owners = np.full(graph.num_vertices, np.nan)
-    owners[indices] = numbers
+    # Ids that the graph lacks do no harm: the file may predate a filter.
+    owners[indices[indices >= 0]] = numbers[indices >= 0]
     if len(missing := np.flatnonzero(np.isnan(owners))):
         raise InputError(f"{path} has no owner for {len(missing):,} vertices, such as {_id(graph, missing)}")
-    if len(disputed := indices[owners[indices] != numbers]):
-        raise InputError(f"{path} gives vertex {_id(graph, disputed)} two owners")
     return owners
 
 

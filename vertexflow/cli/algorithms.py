@@ -49,7 +49,7 @@ def _bind_ppr(function: Callable[..., Any], values: dict[str, Any]) -> Callable[
         raise vf.InputError("ppr needs exactly one of --seed, --seed-weights and --each")
     if not values["each"]:
         return _bind(function, values)
-    seeds = None if values["each"] == "all" else vf.read_id_list(values["each"])
+    seeds = None if values["each"] == "all" else vf.read_id_list(values["each"], encoding=values["encoding"])
     return _bind(plugins.load("algorithms", "related"), values, seeds=seeds)
 
 

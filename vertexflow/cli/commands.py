@@ -6,6 +6,7 @@ import click
 
 from vertexflow import plugins
 from vertexflow.cli.algorithms import algorithm_command, run
+from vertexflow.cli.compare import compare, demo
 from vertexflow.cli.generate import generate
 from vertexflow.errors import InputError
 
@@ -37,7 +38,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, generate],
+    commands=[run, compare, generate, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="vertexflow")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import vertexflow as vf
 from vertexflow.cli.options import READING, RUNNING, given
 from vertexflow.cli.progress import Progress
-from vertexflow.report.terminal import print_table, say
+from vertexflow.report.terminal import format_table, say
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,7 +25,14 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
     check_outputs(values)
     graph = read(values)
     with Progress("Starting", hidden=bool(values["interpreted"])) as progress:
-        answer = algorithm(graph, progress=progress.superstep, **given(values, RUNNING))
+        options = {"progress": progress.superstep, **given(values, RUNNING)}
+        if values["report"]:
+            from vertexflow.report.recording import record
+
+            recording = record(graph, algorithm, **options)
+            answer, html = recording.answer, page(Path(values["files"][0]).name, graph, [recording])
+        else:
+            answer, html = algorithm(graph, **options), None
     say(_run_summary(answer.stats), *answer.notes)
 
     top, on_terminal = values["top"], sys.stdout.isatty()
@@ -35,11 +42,11 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
     else:
         rows = answer.to_polars()
         top, total = None, len(rows)  # --top was per seed
-    write(values, rows, answer.stats, None)
+    write(values, rows, answer.stats, html)
 
     if on_terminal:
         shown = rows.head(top or ROWS_ON_A_TERMINAL)
-        print_table(shown.columns, shown.iter_rows(), text_columns=shown.columns.index("vertex") + 1)
+        print(format_table(shown.columns, shown.iter_rows(), id_columns=shown.columns.index("vertex") + 1))
         if len(shown) < total and not (top or values["output"]):
             say(f"{total - len(shown):,} more rows: use --top K, --output FILE or a pipe.")
     elif not values["output"]:
@@ -70,7 +77,7 @@ def read(values: dict[str, Any]) -> vf.Graph:
 
 
 def write(
-    values: Mapping[str, Any], rows: pl.DataFrame, stats: object = None, page: str | None = None
+    values: Mapping[str, Any], rows: pl.DataFrame, stats: object = None, html: str | None = None
 ) -> None:
     """Write --output, --stats and --report: none of them appears unless all could be written."""
     from vertexflow.io.write import atomic, write_table
@@ -78,13 +85,19 @@ def write(
     with contextlib.ExitStack() as pending:
         if values.get("stats"):
             pending.enter_context(atomic(values["stats"])).write_text(json.dumps(stats, indent=2) + "\n")
-        if page:
-            pending.enter_context(atomic(values["report"])).write_text(page, encoding="utf-8")
+        if html:
+            pending.enter_context(atomic(values["report"])).write_text(html, encoding="utf-8")
         if values.get("output"):
             guarded = write_table(rows, values["output"])
             say(f"Wrote {len(rows):,} rows to {values['output']}.")
             if guarded:
                 say(f"Guarded {guarded:,} ids with a leading ' so that no spreadsheet runs them as formulas.")
+
+
+def page(*contents: Any) -> str:
+    from vertexflow.report.page import render  # Plotly loads only for --report
+
+    return render(*contents)
 
 
 def print_tsv(rows: pl.DataFrame) -> None:

@@ -53,10 +53,18 @@ def arguments_for(function: Callable[..., Any], values: Mapping[str, Any]) -> di
         value = _seeds(values) if name == "seeds" else values.get(name if name == "top" else _key(name))
         if value is not None and not (isinstance(value, tuple) and not value):
             arguments[name] = vf.read_id_table(value) if name == "warm_start" else value
-        elif parameter.default is parameter.empty:
-            needed = "--seed or --seed-weights" if name == "seeds" else "--" + _key(name).replace("_", "-")
-            raise vf.InputError(f"{function.__name__} needs {needed}")
+    require_arguments(
+        function, arguments, lambda name: "--seed or --seed-weights" if name == "seeds" else f"--{name}"
+    )
     return arguments
+
+
+def require_arguments(
+    function: Callable[..., Any], arguments: Mapping[str, Any], spell: Callable[[str], str]
+) -> None:
+    for parameter in _parameters(function):
+        if parameter.default is parameter.empty and parameter.name not in arguments:
+            raise vf.InputError(f"{function.__name__} needs {spell(parameter.name)}")
 
 
 def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
@@ -140,5 +148,5 @@ def _seeds(values: Mapping[str, Any]) -> Any:
     if values.get("seed") and values.get("seed_weights"):
         raise vf.InputError("give --seed or --seed-weights, not both")
     if values.get("seed_weights"):
-        return vf.read_id_table(values["seed_weights"])
+        return vf.read_id_table(values["seed_weights"], encoding=values["encoding"])
     return list(values.get("seed") or ()) or None

@@ -14,15 +14,14 @@ def say(*messages: str) -> None:
         print("\n".join(printable(line.expandtabs()) for line in message.split("\n")), file=sys.stderr)
 
 
-def cell(value: object) -> str:
-    """A value as a table shows it."""
+def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:#.6g}"
     return "" if value is None else printable(str(value))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
-    """Print rows to standard output: the first `text_columns` to the left, and figures to the right."""
+def format_table(header: Sequence[str], rows: Iterable[Sequence[object]], id_columns: int = 0) -> str:
+    """Aligned rows. A table with `id_columns` folds to fit the terminal; one of figures never does."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -31,11 +30,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_co
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, name in enumerate(header):
         table.add_column(
-            Text(printable(name)), justify="left" if position < text_columns else "right", overflow="fold"
+            Text(printable(name)),
+            justify="left" if position < max(1, id_columns) else "right",
+            overflow="fold",
         )
     for row in rows:
-        table.add_row(*(Text(cell(value)) for value in row))
-    console = Console(width=None if sys.stdout.isatty() else 200)
+        table.add_row(*(Text(_cell(value)) for value in row))
+    console = Console(width=None if id_columns and sys.stdout.isatty() else 1000, force_jupyter=False)
     with console.capture() as captured:
         console.print(table)
-    sys.stdout.write(captured.get())
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
