@@ -1,4 +1,4 @@
-"""Vertex ids, which are exact text. A column of them is an int64 array or a polars Series of strings."""
+"""Vertex ids, which are exact text. A column of them is an integer array or a polars Series of strings."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from vertexflow.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-Ids: TypeAlias = "NDArray[np.int64] | pl.Series"
+Ids: TypeAlias = "NDArray[np.integer] | pl.Series"
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _FEW = 16  # so few ids are looked up one by one, faster than any array call
@@ -32,6 +32,8 @@ def as_ids(values: Any, role: str = "vertex") -> Ids:
     array = np.asarray(values)
     if array.ndim != 1:
         raise InputError(f"{role} ids must be one column, not an array of shape {array.shape}")
+    if array.dtype in (np.int32, np.uint32):  # widening would take longer than building the graph
+        return array
     if array.dtype.kind in "iu" and (array.dtype != np.uint64 or array.max(initial=0) < 2**63):
         return array.astype(np.int64, copy=False)
     if array.dtype.kind == "f" and np.all((np.abs(array) < 2**53) & (array == np.rint(array))):

@@ -16,7 +16,7 @@ from reading import links
 from scipy import sparse
 
 import vertexflow as vf
-from vertexflow.edges import threads
+from vertexflow.edges import text_numbering, threads
 from vertexflow.edges.builder import Edges, GraphBuilder
 from vertexflow.ids import as_ids
 from vertexflow.io.summary import LoadFacts
@@ -68,6 +68,17 @@ def test_the_kind_of_id_may_change_between_batches(pairs):
     assert sorted(tuple(map(str, link)) for link in links(graph)) == sorted(tuple(map(str, p)) for p in pairs)
 
 
+def test_text_ids_survive_hash_collisions(monkeypatch):
+    true_hash = text_numbering._hashes
+    monkeypatch.setattr(text_numbering, "_hashes", lambda *given: true_hash(*given) % 10 ** (2 + given[2]))
+    monkeypatch.setattr(text_numbering, "_STEP", 200)
+    numbers = np.random.default_rng(0).integers(0, 3000, (2, 8000))
+    sources, targets = (
+        [f"{n}{'é' * (n % 9)}" for n in column] for column in (np.sort(numbers[0]), numbers[1])
+    )
+    assert links(vf.Graph.from_edges(sources, targets)) == sorted(set(zip(sources, targets, strict=True)))
+
+
 def test_out_weight_is_compensated():
     weights = np.random.default_rng(0).random(100_000)
     graph = vf.Graph.from_edges(np.zeros(len(weights), int), np.arange(len(weights)), weights)
@@ -93,6 +104,8 @@ def test_ids_match_by_text(times):
         ([2**63, -1], ["-1", str(2**63)]),
         (np.array([2**63, 1], np.uint64), ["1", str(2**63)]),
         (np.array(["b", "007"]), ["007", "b"]),
+        (np.array([-1, 2], np.int32), [-1, 2]),
+        (np.array([2**32 - 1, 2], np.uint32), [2, 2**32 - 1]),
         (np.arange(4, dtype=np.int16)[::2], [0, 2]),
         (pd.Series([2, 1], dtype="Int64"), [1, 2]),
         (pd.Series(["b", "a"], index=[5, 3]), ["a", "b"]),

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
+from vertexflow.edges.column import Column
 from vertexflow.edges.grouping import Rows, Weights, group_by_target, merge_repeats
-from vertexflow.edges.numbering import Codes, HashNumbering, Numbering, OwnNumbering, TextNumbering, recode
+from vertexflow.edges.numbering import Codes, HashNumbering, Numbering, OwnNumbering, recode
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids
 from vertexflow.io.summary import LoadFacts
 from vertexflow.machine import available_memory
+
+if TYPE_CHECKING:
+    from vertexflow.edges.text_numbering import Packed
 
 MAX_VERTICES = 2**31 - 1
 
@@ -23,6 +26,7 @@ class Edges(NamedTuple):
     sources: Ids
     targets: Ids
     weights: Weights | None = None
+    packed: tuple[Packed, Packed] | None = None  # text ids again, if a reading thread had them packed
 
 
 def check_memory(needed: int, cause: str) -> None:
@@ -38,19 +42,19 @@ class GraphBuilder:
 
     def __init__(self) -> None:
         self._numbering: Numbering = OwnNumbering()
-        self._sources, self._targets, self._vertices = (_Column(np.uint32) for _ in range(3))
-        self._weights: _Column | None = None
+        self._sources, self._targets, self._vertices = (Column(np.uint32) for _ in range(3))
+        self._weights: Column | None = None
 
     def add_edges(self, edges: Edges) -> None:
         count = self._sources.length + len(edges.sources)
         if count >> 24 > self._sources.length >> 24:  # now and then, see that grouping will still fit
             check_memory(count * (4 if edges.weights is None else 12), f"there are at least {count:,} edges")
-        self._add(edges.sources, self._sources)
-        self._add(edges.targets, self._targets)
+        sources, targets = edges.packed or (edges.sources, edges.targets)
+        self._add(sources, self._sources)
+        self._add(targets, self._targets)
         if edges.weights is not None:
-            self._weights = self._weights or _Column(np.float64)
-            self._weights.room(len(edges.weights))[:] = edges.weights
-            self._weights.length += len(edges.weights)
+            self._weights = self._weights or Column(np.float64)
+            self._weights.extend(edges.weights)
 
     def add_vertices(self, ids: Ids) -> None:
         self._add(ids, self._vertices)
@@ -70,11 +74,10 @@ class GraphBuilder:
             rows = merge_repeats(rows)
         return ids, rows
 
-    def _add(self, ids: Ids, column: _Column) -> None:
-        is_integer = isinstance(ids, np.ndarray)
-        ids = np.ascontiguousarray(ids) if is_integer else ids
+    def _add(self, ids: Ids | Packed, column: Column) -> None:
+        ids = np.ascontiguousarray(ids) if isinstance(ids, np.ndarray) else ids
         while not self._numbering.encode(ids, column.room(len(ids))):
-            self._switch(HashNumbering() if is_integer else TextNumbering())
+            self._switch(HashNumbering() if isinstance(ids, np.ndarray) else _text_numbering())
         column.length += len(ids)
 
     def _switch(self, numbering: Numbering) -> None:
@@ -109,26 +112,7 @@ class GraphBuilder:
         return [self._sources.values, self._targets.values, self._vertices.values]
 
 
-class _Column:
-    """An array that grows. Its spare room is never touched, so it costs no memory."""
+def _text_numbering() -> Numbering:
+    from vertexflow.edges.text_numbering import TextNumbering  # imports polars
 
-    def __init__(self, dtype: DTypeLike) -> None:
-        self._array = np.empty(0, dtype)
-        self.length = 0
-
-    @property
-    def values(self) -> NDArray[Any]:
-        return self._array[: self.length]
-
-    def room(self, count: int) -> NDArray[Any]:
-        """The next `count` places. They become values when the caller raises `length`."""
-        if self.length + count > len(self._array):
-            grown = np.empty(self.length * 3 + count, self._array.dtype)
-            grown[: self.length] = self.values
-            self._array = grown
-        return self._array[self.length : self.length + count]
-
-    def take(self) -> NDArray[Any]:
-        """The values, which the column then lets go of."""
-        values, self._array, self.length = self.values, np.empty(0, self._array.dtype), 0
-        return values
+    return TextNumbering()

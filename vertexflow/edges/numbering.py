@@ -1,26 +1,33 @@
-"""Three ways to give each id a 32-bit code as it streams past, from the cheapest to the most general.
+"""Ways to give each id a 32-bit code as it streams past. The one for text is in `text_numbering`.
 
 Only the codes are kept for each edge, so long ids cost memory by the vertex, not by the edge.
-`finish` returns the ids in id order, and the index that each code stands for.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.edges.threads import in_threads, spans
-from vertexflow.ids import Ids, as_text
+from vertexflow.ids import Ids
 from vertexflow.native.kernel import kernel
 
 if TYPE_CHECKING:
-    import polars as pl
+    from vertexflow.edges.text_numbering import Packed
 
 Codes: TypeAlias = NDArray[np.uint32]
 
-_STEP = 1 << 18  # ids hashed between checks that the table has room
+_STEP = 1 << 16  # ids hashed between checks that the table has room
+
+
+class Numbering(Protocol):
+    def encode(self, ids: Ids | Packed, codes: Codes) -> bool:
+        """Write the code of each id, or return False if these ids need a more general numbering."""
+
+    def finish(self, columns: list[Codes]) -> tuple[Ids, Codes]:
+        """Given every code in use: the ids in id order, and the index that each code stands for."""
 
 
 class OwnNumbering:
@@ -29,7 +36,7 @@ class OwnNumbering:
     def __init__(self) -> None:
         self.ceiling = 0  # no id so far has a higher bit set
 
-    def encode(self, ids: Ids, codes: Codes) -> bool:
+    def encode(self, ids: Ids | Packed, codes: Codes) -> bool:
         if not isinstance(ids, np.ndarray):
             return False
         bits = in_threads(lambda span: _narrow(ids[span], codes[span]), spans(len(ids), 2_000_000))
@@ -55,7 +62,7 @@ class HashNumbering:
         self.count = 0
         self._slots = np.zeros((0, 2), np.int64)  # an id and its code + 1, or zeros
 
-    def encode(self, ids: Ids, codes: Codes) -> bool:
+    def encode(self, ids: Ids | Packed, codes: Codes) -> bool:
         if not isinstance(ids, np.ndarray):
             return False
         for start in range(0, len(ids), _STEP):
@@ -67,7 +74,7 @@ class HashNumbering:
     def finish(self, columns: list[Codes]) -> tuple[Ids, Codes]:
         ids = self._take_ids()
         order = np.argsort(ids)
-        return ids[order], _inverse(order)
+        return ids[order], inverse(order)
 
     def _make_room(self, count: int) -> None:
         needed = count * 3 // 2 + 1
@@ -84,42 +91,25 @@ class HashNumbering:
         return ids[1:]
 
 
-class TextNumbering:
-    """Any ids, coded by a private polars dictionary."""
-
-    def __init__(self) -> None:
-        import polars as pl
-
-        self._dictionary = pl.Categories.random()
-        # polars empties a dictionary as soon as no column uses it.
-        self._column: pl.Series = pl.Series([], dtype=pl.Categorical(self._dictionary))
-
-    def encode(self, ids: Ids, codes: Codes) -> bool:
-        codes[:] = as_text(ids).cast(self._column.dtype).to_physical().to_numpy()
-        return True
-
-    def finish(self, columns: list[Codes]) -> tuple[Ids, Codes]:
-        ids = self._dictionary.to_series()
-        order = ids.arg_sort()
-        return ids.gather(order).alias("vertex"), _inverse(order.to_numpy())
-
-
-Numbering: TypeAlias = OwnNumbering | HashNumbering | TextNumbering
-
-
 def recode(codes: Codes, new_codes: Codes) -> None:
     """Replace each code by `new_codes[code]`, in place."""
     in_threads(lambda span: _recode(codes[span], new_codes), spans(len(codes)))
 
 
-def _inverse(order: NDArray[np.integer]) -> Codes:
+def inverse(order: NDArray[np.integer]) -> Codes:
     inverse = np.empty(len(order), np.uint32)
     inverse[order] = np.arange(len(order), dtype=np.uint32)
     return inverse
 
 
+def mixed(bits: np.uint64) -> np.uint64:
+    """One round of a multiplicative hash."""
+    bits = bits * np.uint64(0x9E3779B97F4A7C15)
+    return bits ^ (bits >> np.uint64(29))
+
+
 @kernel
-def _narrow(ids: NDArray[np.int64], codes: Codes) -> int:
+def _narrow(ids: NDArray[np.integer], codes: Codes) -> int:
     bits = 0
     for i in range(len(ids)):
         bits |= ids[i]
@@ -141,12 +131,10 @@ def _recode(codes: Codes, new_codes: Codes) -> None:
 
 
 @kernel
-def _look_up(ids: NDArray[np.int64], codes: Codes, slots: NDArray[np.int64], count: int) -> int:
+def _look_up(ids: NDArray[np.integer], codes: Codes, slots: NDArray[np.int64], count: int) -> int:
     mask = np.uint64(len(slots) - 1)
     for i in range(len(ids)):
-        mixed = np.uint64(ids[i]) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-        slot = (mixed >> np.uint64(32)) & mask
+        slot = (mixed(mixed(np.uint64(ids[i]))) >> np.uint64(32)) & mask
         while slots[slot, 0] != ids[i] and slots[slot, 1]:
             slot = (slot + np.uint64(1)) & mask
         if not slots[slot, 1]:

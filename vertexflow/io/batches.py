@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from vertexflow.edges.builder import Edges
+from vertexflow.edges.text_numbering import packed
 from vertexflow.edges.threads import ahead
 from vertexflow.ids import Ids, plain_integers
 from vertexflow.io.cells import Cells, Fail, checked_ids
@@ -82,10 +83,10 @@ class RowChecker:
                 self.comma_is_decimal,
                 lambda row, cause: self.fail(cells.lines[row], f"{cause} (--unweighted ignores weights)"),
             )
+        both_text = isinstance(sources, pl.Series) and isinstance(targets, pl.Series) and len(sources)
+        edges = Edges(sources, targets, weights, (packed(sources), packed(targets)) if both_text else None)
         kinds = {} if columns.kind is None else _commonest(cells, columns.kind)
-        batch = _Batch(
-            Edges(sources, targets, weights), len(given.lines) - len(cells.lines), given.comments, kinds
-        )
+        batch = _Batch(edges, len(given.lines) - len(cells.lines), given.comments, kinds)
         if not len(cells.lines):
             batch.values = {columns.shape.label(i): set(_commonest(given, i)) for i in columns.filters}
         return batch
@@ -95,10 +96,12 @@ class RowChecker:
         names, ends = self.columns.shape.names, (self.columns.source, self.columns.target)
         if not names or any(cells.column(end).dtype != pl.String for end in ends):
             return cells
-        repeats = cells.column(ends[1]).eq_missing(names[ends[1]])
+        repeats = cells.column(ends[1]) == names[ends[1]]
         if not repeats.any():
             return cells
-        repeats &= cells.column(ends[0]).str.strip_prefix("\ufeff").eq_missing(names[ends[0]])
+        repeats = (repeats & (cells.column(ends[0]).str.strip_prefix("\ufeff") == names[ends[0]])).fill_null(
+            False
+        )
         others = cells.filter(~repeats)
         if any(others.column(end).is_in([names[ends[0]], names[ends[1]]]).any() for end in ends):
             return cells

@@ -140,7 +140,8 @@ def checked_ids(cells: Cells, column: int, if_empty: str, fail: Fail) -> Ids:
         values = values.cast(pl.String)
     if values.has_nulls() or (values.dtype == pl.String and (values == "").any()):
         raise fail(cells.lines[(values.cast(pl.String).fill_null("") == "").arg_max() or 0], if_empty)
-    return narrowed(values) if values.dtype == pl.String else as_ids(values)
+    ids = narrowed(values) if values.dtype == pl.String else as_ids(values)
+    return ids.astype(np.int64, copy=False) if isinstance(ids, np.ndarray) else ids
 
 
 def split_rows(source: Source, block: Block, separator: str, strict: bool = True) -> Iterator[Row]:

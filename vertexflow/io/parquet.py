@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator
 
 import numpy as np
@@ -35,8 +34,7 @@ def is_parquet(source: Source) -> bool:
 class ParquetTable:
     def __init__(self, source: Source) -> None:
         self._source = source
-        on_disk = source.path and source.path.is_file() and isinstance(source.stream, io.BufferedReader)
-        self._frame = pl.scan_parquet(source.stream if on_disk else source.read_all())
+        self._frame = pl.scan_parquet(source.stream if source.is_on_disk else source.read_all())
         try:
             schema = self._frame.collect_schema()
         except (pl.exceptions.PolarsError, OSError) as error:

@@ -67,6 +67,11 @@ class Source:
         path = self.path or Path("-")
         return path.with_suffix("") if path.suffix.lower() in _COMPRESSED_SUFFIXES else path
 
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether `stream` is a file's own bytes, in which it is cheap to seek."""
+        return isinstance(self.stream, io.BufferedReader) and self.stream.seekable()
+
     def peek(self) -> bytes:
         with self._reading():
             return bytes(self.stream.peek(4096))
@@ -124,7 +129,7 @@ class Source:
 
     def _read_block(self) -> Block:
         with self._reading():
-            data = self._bytes(self.stream.read(BLOCK_BYTES)) + self._rest_of_line()
+            data = self._whole_lines()
             if b'"' in data and count_byte(data, b'"') % 2:
                 data += self._rest_of_quoted_cell()
         if data and not data.endswith(b"\n"):
@@ -137,6 +142,15 @@ class Source:
         block = Block(data, self._next_line, count_byte(data, b"\n"))
         self._next_line += block.num_lines
         return block
+
+    def _whole_lines(self) -> bytes:
+        if not self.is_on_disk:
+            return self._bytes(self.stream.read(BLOCK_BYTES)) + self._rest_of_line()
+        start = self.stream.tell()  # finding the end first saves copying the block
+        self.stream.seek(start + BLOCK_BYTES)
+        length = BLOCK_BYTES + len(self._rest_of_line())
+        self.stream.seek(start)
+        return self._bytes(self.stream.read(length))
 
     def _rest_of_line(self) -> bytes:
         line = self.stream.readline(MAX_LINE_BYTES)

@@ -1,0 +1,38 @@
+"""An array that grows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+_SMALL, _AMPLE = 1 << 18, 1 << 26
+
+
+class Column:
+    """Spare room is never touched and so costs no memory, while copying does. So it grows in leaps."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self.whole = np.empty(0, dtype)  # the values, then spare room
+        self.length = 0
+
+    @property
+    def values(self) -> NDArray[Any]:
+        return self.whole[: self.length]
+
+    def room(self, count: int) -> NDArray[Any]:
+        """The next `count` places. They become values when the caller raises `length`."""
+        needed = self.length + count
+        if needed > len(self.whole):
+            grown = np.empty(max(needed + 2 * self.length, _AMPLE * (needed > _SMALL)), self.whole.dtype)
+            grown[: self.length] = self.values
+            self.whole = grown
+        return self.whole[self.length : needed]
+
+    def extend(self, values: NDArray[Any]) -> None:
+        self.room(len(values))[:] = values
+        self.length += len(values)
+
+    def take(self) -> NDArray[Any]:
+        """The values, which the column then lets go of."""
+        values, self.whole, self.length = self.values, np.empty(0, self.whole.dtype), 0
+        return values
