@@ -18,7 +18,7 @@ from bench import graphs, measure
 from bench.rows import HEADER, cells, markdown
 from vertexflow.machine import available_cpus
 
-SUITES = ["pagerank", "algorithms", "push", "commands", "partitioners", "writing"]
+SUITES = ["pagerank", "algorithms", "push", "commands", "partitioners", "reading", "writing"]
 
 METHOD = f"""
 A ratio above 1 means that vertexflow is the faster. A time is the best of up to 9 runs; a peer that takes
@@ -69,8 +69,11 @@ def main(filters, quick, seed, only_list):
 
 
 def matches(suite, case, filters):
-    words = set(re.split(r"[ ,]+", f"{suite} {case.work} {case.graph}".lower()))
-    return not filters or any(words.issuperset(text.lower().replace(",", " ").split()) for text in filters)
+    return not filters or any(words(text) <= words(f"{suite} {case.work} {case.graph}") for text in filters)
+
+
+def words(text):
+    return set(re.findall(r"\w[\w.-]*", text.lower()))
 
 
 def run(chosen):

@@ -1,12 +1,13 @@
 """The other algorithms. Cores, clustering and labels run undirected, where the definitions agree."""
 
+import multiprocessing
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bench import graphs
-from bench.measure import call
+from bench.measure import call, here
 from bench.rows import Case, Row, require
 
 PEERS = {
@@ -33,6 +34,8 @@ def cases():
     for task in "kcore", "lcc", "cdlp", "hits":
         for graph in "web-tenth", "rmat-tenth", "small", *(["grid-tenth"] if task != "hits" else []):
             yield Case(task, graph, partial(against_peers, task, graph))
+    for graph in "small", "grid":
+        yield Case("an almost empty superstep", graph, partial(almost_empty, graph))
     if "cnr-2000" in graphs.REAL:
         yield Case("lcc", "cnr-2000", lcc_in_little_memory)
 
@@ -60,3 +63,25 @@ def comparable(task, answer):
 def lcc_in_little_memory():
     row = against_peers("lcc", "cnr-2000")
     return replace(row, goal=("2 GB", row.ours.peak <= 2e9))
+
+
+def almost_empty(graph, steps=2000):
+    ours = call("vertexflow", graph, "almost_empty_superstep", steps=steps)
+    require(ours.answer == steps, f"ran {ours.answer} supersteps")
+    context = multiprocessing.get_context("spawn")
+    near, far = context.Pipe()
+    other = context.Process(target=echo, args=[far])
+    other.start()
+    trips = here(
+        "pipe round trip",
+        lambda: [(near.send_bytes(b"x"), near.recv_bytes()) for _ in range(steps)],
+        warm_up=True,
+    )
+    near.send_bytes(b"")
+    other.join()
+    return Row(ours, [replace(trips, seconds=trips.seconds / steps)], f"{steps:,} supersteps", 1 / 5)
+
+
+def echo(connection):
+    while message := connection.recv_bytes():
+        connection.send_bytes(message)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import multiprocessing
+import os
 import subprocess
 import sys
 import threading
@@ -60,7 +61,7 @@ def call(library, graph, task, **arguments):
     return Timing(library, *_best_run(run, lambda: _family(root), warm_up=library == "vertexflow"))
 
 
-def here(name, function):
+def here(name, function, warm_up=False):
     """Time a call in this process, where the memory is not the callee's alone."""
 
     def run():
@@ -68,7 +69,7 @@ def here(name, function):
         answer = function()
         return time.perf_counter() - start, answer
 
-    seconds, _, answer = _best_run(run, list, warm_up=False)
+    seconds, _, answer = _best_run(run, list, warm_up)
     return Timing(name, seconds, None, answer)
 
 
@@ -108,7 +109,7 @@ def _watching(processes):
 
     def watch():
         while True:
-            with contextlib.suppress(psutil.Error):  # one ended while we looked
+            with contextlib.suppress(psutil.Error, OSError, KeyError):  # one ended while we looked
                 samples.append(_memory(processes()))
             if done.wait(min(0.05, 0.005 + (time.perf_counter() - started) / 100)):
                 return
@@ -123,10 +124,16 @@ def _watching(processes):
 
 
 def _memory(processes):
-    """Resident bytes, with pages that the processes share counted once where the system can tell."""
-    if len(processes) > 1 and psutil.LINUX:
-        return sum(process.memory_full_info().pss for process in processes)
-    return sum(process.memory_info().rss for process in processes)
+    """Resident bytes. On Linux, shared pages count once, and so do files in memory that nobody maps."""
+    if len(processes) == 1 or not psutil.LINUX:
+        return sum(process.memory_info().rss for process in processes)
+    total, in_memory = 0, {}
+    for folder in (Path(f"/proc/{process.pid}") for process in processes):
+        kilobytes = dict(line.split()[:2] for line in (folder / "smaps_rollup").read_text().splitlines())
+        total += 1024 * (int(kilobytes["Pss:"]) - int(kilobytes["Pss_Shmem:"]))
+        files = (file.stat() for file in (folder / "fd").iterdir() if os.readlink(file).startswith("/memfd:"))
+        in_memory |= {file.st_ino: 512 * file.st_blocks for file in files}
+    return total + sum(in_memory.values())
 
 
 def _family(root):

@@ -100,7 +100,7 @@ def compare(
     _check(counts, program, estimate)
     named = [partitioners] if isinstance(partitioners, str) else partitioners
     runs: list[Recording] = []
-    notes = {}
+    notes = []
     for count, partitioner in itertools.product(counts, named or plugins.names("partitioners")):
         began = time.perf_counter()
         try:
@@ -108,7 +108,7 @@ def compare(
         except NotApplicable as reason:
             if named:
                 raise
-            notes[f"Left out {partitioner}: {reason}"] = None
+            notes.append(f"Left out {partitioner}: {reason}")
             continue
         partition_seconds = time.perf_counter() - began
         for way in routings:
@@ -123,8 +123,8 @@ def compare(
             if not (estimate or _agree(runs[0].answer, one.answer, exact_steps=program is None)):
                 raise RunError(f"the answers differ between {label(runs[0].stats)} and {label(one.stats)}")
     if len(runs) > 1 and not estimate:
-        notes["The answers agree."] = None
-    return Comparison(graph, runs, tuple(notes))
+        notes.append("The answers agree.")
+    return Comparison(graph, runs, tuple(dict.fromkeys(notes)))
 
 
 def _check(counts: Sequence[int], program: object, estimate: bool) -> None:

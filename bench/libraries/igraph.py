@@ -12,9 +12,8 @@ warnings.filterwarnings("ignore", "More than 30% of hub or authority scores")
 
 class Library(Base):
     def make(self, sources, targets, weights=None, directed=True):
-        graph = igraph.Graph(self.n, directed=directed)
-        graph.add_edges(np.column_stack([sources, targets]))  # faster than handing them to the constructor
-        return graph
+        pairs = zip(sources.tolist(), targets.tolist(), strict=True)  # igraph reads this faster than an array
+        return igraph.Graph(self.n, pairs, directed=directed)
 
     def _timed(self, method, *arguments, **keywords):
         with self.clock():

@@ -1,14 +1,30 @@
 """vertexflow, on a started Engine of two workers unless a task says otherwise."""
 
-import inspect
+import importlib
 import shutil
+import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 
 import vertexflow as vf
 from bench.libraries import Base
-from vertexflow import algorithms, plugins
+from vertexflow import algorithms
+
+
+class Idle(vf.Program):
+    """Keeps the vertices that start awake, and does nothing else."""
+
+    steps: int = 1
+
+    seen = vf.State(int)
+    message = vf.Message(float, combine="sum")
+
+    def compute(self, v):
+        v.seen += 1
+        if v.seen == self.steps:
+            v.vote_to_halt()
 
 
 class Library(Base):
@@ -43,11 +59,19 @@ class Library(Base):
         return self._timed(algorithms.pagerank, self.engine(None, workers), steps, iterations=steps)
 
     def copied_pagerank(self):
+        """From a copy of the algorithms' source, as a user's own package."""
         with tempfile.TemporaryDirectory() as folder:
-            copy = shutil.copy(inspect.getfile(algorithms.pagerank), f"{folder}/my_pagerank.py")
-            function = plugins.load_from_file(f"{copy}:pagerank")
-            function(self.engine())
-            return self._timed(function, self.engine())
+            shutil.copytree(Path(algorithms.__file__).parent, Path(folder, "my_algorithms"))
+            sys.path.append(folder)
+            self.close()
+            copy = importlib.import_module("my_algorithms").pagerank
+            copy(self.engine())
+            return self._timed(copy, self.engine())
+
+    def almost_empty_superstep(self, steps):
+        engine = self.engine()
+        with self.clock(divide_by=steps):
+            return engine.run(Idle(steps=steps), start=[0], sparse=True).stats["supersteps"]
 
     def pagerank_from_edges(self):
         self.close()

@@ -35,5 +35,5 @@ def estimate_superstep(graph: Graph, owners: Array, workers: int, routing: Routi
 
 
 def _batch_bytes(values: int, active: int) -> int:
-    arrays = [np.zeros(0, np.uint32), np.zeros(values)] if values else []
+    arrays: list[Array] = [np.zeros(0, np.uint32), np.zeros(values)] if values else []
     return len(wire.encode([True, active, *_AGGREGATORS], arrays))
