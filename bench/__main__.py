@@ -28,23 +28,21 @@ arrays included. rustworkx, far behind on the smaller graphs, is not run on the 
 
 @click.command()
 @click.argument("filters", nargs=-1)
-@click.option(
-    "--quick", is_flag=True, help="Shrink the graphs 40 times. The targets are set for the full size."
-)
+@click.option("--quick", is_flag=True, help="Shrink the graphs 40 times.")
 @click.option("--seed", default=graphs.settings.seed, help="The seed of the generated graphs.")
 @click.option("--list", "only_list", is_flag=True, help="Name the rows without running them.")
 def main(filters, quick, seed, only_list):
     """Run the rows that match any of FILTERS, or all, and print Markdown tables.
 
-    A filter is words that must all be in the row's suite, work or graph, such as "bfs grid".
+    A filter is a suite, or words that must all be in the row's suite, work or graph, such as "bfs grid".
     """
-    graphs.settings.shrink, graphs.settings.seed = 40 if quick else 1, seed
+    graphs.settings.quick, graphs.settings.seed = quick, seed
     suites = {name: importlib.import_module(f"bench.{name}") for name in SUITES}
     chosen = [
         (name, case)
         for name, suite in suites.items()
         for case in suite.cases()
-        if matches(name, case, filters)
+        if matches(name, case, filters) and not (quick and case.graph == "cnr-2000")
     ]
     if not chosen:
         raise click.UsageError("no row matches: see --list")
@@ -58,7 +56,9 @@ def main(filters, quick, seed, only_list):
 
     memory = psutil.virtual_memory().total / 2**30
     print(f"{available_cpus()} CPUs, {platform.machine()}, {memory:.0f} GiB, Python {sys.version.split()[0]}")
-    print(f"Seed {seed}{', quick' if quick else ''}, {time.perf_counter() - started:.0f} s.{METHOD}")
+    print(f"Seed {seed}, {time.perf_counter() - started:.0f} s.{METHOD}")
+    if quick:
+        print("Quick mode: the targets are set for generated graphs 40 times larger.")
     for name, group in itertools.groupby(chosen, key=lambda pair: pair[0]):
         table = markdown([lines[case] for _, case in group])
         print(f"\n## {name}\n\n{suites[name].__doc__}\n\n{table}")
@@ -69,7 +69,8 @@ def main(filters, quick, seed, only_list):
 
 
 def matches(suite, case, filters):
-    return not filters or any(words(text) <= words(f"{suite} {case.work} {case.graph}") for text in filters)
+    row = words(f"{suite} {case.work} {case.graph}")
+    return not filters or any(text == suite if text in SUITES else words(text) <= row for text in filters)
 
 
 def words(text):

@@ -17,8 +17,13 @@ PUBLIC = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 @dataclass
 class Settings:
-    shrink: int = 1  # divides the size of every generated graph but the small one
+    quick: bool = False
     seed: int = 1
+
+    @property
+    def shrink(self):
+        """Divides the size of every generated graph but the small one."""
+        return 40 if self.quick else 1
 
 
 settings = Settings()
@@ -92,7 +97,7 @@ def _edges(graph):
         )
         numbers = np.unique(pairs.to_numpy(), return_inverse=True)[1].reshape(-1, 2)
         return generate.Edges(numbers[:, 0], numbers[:, 1])
-    rest = np.arange(1, 1_000_000 // settings.shrink)
+    rest = np.arange(1, (1_000_000 if graph == "star" else 200_000) // settings.shrink)
     hub = np.zeros_like(rest)
     shapes = {
         "star": (np.r_[hub, rest], np.r_[rest, hub]),

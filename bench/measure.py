@@ -84,7 +84,7 @@ def release():
     """End the libraries' processes, and forget their answers."""
     for pool, _ in _processes.values():
         with contextlib.suppress(Exception):  # its process may have died, which its row has reported
-            pool.submit(_perform, "close", {}).result()
+            pool.submit(_perform, "forget", {}).result()
         pool.shutdown()
     _processes.clear()
     call.cache_clear()
@@ -98,7 +98,8 @@ def _best_run(run, processes, warm_up):
     with _watching(processes) as samples:
         seconds, answer = run()
     times.append(seconds)
-    while len(times) < 9 and time.perf_counter() - started < (SLOW if len(times) < 3 else 0.5):
+    most = 2 if graphs.settings.quick else 9
+    while len(times) < most and time.perf_counter() - started < (SLOW if len(times) < 3 else 0.5):
         times.append(run()[0])
     return min(times), max(samples), answer
 

@@ -1,4 +1,4 @@
-"""PageRank in Python. Power iterations stop on the same certificate as ours; errors are measured in L1."""
+"""PageRank in Python. A peer's power iteration stops at our measured L1 error, or sooner if sure of 1e-9."""
 
 from dataclasses import replace
 from functools import partial
@@ -41,16 +41,28 @@ def peers(graph):
     return ["SciPy", "igraph", "NetworKit", "GraphBLAS", *([] if graph in graphs.LARGE else ["rustworkx"])]
 
 
-def exact(graph):
-    def write(file):
-        np.save(file, call("SciPy", graph, "pagerank", steps=220, last_change=1e-15).answer)
+def truth_file(graph):
+    return graphs.cached(
+        graph, "-pagerank.npy", lambda file: np.save(file, call("SciPy", graph, "exact_pagerank").answer)
+    )
 
-    return np.load(graphs.cached(graph, "-pagerank.npy", write))
+
+def error_of(timing, graph):
+    return float(np.abs(timing.answer - np.load(truth_file(graph))).sum())
+
+
+def peer_runs(graph):
+    """Each peer's build and solve. A power iteration stops as soon as it is as accurate as we were."""
+    ours = error_of(call("vertexflow", graph, "pagerank"), graph)
+    last_change = call("SciPy", graph, "last_change", error=ours, truth_file=truth_file(graph)).answer
+    return [
+        (call(peer, graph, "build"), call(peer, graph, "pagerank", last_change=last_change))
+        for peer in peers(graph)
+    ]
 
 
 def checked(graph, ours, others, at_least):
-    truth = exact(graph)
-    errors = {timing.name: np.abs(timing.answer - truth).sum() for timing in (ours, *others)}
+    errors = {timing.name: error_of(timing, graph) for timing in (ours, *others)}
     for name, error in errors.items():
         require(error <= (TOL if name == ours.name else 10 * TOL), f"{name} has an error of {error:.1e}")
     row = Row(ours, others, "", at_least)
@@ -69,19 +81,15 @@ def superstep(graph):
 
 
 def solve(graph, at_least):
-    for peer in peers(graph):
-        call(peer, graph, "build")  # timed for from_edges, and kept
-    others = [call(peer, graph, "pagerank") for peer in peers(graph)]
+    others = [solved for _, solved in peer_runs(graph)]
     return checked(graph, call("vertexflow", graph, "pagerank"), others, at_least)
 
 
 def from_edges(graph, at_least):
-    others = []
-    for peer in peers(graph):
-        built, solved = call(peer, graph, "build"), call(peer, graph, "pagerank")
-        others.append(
-            replace(solved, seconds=built.seconds + solved.seconds, peak=max(built.peak, solved.peak))
-        )
+    others = [
+        replace(solved, seconds=built.seconds + solved.seconds, peak=max(built.peak, solved.peak))
+        for built, solved in peer_runs(graph)
+    ]
     return checked(graph, call("vertexflow", graph, "pagerank_from_edges"), others, at_least)
 
 

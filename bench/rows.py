@@ -59,7 +59,7 @@ def cells(case, row):
         case.graph,
         duration(row.ours.seconds),
         f"{row.best.name} {duration(row.best.seconds)}",
-        f"{row.ratio:,.0f}x" if row.ratio >= 100 else f"{row.ratio:.2f}x",
+        f"{row.ratio:,.0f}x" if row.ratio >= 99.5 else f"{row.ratio:.{3 if row.ratio >= 1 else 2}g}x",
         "; ".join(f"{text} {'met' if met else '**missed**'}" for text, met in goals),
         " vs ".join(f"{timing.peak / 1e6:,.0f}" for timing in (row.ours, row.best) if timing.peak),
         row.check,

@@ -11,12 +11,9 @@ import numpy as np
 
 DAMPING = 0.85
 TOL = 1e-9
-LAST_CHANGE = TOL * (1 - DAMPING) / DAMPING  # a power iteration that changes less has an error below TOL
 
 
 class Base:
-    seconds = 0.0
-
     def __init__(self, path):
         with np.load(path) as arrays:
             self.sources, self.targets, self.weights = (
@@ -25,6 +22,7 @@ class Base:
                 arrays.get("weights"),
             )
         self.n = int(max(self.sources.max(), self.targets.max())) + 1
+        self.seconds, self._held = 0.0, {}
 
     @contextlib.contextmanager
     def clock(self, divide_by=1):
@@ -37,34 +35,43 @@ class Base:
         raise NotImplementedError
 
     def build(self):
-        vars(self).pop("graph", None)
+        self.forget()
         with self.clock():
-            self.graph = self.make(self.sources, self.targets, self.weights)
+            self._held = {"graph": self.make(self.sources, self.targets, self.weights)}
 
-    def close(self):
-        pass
+    def forget(self):
+        self._held = {}
 
-    @cached_property
+    def hold(self, name, make):
+        """Keep one form of the graph at a time, so that a row's memory is its own."""
+        if name not in self._held:
+            self.forget()
+            self._held = {name: make()}
+        return self._held[name]
+
+    @property
     def graph(self):
-        return self.make(self.sources, self.targets, self.weights)
+        return self.hold("graph", lambda: self.make(self.sources, self.targets, self.weights))
 
-    @cached_property
-    def lengths(self):
-        """Edge lengths for shortest paths."""
-        return np.random.default_rng(0).integers(1, 101, len(self.sources)).astype(float)
-
-    @cached_property
+    @property
     def with_lengths(self):
-        return self.make(self.sources, self.targets, self.lengths)
+        return self.hold("with lengths", lambda: self.make(self.sources, self.targets, self.lengths()))
 
-    @cached_property
+    @property
     def simple(self):
         """Undirected, without repeats or self-loops: there all define cores and clustering alike."""
-        low, high = np.minimum(self.sources, self.targets), np.maximum(self.sources, self.targets)
-        pairs = np.sort((low.astype(np.int64) * self.n + high)[low != high])
-        return self.make(*np.divmod(pairs[np.append(True, np.diff(pairs) > 0)], self.n), directed=False)
+        return self.hold("simple", lambda: self.make(*self._distinct_pairs(), directed=False))
 
     @cached_property
     def start(self):
         """Where traversals start: the vertex with the most out-edges."""
         return int(np.bincount(self.sources).argmax())
+
+    def lengths(self):
+        """Edge lengths for shortest paths."""
+        return np.random.default_rng(0).integers(1, 101, len(self.sources)).astype(float)
+
+    def _distinct_pairs(self):
+        low, high = np.minimum(self.sources, self.targets), np.maximum(self.sources, self.targets)
+        pairs = np.sort((low.astype(np.int64) * self.n + high)[low != high])
+        return np.divmod(pairs[np.append(True, np.diff(pairs) > 0)], self.n)

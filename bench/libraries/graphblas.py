@@ -3,7 +3,7 @@
 import graphblas as gb
 import numpy as np
 
-from bench.libraries import DAMPING, LAST_CHANGE, Base
+from bench.libraries import DAMPING, Base
 
 
 class Library(Base):
@@ -14,7 +14,7 @@ class Library(Base):
         inward.wait()
         return inward
 
-    def pagerank(self):
+    def pagerank(self, last_change):
         inward, n = self.graph, self.n
         semiring = gb.semiring.plus_second if self.weights is None else gb.semiring.plus_times
         out = np.bincount(self.sources, self.weights, n)
@@ -22,7 +22,7 @@ class Library(Base):
         dangling = gb.Vector.from_coo(np.flatnonzero(out == 0), 1.0, size=n)
         with self.clock():
             rank, change = gb.Vector.from_scalar(1 / n, n), 1
-            while change > LAST_CHANGE:
+            while change > last_change:
                 lost = rank.inner(dangling).new().get(0.0)
                 new = gb.Vector.from_scalar((1 - DAMPING + DAMPING * lost) / n, n)
                 new(gb.binary.plus) << inward.mxv(rank.ewise_mult(scale).new(), semiring)

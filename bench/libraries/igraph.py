@@ -20,7 +20,7 @@ class Library(Base):
             answer = method(*arguments, **keywords)
         return np.array(answer, float).ravel()
 
-    def pagerank(self):
+    def pagerank(self, last_change):
         weights = None if self.weights is None else self.weights.tolist()
         return self._timed(self.graph.pagerank, damping=DAMPING, weights=weights)
 
@@ -29,7 +29,7 @@ class Library(Base):
 
     def sssp(self):
         return self._timed(
-            self.graph.distances, self.start, weights=self.lengths.tolist(), algorithm="dijkstra"
+            self.graph.distances, self.start, weights=self.lengths().tolist(), algorithm="dijkstra"
         )
 
     def wcc(self):

@@ -3,7 +3,7 @@
 import networkit as nk
 import numpy as np
 
-from bench.libraries import DAMPING, LAST_CHANGE, Base
+from bench.libraries import DAMPING, Base
 from vertexflow.machine import available_cpus
 
 nk.setNumberOfThreads(available_cpus())
@@ -24,11 +24,11 @@ class Library(Base):
         distances = np.array(self._timed(algorithm, graph, self.start, storePaths=False).getDistances())
         return np.where(distances > 1e300, np.inf, distances)
 
-    def pagerank(self):
+    def pagerank(self, last_change):
         sinks = nk.centrality.SinkHandling.DistributeSinks
         graph = self.graph
         with self.clock():
-            ranking = nk.centrality.PageRank(graph, DAMPING, LAST_CHANGE, distributeSinks=sinks)
+            ranking = nk.centrality.PageRank(graph, DAMPING, last_change, distributeSinks=sinks)
             ranking.norm = nk.centrality.Norm.L1_NORM
             ranking.run()
         return np.array(ranking.scores())

@@ -3,7 +3,7 @@
 import numpy as np
 import rustworkx as rx
 
-from bench.libraries import DAMPING, LAST_CHANGE, Base
+from bench.libraries import DAMPING, Base
 
 
 class Library(Base):
@@ -24,10 +24,10 @@ class Library(Base):
             {vertex: number for number, group in enumerate(groups) for vertex in group}, np.inf
         )
 
-    def pagerank(self):
+    def pagerank(self, last_change):
         graph, weight = self.graph, None if self.weights is None else float
         with self.clock():  # it scales the tolerance by the number of vertices
-            ranks = rx.pagerank(graph, DAMPING, weight, tol=LAST_CHANGE / self.n, max_iter=1000)
+            ranks = rx.pagerank(graph, DAMPING, weight, tol=last_change / self.n, max_iter=1000)
         return self._array(ranks, 0)
 
     def bfs(self):

@@ -1,24 +1,24 @@
 """SciPy: a power iteration on a CSR matrix, and scipy.sparse.csgraph. It also supplies the exact answers."""
 
+import itertools
+
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 from scipy.sparse.linalg import svds
 
-from bench.libraries import DAMPING, LAST_CHANGE, Base
+from bench.libraries import DAMPING, TOL, Base
 
 
-def power_iteration(inward, dangling, steps, last_change):
-    """`inward` holds the damped probability of each link, a row for each target."""
+def power_iteration(inward, dangling):
+    """Each step's ranks and L1 change. `inward` holds the damped chance of each link, a row a target."""
     n = inward.shape[0]
     rank = np.full(n, 1 / n)
-    for _ in range(steps):
+    while True:
         new = inward @ rank
         new += (1 - DAMPING + DAMPING * rank[dangling].sum()) / n
         rank -= new
         change, rank = np.abs(rank, out=rank).sum(), new
-        if change <= last_change:
-            break
-    return rank
+        yield rank, change
 
 
 def transitions(sources, targets, weights, n):
@@ -29,26 +29,40 @@ def transitions(sources, targets, weights, n):
 
 
 class Library(Base):
-    chain = None
-
     def make(self, sources, targets, weights=None, directed=True):
         values = np.ones(len(sources)) if weights is None else weights
         matrix = csr_array((values, (sources, targets)), shape=(self.n, self.n))
         return matrix if directed else matrix + matrix.T
 
-    def build(self):
-        self.chain = None
-        with self.clock():
-            self.chain = transitions(self.sources, self.targets, self.weights, self.n)
+    def steps(self):
+        return power_iteration(
+            *self.hold("chain", lambda: transitions(self.sources, self.targets, self.weights, self.n))
+        )
 
-    def pagerank(self, steps=1000, last_change=LAST_CHANGE, divide_by=1):
-        if self.chain is None:
-            self.build()
-        with self.clock(divide_by):
-            return power_iteration(*self.chain, steps, last_change)
+    def build(self):
+        self.forget()
+        with self.clock():
+            self.steps()
+
+    def pagerank(self, last_change):
+        steps = self.steps()
+        with self.clock():
+            return next(rank for rank, change in steps if change <= last_change)
 
     def superstep(self, steps):
-        return self.pagerank(steps, last_change=-1, divide_by=steps)
+        every = self.steps()
+        with self.clock(divide_by=steps):
+            return next(itertools.islice(every, steps - 1, None))[0]
+
+    def exact_pagerank(self):
+        return next(rank for step, (rank, change) in enumerate(self.steps()) if change < 1e-15 or step > 220)
+
+    def last_change(self, error, truth_file):
+        """Where a power iteration may stop: once within `error` of the truth, or certain of TOL."""
+        truth = np.load(truth_file)
+        for rank, change in self.steps():
+            if change * DAMPING / (1 - DAMPING) <= TOL or np.abs(rank - truth).sum() <= error:
+                return max(1.001 * change, 1e-15)  # room for another library's rounding
 
     def bfs(self):
         graph, start = self.graph, self.start

@@ -36,12 +36,15 @@ class Library(Base):
         )
 
     def engine(self, graph=None, workers=2, routing="auto"):
-        """Only one Engine lives at a time, so that a row's memory is its own."""
         settings = (self.graph if graph is None else graph), workers, routing
         if settings != self._settings:
             self.close()
             self._engine, self._settings = vf.Engine(settings[0], workers, routing=routing), settings
         return self._engine
+
+    def forget(self):
+        self.close()
+        super().forget()
 
     def close(self):
         if self._engine:
@@ -74,8 +77,7 @@ class Library(Base):
             return engine.run(Idle(steps=steps), start=[0], sparse=True).stats["supersteps"]
 
     def pagerank_from_edges(self):
-        self.close()
-        vars(self).pop("graph", None)
+        self.forget()
         with self.clock():
             return algorithms.pagerank(self.make(self.sources, self.targets, self.weights)).values
 
