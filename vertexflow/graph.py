@@ -17,6 +17,8 @@ from vertexflow.io.summary import LoadFacts, Summary
 if TYPE_CHECKING:
     import polars as pl
 
+    from vertexflow.store.graph import Store
+
 
 class Graph:
     """A graph that never changes. Make one with `read_graph` or a `from_` method.
@@ -29,7 +31,7 @@ class Graph:
     <Graph: 3 vertices, 3 edges, directed, unweighted>
     """
 
-    store: Any = None  # where its shards lie, if it was read from a store
+    store: Store | None = None  # where its shards lie, if it was read from a store
 
     def __init__(self, ids: Ids, rows: Rows, directed: bool, facts: LoadFacts | None = None) -> None:
         self._ids = ids
@@ -145,7 +147,7 @@ class Graph:
     def num_self_loops(self) -> int:
         return count_self_loops(self._rows)
 
-    @property
+    @cached_property
     def num_edges(self) -> int:
         """An undirected edge counts once."""
         held = len(self.in_sources)
@@ -164,7 +166,13 @@ class Graph:
         """The sum of each vertex's out-weights, to about 2 ulp. Without weights, an edge weighs 1."""
         if self.in_weights is None:
             return self.out_degree.astype(np.float64)
-        return sum_by_source(self.in_sources, self.in_weights, self.num_vertices)
+        return sum_by_source([(self.in_sources, self.in_weights)], self.num_vertices)
+
+    @cached_property
+    def weight_sample(self) -> NDArray[np.float64]:
+        """Up to 1,000 of the weights, evenly spaced. A store gives them without loading its edges."""
+        weights = np.empty(0) if self.in_weights is None else self.in_weights
+        return weights[:: len(weights) // 1000 + 1].copy()
 
     @property
     def summary(self) -> Summary:

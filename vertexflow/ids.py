@@ -120,7 +120,10 @@ def _text_ids(values: Any, role: str) -> pl.Series:
 def _ids_of_objects(values: list[Any], role: str) -> Ids:
     if set(map(type, values)) != {str}:
         values = [_id_of(value, position, role) for position, value in enumerate(values)]
-        if all(isinstance(value, int) and -(2**63) <= value < 2**63 for value in values):
+        if (
+            set(map(type, values)) <= {int}
+            and -(2**63) <= min(values, default=0) <= max(values, default=0) < 2**63
+        ):
             return np.array(values, np.int64)
         values = list(map(str, values))
     return _text_ids(values, role)

@@ -59,6 +59,14 @@ def test_threads_change_nothing(monkeypatch, spread, directed):
     assert np.array_equal(graphs[0].out_degree, graphs[1].out_degree)
 
 
+def test_one_repeat_in_sorted_edges_is_merged():
+    sources = np.arange(600_000) // 2
+    targets = sources + np.arange(600_000) % 2
+    assert vf.Graph.from_edges(sources, targets).num_edges == 600_000
+    targets[-1] = targets[-2]
+    assert vf.Graph.from_edges(sources, targets).num_edges == 599_999
+
+
 @given(st.lists(IDS.flatmap(lambda ids: st.tuples(ids, ids)), min_size=1))
 def test_the_kind_of_id_may_change_between_batches(pairs):
     builder = GraphBuilder()
@@ -190,6 +198,6 @@ def test_igraph_keeps_names_direction_and_parallel_edges():
 def test_integer_graphs_need_no_frame_library():
     script = (
         "import sys, vertexflow as vf; g = vf.Graph.from_edges([1], [5]); g.index_of(['5']);"
-        "repr(vf.Result(g, {'x': g.out_weight}, {})); print({'polars', 'pandas', 'scipy'} & set(sys.modules))"
+        "repr(vf.Result(g, {'x': g.out_weight}, {})); print({'polars', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from vertexflow.edges.column import Column
 from vertexflow.edges.grouping import Rows, Weights, group_by_target, merge_repeats
@@ -42,7 +44,7 @@ class GraphBuilder:
 
     def __init__(self) -> None:
         self._numbering: Numbering = OwnNumbering()
-        self._sources, self._targets, self._vertices = (Column(np.uint32) for _ in range(3))
+        self._sources, self._targets, self._vertices = (self._new_column(np.uint32) for _ in range(3))
         self._weights: Column | None = None
 
     def add_edges(self, edges: Edges) -> None:
@@ -53,7 +55,7 @@ class GraphBuilder:
         self._add(sources, self._sources)
         self._add(targets, self._targets)
         if edges.weights is not None:
-            self._weights = self._weights or Column(np.float64)
+            self._weights = self._weights or self._new_column(np.float64)
             self._weights.extend(edges.weights)
 
     def add_vertices(self, ids: Ids) -> None:
@@ -71,7 +73,7 @@ class GraphBuilder:
         rows = group_by_target(len(ids), sources, targets, weights, not directed, not drop_self_loops)
         del sources, targets
         if weights is None and not keep_duplicates:
-            rows = merge_repeats(rows)
+            rows = merge_repeats(rows, len(ids))
         return ids, rows
 
     def _add(self, ids: Ids | Packed, column: Column) -> None:
@@ -91,8 +93,9 @@ class GraphBuilder:
             ids, indices = self._numbering.finish(self._columns())
             new_codes = np.empty(len(ids), np.uint32)
             numbering.encode(ids, new_codes)
+            new_codes = new_codes[indices]
             for codes in self._columns():
-                recode(codes, new_codes[indices])
+                recode(codes, new_codes)
         self._numbering = numbering
 
     def _codes_to_indices(self) -> Ids:
@@ -103,13 +106,17 @@ class GraphBuilder:
         if not 0 < len(ids) <= MAX_VERTICES:
             raise InputError(f"a graph needs from 1 to {MAX_VERTICES:,} vertices; this one has {len(ids):,}")
         if not (isinstance(self._numbering, OwnNumbering) and len(ids) == len(indices)):
-            recode(self._sources.values, indices)
-            recode(self._targets.values, indices)
+            for codes in self._columns():
+                recode(codes, indices)
         self._numbering = OwnNumbering()
         return ids
 
-    def _columns(self) -> list[Codes]:
-        return [self._sources.values, self._targets.values, self._vertices.values]
+    def _columns(self) -> Iterator[Codes]:
+        for column in self._sources, self._targets, self._vertices:
+            yield from column.pieces()
+
+    def _new_column(self, dtype: DTypeLike) -> Column:
+        return Column(dtype)
 
 
 def _text_numbering() -> Numbering:

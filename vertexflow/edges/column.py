@@ -1,5 +1,6 @@
 """An array that grows."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,10 @@ class Column:
     @property
     def values(self) -> NDArray[Any]:
         return self.whole[: self.length]
+
+    def pieces(self) -> Iterator[NDArray[Any]]:
+        """All the values, to read or change in place. A column on disk gives them a few at a time."""
+        yield self.values
 
     def room(self, count: int) -> NDArray[Any]:
         """The next `count` places. They become values when the caller raises `length`."""

@@ -1,7 +1,8 @@
 """Edges grouped by target with a counting sort. It is stable, so the number of threads changes nothing."""
 
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from vertexflow.native.kernel import kernel
 
 Indices: TypeAlias = NDArray[np.uint32]
 Offsets: TypeAlias = NDArray[np.int64]
+Cursors: TypeAlias = NDArray[Any]
 Weights: TypeAlias = NDArray[np.float64]
 
 
@@ -27,7 +29,7 @@ def group_by_target(
 ) -> Rows:
     """Each thread counts, then places, its own span of the edges."""
     parts = spans(len(sources), least=vertices // 2)
-    cursors = np.zeros((len(parts), vertices), np.int64)
+    cursors = np.zeros((len(parts), vertices), np.uint32 if len(sources) < 2**31 else np.int64)
     given = np.empty(0) if weights is None else weights
 
     def count(part: int) -> None:
@@ -46,12 +48,16 @@ def group_by_target(
     return Rows(offsets, in_sources, None if weights is None else in_weights)
 
 
-def merge_repeats(rows: Rows) -> Rows:
-    """Keep the first of each repeated link. The arrays of `rows` are reused."""
+def merge_repeats(rows: Rows, vertices: int) -> Rows:
+    """Keep the first of each repeated link, in the rows of some or all vertices. Their arrays are reused."""
     offsets, sources, _ = rows
-    vertices = len(offsets) - 1
-    cuts = [*np.searchsorted(offsets, [span.start for span in spans(len(sources))]).tolist(), vertices]
+    cuts = [
+        *np.searchsorted(offsets, [span.start for span in spans(len(sources))]).tolist(),
+        len(offsets) - 1,
+    ]
     parts = [(first, last, int(offsets[first]), int(offsets[last])) for first, last in pairwise(cuts)]
+    if all(in_threads(lambda part: _rows_ascend(offsets, sources, *part[:2]), parts)):
+        return rows  # as they do when the input is sorted and has no repeats
     merged = np.zeros_like(offsets)
 
     def merge(part: tuple[int, int, int, int]) -> int:
@@ -81,10 +87,11 @@ def count_sources(rows: Rows) -> Indices:
     return total
 
 
-def sum_by_source(sources: Indices, weights: Weights, vertices: int) -> Weights:
+def sum_by_source(pieces: Iterable[tuple[Indices, Weights]], vertices: int) -> Weights:
     """Each vertex's out-weight, with the rounding errors added back."""
     sums = np.zeros((vertices, 2))
-    _add_compensated(sources, weights, sums)
+    for sources, weights in pieces:
+        _add_compensated(sources, weights, sums)
     return sums[:, 0] + sums[:, 1]
 
 
@@ -96,7 +103,7 @@ def count_self_loops(rows: Rows) -> int:
 
 
 @kernel
-def _count_edges(sources: Indices, targets: Indices, both_ways: bool, loops: bool, counts: Offsets) -> None:
+def _count_edges(sources: Indices, targets: Indices, both_ways: bool, loops: bool, counts: Cursors) -> None:
     for i in range(len(sources)):
         if loops or sources[i] != targets[i]:
             counts[targets[i]] += 1
@@ -105,7 +112,7 @@ def _count_edges(sources: Indices, targets: Indices, both_ways: bool, loops: boo
 
 
 @kernel
-def _counts_to_cursors(cursors: Offsets, offsets: Offsets) -> None:
+def _counts_to_cursors(cursors: Cursors, offsets: Offsets) -> None:
     total = 0
     for vertex in range(cursors.shape[1]):
         offsets[vertex] = total
@@ -121,7 +128,7 @@ def _place_edges(
     weights: Weights,
     both_ways: bool,
     loops: bool,
-    cursors: Offsets,
+    cursors: Cursors,
     in_sources: Indices,
     in_weights: Weights,
 ) -> None:
@@ -139,6 +146,19 @@ def _place_edges(
             in_sources[place] = target
             if len(weights):
                 in_weights[place] = weights[i]
+
+
+@kernel
+def _rows_ascend(offsets: Offsets, sources: Indices, first: int, last: int) -> int:
+    """Whether the sources fail to rise only where a row starts. Counting needs no branch for each row."""
+    start, falls = offsets[first], 0
+    for edge in range(start + 1, offsets[last]):
+        falls += sources[np.uint64(edge)] <= sources[np.uint64(edge - 1)]
+    for vertex in range(first, last):
+        edge = offsets[vertex]
+        if start < edge < offsets[vertex + 1]:
+            falls -= sources[edge] <= sources[edge - 1]
+    return falls == 0
 
 
 @kernel

@@ -5,6 +5,7 @@ Only the codes are kept for each edge, so long ids cost memory by the vertex, no
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import numpy as np
@@ -26,7 +27,7 @@ class Numbering(Protocol):
     def encode(self, ids: Ids | Packed, codes: Codes) -> bool:
         """Write the code of each id, or return False if these ids need a more general numbering."""
 
-    def finish(self, columns: list[Codes]) -> tuple[Ids, Codes]:
+    def finish(self, columns: Iterable[Codes]) -> tuple[Ids, Codes]:
         """Given every code in use: the ids in id order, and the index that each code stands for."""
 
 
@@ -45,7 +46,7 @@ class OwnNumbering:
         self.ceiling = max(self.ceiling, *bits)
         return True
 
-    def finish(self, columns: list[Codes]) -> tuple[Ids, Codes]:
+    def finish(self, columns: Iterable[Codes]) -> tuple[Ids, Codes]:
         used = np.zeros(self.ceiling + 1, np.bool_)
         for codes in columns:
             in_threads(lambda part: _mark(part, used), [codes[span] for span in spans(len(codes))])
@@ -71,7 +72,7 @@ class HashNumbering:
             self.count = _look_up(some, codes[start:], self._slots, self.count)
         return True
 
-    def finish(self, columns: list[Codes]) -> tuple[Ids, Codes]:
+    def finish(self, columns: Iterable[Codes]) -> tuple[Ids, Codes]:
         ids = self._take_ids()
         order = np.argsort(ids)
         return ids[order], inverse(order)

@@ -5,6 +5,7 @@ This is exact, since a collision changes the seed, and faster and smaller than a
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -56,7 +57,7 @@ class TextNumbering:
             codes[:] = np.repeat(codes[: len(ids.repeats)], ids.repeats)
         return True
 
-    def finish(self, columns: list[Codes]) -> tuple[Ids, Codes]:
+    def finish(self, columns: Iterable[Codes]) -> tuple[Ids, Codes]:
         self._hashes = HashNumbering()
         ids = _unpacked(self._bytes.take(), self._bounds.take())
         order = ids.arg_sort()

@@ -92,9 +92,13 @@ class Splitter:
             )
         except (pl.exceptions.PolarsError, OSError):
             return None
-        if frame.height != block.num_lines:
+        lines = np.arange(block.first_line, block.first_line + block.num_lines)
+        if quoted and frame.height < len(lines):
+            lines = lines[_starts_a_row(block.data)]
+            frame = frame.with_columns(pl.col(pl.String).str.replace_all("\r\n", "\n", literal=True))
+        if frame.height != len(lines):
             return None
-        cells = Cells(frame, np.arange(block.first_line, block.first_line + block.num_lines))
+        cells = Cells(frame, lines)
         if has_gaps(cells.column(self.width - 1)):
             cells = cells.filter(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
             if has_gaps(cells.column(self.width - 1)) and not (
@@ -227,6 +231,13 @@ def _quotes_are_regular(data: bytes, separator: str) -> bool:
     is_edge[list(f'{separator}"\r\n'.encode())] = True
     outside = np.concatenate([text[quotes[::2] - 1], text[quotes[1::2] + 1]])
     return len(quotes) % 2 == 0 and bool(is_edge[outside].all())
+
+
+def _starts_a_row(data: bytes) -> NDArray[np.bool_]:
+    """For each line, whether it starts outside a quoted cell."""
+    text = np.frombuffer(data, np.uint8)
+    quotes_before = np.flatnonzero(text == ord('"')).searchsorted(np.flatnonzero(text == ord("\n")))
+    return np.append(True, quotes_before[:-1] % 2 == 0)
 
 
 def _is_odd_integer(first: int, second: int, separator: int) -> bool:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from vertexflow.edges.builder import GraphBuilder
+from vertexflow.errors import InputError
 from vertexflow.graph import Graph
 from vertexflow.io.options import Column, ReadOptions, Where, conditions
 from vertexflow.io.stream import EdgeStream, Paths
@@ -29,7 +31,7 @@ def read_graph(
     encoding: str | None = None,
     format: str | None = None,
 ) -> Graph:
-    """Read a file, several part files, a folder of them, or standard input ("-") as one graph.
+    """Read a file, several part files, a folder of them, a store, or standard input ("-") as one graph.
 
     `source`, `target` and `weight` are header names, or positions counted from 1. `where` keeps the
     rows that match `"COL=VALUE"` or `"COL!=VALUE"`. `vertices`, a file of ids or the ids themselves,
@@ -40,6 +42,12 @@ def read_graph(
     options = ReadOptions(
         source, target, weight, unweighted, undirected, conditions(where), vertices, header, encoding, format
     )
+    paths = paths if isinstance(paths, str | os.PathLike) else list(paths)
+    if store := store_among(paths):
+        from vertexflow.store.graph import StoredGraph
+
+        rules = {"keep_duplicates": keep_duplicates, "drop_self_loops": drop_self_loops}
+        return StoredGraph(store, vars(options) | rules | {"where": where})
     stream, builder = EdgeStream(paths, options), GraphBuilder()
     for edges in stream:
         builder.add_edges(edges)
@@ -50,3 +58,17 @@ def read_graph(
     graph = Graph(*builder.finish(directed, keep_duplicates, drop_self_loops, facts), directed, facts)
     graph.read_seconds = time.perf_counter() - started
     return graph
+
+
+def store_among(paths: Paths) -> Path | None:
+    """The store that `paths` name, if they name one."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    for path in given:
+        if isinstance(path, str | os.PathLike) and (folder := Path(path).expanduser()).is_dir():
+            from vertexflow.store.folder import is_store
+
+            if is_store(folder):
+                if len(given) > 1:
+                    raise InputError(f"{path} is a store, which cannot be read together with other files")
+                return folder
+    return None
