@@ -33,8 +33,10 @@ def most_in_edges(graph: vf.Graph) -> int:
 def step_rounding(graph: vf.Graph, workers: int) -> float:
     """The most that rounding can move the ranks in one synchronous step, in L1 and relative to their sum."""
     longest = most_in_edges(graph)
-    # The engine sums a row in blocks, and a cut edge passes through two rows. Aggregators are blocked too.
-    row_sums, aggregator, arithmetic = min(longest, 3 * math.sqrt(longest) + 48), 36 + workers, 20
+    # The engine sums long rows in blocks, a cut edge passes through two rows, and aggregators carry their
+    # rounding error along, which leaves one of the second order.
+    row_sums, arithmetic = min(longest, 3 * math.sqrt(longest) + 144), 20
+    aggregator = 2 + workers + graph.num_vertices**2 * ROUNDING
     return (row_sums + aggregator + arithmetic) * ROUNDING
 
 

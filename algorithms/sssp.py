@@ -63,8 +63,8 @@ def sssp(graph: vf.Graph | vf.Engine, start: Any, **options: Unpack[vf.RunOption
 
 def _stride(graph: vf.Graph) -> float:
     """A length that about one edge of each vertex falls short of."""
-    if graph.in_weights is None or not graph.num_edges:
+    if not graph.weighted or not graph.num_edges:
         return 0.5
-    sample = sorted(graph.in_weights[:: len(graph.in_weights) // 1000 + 1].tolist())
-    share = min(0.5, graph.num_vertices / len(graph.in_weights))
+    sample = sorted(graph.weight_sample.tolist())
+    share = min(0.5, graph.num_vertices / (graph.num_edges * (1 if graph.directed else 2)))
     return float(next((weight for weight in sample[int(share * len(sample)) :] if weight), 1.0))

@@ -165,7 +165,8 @@ def emit_entry(call: Any) -> MachineCode:
     tuning.loop_unrolling = False  # rows are short, and an unrolled loop has more branches to mispredict
     passes = llvm.create_pass_builder(machine, tuning)
     pipeline = passes.getModulePassManager()
-    pipeline.add_refprune_pass()
+    pipeline.add_refprune_pass()  # views of the frame count no references, so most programs need no runtime
+    pipeline.add_global_dead_code_eliminate_pass()
     pipeline.run(module, passes)
 
     if any(value.name.startswith(_ADDRESS) for value in module.global_variables):

@@ -142,11 +142,18 @@ def record_of(root: type[View]) -> np.dtype[Any]:
     return np.dtype(sorted(fields.items()), align=True)
 
 
-class _Records:
-    """An array of records that reads and writes NamedTuples, as compiled code does."""
+class _Items:
+    """A column as interpreted code sees it."""
 
     def __init__(self, array: NDArray[Any], kind: Any) -> None:
         self._array, self._kind = array, kind
+
+    def prefetch(self, at: int) -> None:
+        """Compiled, this starts loading an item into the CPU's cache."""
+
+
+class _Records(_Items):
+    """Reads and writes NamedTuples, as compiled code does."""
 
     def __getitem__(self, at: Any) -> Any:
         if isinstance(at, slice):
@@ -157,11 +164,8 @@ class _Records:
         self._array[at] = tuple(value)
 
 
-class _Numbers:
-    """An array that reads Python numbers, so that interpreted code raises and overflows as Python does."""
-
-    def __init__(self, array: NDArray[Any]) -> None:
-        self._array = array
+class _Numbers(_Items):
+    """Reads Python numbers, so that interpreted code raises where Python does."""
 
     def __getitem__(self, at: Any) -> Any:
         return self._array[at] if isinstance(at, slice) else self._array.item(at)
@@ -207,4 +211,4 @@ class Frame:
 
 
 def _items(array: NDArray[Any], kind: Any) -> Any:
-    return _Records(array, kind) if array.dtype.names else _Numbers(array)
+    return _Records(array, kind) if array.dtype.names else _Numbers(array, kind)

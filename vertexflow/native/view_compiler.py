@@ -237,7 +237,7 @@ def _item_address(context: Any, builder: Any, column: ColumnType, first: Any, at
 @extending.lower_builtin(operator.getitem, ColumnType, types.Integer)
 def _getitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     column, at = signature.args
-    return context.unpack_value(builder, column.item, _item_address(context, builder, column, *values, at))
+    return context.unpack_value(builder, column.item, _item_address(context, builder, column, values[0], values[1], at))
 
 
 @extending.lower_builtin(operator.getitem, ColumnType, types.SliceType)
@@ -252,5 +252,23 @@ def _slice(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _setitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     column, at, given = signature.args
     value = context.cast(builder, values[2], given, column.item)
-    context.pack_value(builder, column.item, value, _item_address(context, builder, column, *values[:2], at))
+    context.pack_value(builder, column.item, value, _item_address(context, builder, column, values[0], values[1], at))
     return context.get_dummy_value()
+
+
+@extending.intrinsic
+def _prefetch(typing: Any, column: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _item_address(context, builder, column, values[0], values[1], at)
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # for reading, into every cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(flag.type for flag in flags)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *flags])
+        return context.get_dummy_value()
+
+    return types.none(column, at), emit
+
+
+@extending.overload_method(ColumnType, "prefetch", inline="always")
+def _prefetch_method(column, at):  # type: ignore[no-untyped-def]  # Numba wants the signature of the lambda
+    return lambda column, at: _prefetch(column, at)

@@ -10,8 +10,6 @@ from vertexflow.native.view import Frame, Scalar, Vector, View
 from vertexflow.program import Aggregator
 from vertexflow.runtime.messages import REDUCTIONS, identity
 
-BLOCK = 32
-
 
 class _Number(View):
     combine: Any
@@ -22,24 +20,16 @@ class _Number(View):
 
 
 class _FloatSum(View):
-    """Plain sums of short blocks, added up with their rounding error carried along.
-
-    The relative error of a sum of same-signed amounts stays below BLOCK + 4 roundings, however many there are.
-    """
+    """Carries each addition's rounding error along (Knuth's two-sum), so long sums stay accurate."""
 
     part: Any
-    block: Any
     lost: Any
-    count: Any
 
     def add(self, amount: float) -> None:
-        self.block += amount
-        self.count += 1
-        if self.count % BLOCK == 0:
-            total = self.part + self.block
-            kept = total - self.part
-            self.lost += (self.part - (total - kept)) + (self.block - kept)
-            self.part, self.block = total, 0.0
+        total = self.part + amount
+        kept = total - self.part
+        self.lost += (self.part - (total - kept)) + (amount - kept)
+        self.part = total
 
 
 class _Vector(View):
@@ -67,8 +57,7 @@ def aggregator_view(name: str, declared: Aggregator) -> type[View]:
     shared = {"part": Scalar(kind, f"{name}.part"), "value": Scalar(kind, f"{name}.value", writable=False)}
     if (declared.reduce, kind) != ("sum", float):
         return _Number.extended(combine=combine, **shared)
-    kinds = {"block": float, "lost": float, "count": np.uint32}
-    return _FloatSum.extended(**shared, **{part: Scalar(kinds[part], f"{name}.{part}") for part in kinds})
+    return _FloatSum.extended(lost=Scalar(float, f"{name}.lost"), **shared)
 
 
 class Total:
@@ -83,11 +72,7 @@ class Total:
             frame.bind(**{key: np.zeros(declared.size, declared.type) for key in keys})
             self._combine = {"sum": np.add, "min": np.minimum, "max": np.maximum}[declared.reduce]
         self._part, self.value = [(frame.arrays if declared.size else frame.scalars)[key] for key in keys]
-        self._carried = [
-            frame.scalars[key]
-            for part in ("block", "lost", "count")
-            if (key := f"{name}.{part}") in frame.scalars
-        ]
+        self._lost = frame.scalars.get(f"{name}.lost")
 
     def reset(self) -> None:
         self.take_part()
@@ -97,10 +82,9 @@ class Total:
         """This worker's part, which then starts again."""
         part = self._part.tolist() if self.is_vector else self._part.item()
         self._part.fill(self._nothing)
-        if self._carried:
-            block, lost, count = self._carried
-            part += block.item() + (lost.item() if math.isfinite(part) else 0.0)
-            block[0] = lost[0] = count[0] = 0
+        if self._lost is not None:
+            part += self._lost.item() if math.isfinite(part) else 0.0
+            self._lost[0] = 0
         return part
 
     def fold(self, parts: tuple[Any, ...]) -> Any:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+
 from vertexflow import machine
+from vertexflow.errors import InputError
 from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.shard import Array, Directory, Shard, build_directory, build_shard
 from vertexflow.runtime.topology import Topology
@@ -17,6 +21,9 @@ if TYPE_CHECKING:
 
 
 Report = Callable[[Any], None]
+
+MAX_WORKERS = 256
+_EDGES_PER_WORKER = 2_000_000  # below this, starting a process costs more than it saves
 
 
 class Cluster(Protocol):
@@ -35,9 +42,40 @@ class Cluster(Protocol):
     def close(self) -> None: ...
 
 
+def count_workers(graph: Graph, workers: int | None, partitioner: Any) -> int:
+    """As many as are asked for, or as the store or the MPI job has, or as suit the graph and the CPUs."""
+    workers = workers if workers is None else checked_workers(workers)
+    if graph.store:
+        graph.store.check_running(workers, partitioner)
+        workers = graph.store.workers
+    if (ranks := machine.mpi_ranks()) > 1:
+        if workers not in (None, ranks) and (graph.store or workers > 1):
+            asked = f"the store has {workers} shards" if graph.store else f"{workers} workers were asked for"
+            raise InputError(
+                f"Each of the {ranks} MPI ranks is one worker, but {asked}: use mpiexec -n {workers}"
+            )
+        return workers or checked_workers(ranks)
+    if workers:
+        return workers
+    least = 1 if partitioner is None else 2
+    if isinstance(partitioner, np.ndarray | list) and np.asarray(partitioner).dtype.kind in "iu":
+        return min(MAX_WORKERS, max(least, int(np.max(partitioner, initial=0)) + 1))
+    return max(least, min(machine.available_cpus(), graph.num_edges // _EDGES_PER_WORKER, MAX_WORKERS))
+
+
+def checked_workers(workers: int) -> int:
+    if not (isinstance(workers, Integral) and 1 <= workers <= MAX_WORKERS):
+        raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS}, not {workers!r}")
+    return int(workers)
+
+
 def start_cluster(graph: Graph, workers: int, routing: Routing) -> Cluster:
     if workers == 1:
         return InProcess(graph, routing, Alone())
+    if machine.mpi_ranks() > 1:
+        from vertexflow.runtime.mpi import RankCluster
+
+        return RankCluster(graph, routing)
     from vertexflow.runtime.supervisor import Supervisor
 
     return Supervisor(graph, workers, routing)
@@ -57,7 +95,7 @@ class InProcess:
             self.directory = Directory(**graph.store.open_directory().map_and_close())
             shard = Shard(**graph.store.open_shard(transport.worker).map_and_close())
         else:
-            self.directory = build_directory(graph.in_degree, owners, transport.workers)
+            self.directory = build_directory(graph, owners, transport.workers)
             shard = build_shard(graph, self.directory, transport.worker)
         self._worker = Worker(Topology(shard, self.directory, graph.directed, transport), self._routing)
 

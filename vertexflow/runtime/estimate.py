@@ -15,7 +15,7 @@ _AGGREGATORS = [0.0, 0.0]  # the header is sized as PageRank's is
 
 def estimate_superstep(graph: Graph, owners: Array, workers: int, routing: Routing) -> dict[str, int]:
     """The cut edges, messages, values and bytes. It plans one worker at a time, in this process."""
-    directory = build_directory(graph.in_degree, owners, workers)
+    directory = build_directory(graph, owners, workers)
     batches: collections.Counter[int] = collections.Counter()  # by their number of values
     messages = 0
     for worker in range(workers):

@@ -25,7 +25,8 @@ LATER = 16  # it is listed to run in the next superstep
 # Whose broadcasts wait to be pulled.
 NOBODY, SOME, EVERYONE = range(3)
 
-BLOCK = 64  # longer rows are summed in blocks, which keeps their rounding error small
+LOOKAHEAD = 384  # edges: about what a load from main memory takes
+BLOCK = 32  # longer rows are summed in blocks, which keeps their rounding error small
 
 
 class Loop(View):
@@ -63,6 +64,7 @@ class Loop(View):
 
     # The Links.
     row_starts = Column(np.uint32)
+    row_edges = Scalar(int)
     row_columns = Column(np.uint32)
     row_weights = Column(float)
     column_starts = Column(np.uint32)
@@ -232,8 +234,12 @@ class Loop(View):
         first, end = int(self.row_starts[row]), int(self.row_starts[row + 1])
         if self.audible == EVERYONE and first < end:
             found, value = True, self.carried(first)
-            if end - first < 8:
+            if end - first <= BLOCK:
+                # The CPU does not see far past a short row, so we start the loads of later rows for it.
+                ahead = LOOKAHEAD if end + LOOKAHEAD < self.row_edges else 0
+                self.heard.prefetch(self.row_columns[first + ahead])
                 for edge in range(first + 1, end):
+                    self.heard.prefetch(self.row_columns[edge + ahead])
                     value = self.combine(value, self.carried(edge))
             else:
                 value = self.pull_long(value, first + 1, end)
@@ -246,7 +252,7 @@ class Loop(View):
 
     def pull_long(self, value: Any, edge: int, end: int) -> Any:
         # Four lanes hide the latency of combining. Blocks of about sqrt(length) limit how deep sums go.
-        block = BLOCK if end - edge <= BLOCK * BLOCK else int(math.sqrt(end - edge))
+        block = max(256, int(math.sqrt(end - edge)))
         while end - edge >= 4:
             stop = min(edge + block, end) - 3
             a, b, c, d = (

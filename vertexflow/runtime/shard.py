@@ -7,8 +7,9 @@ names both the owner and the slot.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
 from vertexflow.native.kernel import kernel
+from vertexflow.runtime.shared_file import drop_pages
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -25,8 +27,9 @@ Allocator = Callable[[dict[str, tuple[Any, int]]], dict[str, Array]]
 
 MAX_EDGES = 2**32 - 1
 PAGE_BITS = 8  # each worker's positions begin on a page, so a small table maps a position to its owner
-_WINDOW = 4096
-_LONG_ROW = 255
+PIECE_EDGES = 2**24
+_WINDOW = 6007  # not a power of two, or the hubs of all windows would compete for the same cache sets
+_LONG_ROW = 127
 
 
 def in_memory(arrays: dict[str, tuple[Any, int]]) -> dict[str, Array]:
@@ -62,13 +65,11 @@ class Shard:
     out_weights: Array | None = None  # by slot
 
 
-def build_directory(
-    in_degrees: Array, owners: Array, workers: int, allocate: Allocator = in_memory
-) -> Directory:
+def build_directory(graph: Graph, owners: Array, workers: int, allocate: Allocator = in_memory) -> Directory:
     """Number each worker's vertices in index order, but by in-degree inside short windows.
 
     The edge loop is bound by mispredicted row lengths. Runs of equal rows cure that, and short windows keep
-    the locality of the ids.
+    the locality of the ids. Dead ends go together too, because programs branch on them.
     """
     sizes = np.zeros(workers, np.int64)
     _count_owners(owners, sizes)
@@ -78,8 +79,9 @@ def build_directory(
         **allocate({"firsts": (np.int64, workers + 1), "sizes": (np.int64, workers), **shapes})
     )
     directory.firsts[:], directory.sizes[:] = firsts, sizes
-    scratch = np.empty(_WINDOW, np.int32), np.empty(_LONG_ROW + 2, np.int64)
-    _number(in_degrees, owners, directory.firsts, firsts, directory.positions, directory.indices, *scratch)
+    scratch = np.empty(_WINDOW, np.int32), np.empty(257, np.int64)
+    kinds = np.minimum(graph.in_degree, _LONG_ROW).astype(np.uint8) * 2 + (graph.out_degree == 0)
+    _number(kinds, owners, directory.firsts, firsts, directory.positions, directory.indices, *scratch)
     return directory
 
 
@@ -103,9 +105,25 @@ def build_shard(graph: Graph, directory: Directory, worker: int, allocate: Alloc
     graph.out_degree.take(indices, out=shard.out_degrees, mode="clip")
     if graph.weighted:
         graph.out_weight.take(indices, out=shard.out_weights, mode="clip")
-    weights = or_empty(graph.in_weights), or_empty(shard.weights)
-    _copy_rows(indices, graph.in_offsets, graph.in_sources, directory.positions, shard.sources, *weights)
+    # With scattered owners, one worker's piece spans that many times more of the graph's edges.
+    length, stored = PIECE_EDGES // len(directory.sizes), (graph.in_sources, graph.in_weights, shard.sources)
+    for slots, held in pieces(shard.starts, length, *stored):
+        weights = or_empty(graph.in_weights), or_empty(shard.weights)[held]
+        rows = indices[slots], graph.in_offsets, graph.in_sources
+        _copy_rows(*rows, directory.positions, shard.sources[held], *weights)
     return shard
+
+
+def pieces(starts: Array, edges: int, *stored: Array | None) -> Iterator[tuple[slice, slice]]:
+    """Runs of rows, with about this many edges each, and those edges.
+
+    Arrays of `stored` that lie on disk give their memory back between runs, so a pass holds little of them.
+    """
+    cuts = starts.searchsorted(np.arange(edges, int(starts[-1]), edges, dtype=starts.dtype)).tolist()
+    drop_pages(*stored)
+    for first, end in pairwise([0, *cuts, len(starts) - 1]):
+        yield slice(first, end), slice(starts.item(first), starts.item(end))
+        drop_pages(*stored)
 
 
 def or_empty(weights: Array | None) -> Array:
@@ -121,7 +139,7 @@ def _count_owners(owners: Array, sizes: Array) -> None:
 
 @kernel
 def _number(
-    degrees: Array,
+    kinds: Array,
     owners: Array,
     firsts: Array,
     ends: Array,
@@ -139,14 +157,13 @@ def _number(
             places[:] = 0
             for at in range(count):
                 window[at] = indices[first + at]
-                places[min(degrees[window[at]], _LONG_ROW) + 1] += 1
-            for degree in range(_LONG_ROW):
-                places[degree + 1] += places[degree]
+                places[kinds[window[at]] + 1] += 1
+            for kind in range(len(places) - 1):
+                places[kind + 1] += places[kind]
             for index in window[:count]:
-                degree = min(degrees[index], _LONG_ROW)
-                positions[index] = first + places[degree]
-                indices[first + places[degree]] = index
-                places[degree] += 1
+                positions[index] = first + places[kinds[index]]
+                indices[positions[index]] = index
+                places[kinds[index]] += 1
 
 
 @kernel

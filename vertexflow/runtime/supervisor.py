@@ -60,7 +60,7 @@ class Supervisor:
                 self.directory = Directory(**shared.map())
                 return
             self.directory = directory = build_directory(
-                graph.in_degree, owners, self._workers, shared.allocate
+                graph, owners, self._workers, shared.allocate
             )
             graph.out_weight if graph.weighted else graph.out_degree  # noqa: B018 (cached before threads race)
             workers = range(self._workers)

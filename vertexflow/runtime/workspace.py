@@ -88,6 +88,7 @@ class Workspace:
     def prepare_to_pull(self, outbox: int) -> None:
         assert self.links is not None
         (starts, columns, weights), (heard, was_sent) = self.links.rows, self.outboxes[outbox]
+        self.loop.row_edges = len(columns)
         self.frame.bind(
             row_starts=starts, row_columns=columns, row_weights=weights, heard=heard, was_sent=was_sent
         )
