@@ -56,7 +56,7 @@ def narrowed(text: pl.Series) -> Ids:
 
 
 def is_plain_integer(text: str) -> bool:
-    return _PLAIN_INTEGER.fullmatch(text) is not None and -(2**63) <= int(text) < 2**63
+    return _PLAIN_INTEGER.fullmatch(text) is not None and _fits_int64(int(text))
 
 
 def plain_integers(text: pl.Series) -> pl.Series:
@@ -120,13 +120,14 @@ def _text_ids(values: Any, role: str) -> pl.Series:
 def _ids_of_objects(values: list[Any], role: str) -> Ids:
     if set(map(type, values)) != {str}:
         values = [_id_of(value, position, role) for position, value in enumerate(values)]
-        if (
-            set(map(type, values)) <= {int}
-            and -(2**63) <= min(values, default=0) <= max(values, default=0) < 2**63
-        ):
+        if all(map(_fits_int64, values)):
             return np.array(values, np.int64)
         values = list(map(str, values))
     return _text_ids(values, role)
+
+
+def _fits_int64(value: object) -> bool:
+    return isinstance(value, int) and -(2**63) <= value < 2**63
 
 
 def _id_of(value: Any, position: int, role: str) -> int | str:

@@ -91,6 +91,8 @@ def test_out_weight_is_compensated():
     weights = np.random.default_rng(0).random(100_000)
     graph = vf.Graph.from_edges(np.zeros(len(weights), int), np.arange(len(weights)), weights)
     assert graph.out_weight[0] == pytest.approx(math.fsum(weights), rel=3e-16, abs=0)
+    with pytest.raises(vf.InputError, match="scale them down"):
+        vf.Graph.from_edges([1, 1], [2, 3], [1e308, 1e308]).summary.lines()
 
 
 @pytest.mark.parametrize("times", [1, 20])

@@ -23,6 +23,8 @@ BAD = [
     ("1 2 3\n2 1\n3 1\n", {}, "--format adjlist"),
     ("a\nb\n", {}, "one column"),
     ("u,v\nx,y\n", {}, "line 1: cannot tell whether this row is a header; give --header or --no-header"),
+    ("1,2\n\nfrom,to\n5,6\n", {}, "line 3: this looks like a header"),
+    (",2\n3,4\n", {}, "line 1: an id is empty"),
     ("Report,May\nsource,target\nx,y\n", {}, "--header"),
     ("a,b,c\nb,a,d\n", {}, "--source and --target\n  1: a,b,c"),
     (",u,v\n0,1,2\n", {"header": True}, "--source and --target"),

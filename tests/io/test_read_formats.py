@@ -71,7 +71,7 @@ def test_metis_across_blocks(tmp_path):
     [
         ("g.txt", "# Undirected graph: x\n# Nodes: 2 Edges: 1\n1\t2\n2\t1\n", {}, 2, False, [(1, 2)]),
         ("out.g", "% asym unweighted\n% 1 4 4\n1 2\t1 1700000000\n", {}, 4, True, [(1, 2)]),
-        ("out.g", "% sym positive\n1 2 3\n", {}, 2, False, [(1, 2, 3)]),
+        ("out.g", "% sym positive\n1 2 3\n% the end\n", {}, 2, False, [(1, 2, 3)]),
         ("out.g", "% asym signed\n1 2 -1\n", {"unweighted": True}, 2, True, [(1, 2)]),
         ("out.g", "% bip unweighted\n% 1 1 2\n1 1\n", {}, 3, False, [("left:1", "right:1")]),
         (

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.edges.threads import in_threads, spans
+from vertexflow.errors import InputError
 from vertexflow.native.kernel import kernel
 
 Indices: TypeAlias = NDArray[np.uint32]
@@ -92,6 +93,10 @@ def sum_by_source(pieces: Iterable[tuple[Indices, Weights]], vertices: int) -> W
     sums = np.zeros((vertices, 2))
     for sources, weights in pieces:
         _add_compensated(sources, weights, sums)
+    if sums[:, 0].max() == np.inf:
+        raise InputError(
+            "the weights that leave one vertex add up to more than a float holds; scale them down"
+        )
     return sums[:, 0] + sums[:, 1]
 
 

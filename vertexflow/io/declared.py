@@ -149,6 +149,7 @@ def _edges(
     columns = columns_of(source, layout, replace(options, **ends))  # type: ignore[arg-type]
     if columns.weight is None and weighted and not options.unweighted:
         columns = columns._replace(weight=2)
+    blocks = map(_without_comments, source.blocks(first.line)) if blocks is None else blocks
     rows = -reading.facts.rows_filtered
     for edges in table_edges(
         source, layout, columns._replace(spare=[]), reading, blocks, counts and counts.vertices
@@ -160,6 +161,11 @@ def _edges(
         reading.facts.weight_column = None
     if counts and rows != counts.edges:
         raise miscounted(source, counts.line, counts.edges, rows, "edges")
+
+
+def _without_comments(block: Block) -> Block:
+    """Ids are numbers in these formats, so a `%` line is a comment whatever its number of words."""
+    return block._replace(data=re.sub(rb"(?m)^%.*", b"", block.data)) if b"%" in block.data else block
 
 
 def _beside(source: Source, suffix: str) -> Path | None:

@@ -71,16 +71,16 @@ def find_layout(source: Source, holds_names: NamesTest, header: bool | None) -> 
 
 
 def check_titles(source: Source, layout: Layout) -> None:
-    """With no header to set it apart, a title needs a blank line below it: it may be a broken row."""
+    """Refuse a title that may be a broken row. A header, a blank line or numbers below set one apart."""
     titles = [row for row in layout.above if not _is_remark(row)]
-    if titles and layout.rows:
-        ids = set(layout.ids(range(layout.width)))
-        for row in titles:
-            touches = not layout.header and layout.above[-1].line + 1 == layout.rows[0].line
-            if touches or is_number(row.cells[0]) or row.cells[0] in ids:
-                if len(row.cells) == layout.width:
-                    raise source.error(row.line, "an id is empty")
-                raise ragged(source, row, layout.width, layout.separator)
+    if not (titles and layout.rows):
+        return
+    apart = layout.header or layout.above[-1].line + 1 < layout.rows[0].line or _numbered(layout.rows)
+    for row in titles:
+        if not apart or _looks_like_data(row, layout.rows):
+            if len(row.cells) == layout.width:
+                raise source.error(row.line, "an id is empty")
+            raise ragged(source, row, layout.width, layout.separator)
 
 
 def _sample(source: Source) -> Block:
@@ -102,25 +102,30 @@ def _below_names(
         if row.filled < 2 or not holds_names(row.cells):
             continue
         above, below = rows[: rows.index(row)], rows[rows.index(row) + 1 :]
-        width = len(row.cells)
-        if below and not any(
-            row.filled <= len(other.cells) and other.filled <= width for other in below[:_TITLE_ROWS]
-        ):
-            continue  # a title that happens to hold such words
-        if below and separator == SPACES and any(mark in row.cells[-1] for mark in _SEPARATORS):
+        if below and not _heads(row, below, separator):
             continue
         alike = [other for other in plain[: plain.index(row)] if other.filled == row.filled]
-        if alike and alike[-1].line + 1 == row.line and not header:
-            if {cell for other in above + below for cell in other.cells} & set(row.cells) - {""}:
+        if alike and not header:
+            if set(filter(None, row.cells)) & {cell for other in above + below for cell in other.cells}:
                 return None  # an edge between words such as `from` and `to`
-            raise source.error(
-                row.line,
-                "this looks like a header, but the rows above it look like data; "
-                f"give --header to skip them, or --no-header\n{source.preview()}",
-            )
+            apart = alike[-1].line + 1 < row.line or all(re.search("[ :]", one.cells[0]) for one in alike)
+            if not apart or any(_looks_like_data(other, above + below) for other in alike):
+                cause = "this looks like a header, but the rows above it look like data"
+                advice = "give --header to skip them, or --no-header"
+                raise source.error(row.line, f"{cause}; {advice}\n{source.preview()}")
+        width, data = len(row.cells), [other.cells for other in below if not other.marked]
+        if data and not any(any(cells[width:]) for cells in data):  # count trailing separators, if any
+            width = max(width, min(map(len, data)))
         comments = _count_comments(below, width, lambda _: True)
         return Layout(separator, width, row.cells, below[comments:], above + below[:comments])
     return None
+
+
+def _heads(row: Row, below: list[Row], separator: str) -> bool:
+    """Whether a row of known names fits the rows below, unlike a title that happens to hold such words."""
+    if separator == SPACES and (_is_sentence(row.cells) or set(_SEPARATORS) & set(row.cells[-1])):
+        return False
+    return any(row.filled <= len(other.cells) and other.filled <= len(row.cells) for other in below)
 
 
 def _without_names(
@@ -150,25 +155,34 @@ def _without_names(
     if start and rows[start - 1].marked and header is not False:
         names = _unmarked(rows[start - 1], separator, width)
         starts_with_data = any(map(is_number, rows[start].cells))
-        if len(names) == width and (holds_names(names) or (header and starts_with_data)):
+        if (
+            len(names) == width
+            and not _is_sentence(names)
+            and (holds_names(names) or (header and starts_with_data))
+        ):
             return replace(layout, header=names, above=rows[: start - 1])
     return layout
 
 
 def _likeliest_separator(readings: dict[str, list[Row]]) -> str:
-    def share_split(separator: str) -> float:
-        body = _body(readings[separator])
-        is_padding = all(row.cells[0].endswith((",", ";")) for row in body)
-        return 0 if is_padding else sum(len(row.cells) > 1 for row in body) / len(body)
+    bodies = {separator: _body(rows) for separator, rows in readings.items()}
 
-    best = max((separator for separator in readings if separator != SPACES), key=share_split, default=SPACES)
-    if best == SPACES or share_split(best) < 0.5:
+    def evidence(separator: str) -> tuple[float, bool]:
+        """The share of rows that it splits, and whether an id then stands in both of the first columns."""
+        body = bodies[separator]
+        if all(row.cells[0].endswith((",", ";")) for row in body):  # it only pads another separator
+            return 0, False
+        pairs = [row.cells[:2] for row in body if len(row.cells) > 1]
+        return len(pairs) / len(body), bool({pair[0] for pair in pairs} & {pair[1] for pair in pairs})
+
+    spaced = bodies.pop(SPACES)
+    best = max(bodies, key=evidence, default=SPACES)
+    if best == SPACES or evidence(best)[0] < 0.5:
         return SPACES
-    if best == "\t":  # numbers lined up with a mix of tabs and spaces
-        tabbed, spaced = _body(readings[best]), _body(readings[SPACES])
-        uneven = any("" in row.cells[:2] or " " in "".join(row.cells) or row.filled < 2 for row in tabbed)
-        if uneven and len({row.filled for row in spaced}) == 1 < spaced[0].filled:
-            return SPACES if all(is_number(cell) for row in spaced for cell in row.cells) else best
+    # Numbers may be lined up with a mix of tabs and spaces, or have decimal commas.
+    are_numbers = _numbered(spaced) and all(is_number(cell) for row in spaced for cell in row.cells)
+    if are_numbers and len({row.filled for row in spaced}) == 1 < spaced[0].filled:
+        return best if _numbered(bodies[best]) else SPACES
     return best
 
 
@@ -179,13 +193,27 @@ def _body(rows: list[Row]) -> list[Row]:
 
 def _count_comments(rows: list[Row], width: int, is_edge: Callable[[Row], bool]) -> int:
     """How many of the first rows are comments. `#python,#ml` may be an edge, though not among numbers."""
-    plain = [row for row in rows if not row.marked]
-    numbered = bool(plain) and all(is_plain_integer(cell) for row in plain for cell in row.cells[:2])
+    numbered = _numbered(rows)
     for count, row in enumerate(rows):
         may_be_edge = is_tag(row) and len(row.cells) == width and row.filled > 1 and not numbered
         if not _is_remark(row) or (may_be_edge and is_edge(row)):
             return count
     return len(rows)
+
+
+def _numbered(rows: list[Row]) -> bool:
+    """Whether the unmarked rows open with integers."""
+    plain = [row for row in rows if not row.marked]
+    return bool(plain) and all(is_plain_integer(cell) for row in plain for cell in row.cells[:2])
+
+
+def _looks_like_data(row: Row, others: list[Row]) -> bool:
+    first = next(filter(None, row.cells))
+    return is_number(first) or any(first in other.cells for other in others if other is not row)
+
+
+def _is_sentence(words: list[str]) -> bool:
+    return re.search(r"\bfrom (?!to\b).+ to .", " ".join(words), re.IGNORECASE) is not None
 
 
 def _is_remark(row: Row) -> bool:

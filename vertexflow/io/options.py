@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vertexflow.edges.builder import MAX_VERTICES, check_memory
 from vertexflow.errors import InputError
-from vertexflow.io.summary import LoadFacts
+from vertexflow.io.summary import LoadFacts, counted
 
 if TYPE_CHECKING:
     from vertexflow.ids import Ids
@@ -88,7 +88,7 @@ class Reading:
 
     def check_claim(self, source: Source, line: int, vertices: int, edges: int) -> None:
         """Refuse the counts of a header before anything is allocated for them."""
-        claim = f"the header claims {vertices:,} vertices and {edges:,} edges"
+        claim = f"the header claims {counted(vertices, 'vertex', 'vertices')} and {counted(edges, 'edge')}"
         if vertices > MAX_VERTICES:
             raise source.error(line, f"{claim}; the limit is {MAX_VERTICES:,} vertices")
         check_memory(vertices * 40 + edges * 12 * self.in_memory, str(source.error(line, claim)))

@@ -56,7 +56,8 @@ class ParquetTable:
                 raise self._source.error(
                     None, f"{self.shape.label(column)} holds {self._types[column]} values"
                 )
-        frames, row = self._frame.select(pl.nth(column).alias(str(column)) for column in used), 1
+        types = {i: self._types[i] if i in self.shape.numeric else pl.String() for i in used}
+        frames, row = self._frame.select(pl.nth(i).cast(kind).alias(str(i)) for i, kind in types.items()), 1
         try:
             for frame in frames.collect_batches(chunk_size=_BATCH_ROWS):
                 yield Cells(frame, np.arange(row, row + frame.height))
