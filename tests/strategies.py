@@ -7,6 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import vertexflow as vf
+from vertexflow.machine import mpi_ranks
 
 
 @dataclass
@@ -49,6 +50,8 @@ class Case:
 @st.composite
 def cases(draw, workers=(1, 2, 3)):
     """Self-loops, repeats, zero weights, isolated vertices and workers without vertices all occur."""
+    if (ranks := mpi_ranks()) > 1:
+        workers = (ranks,)
     random = np.random.default_rng(draw(st.integers(0, 2**32)))
     size, count = draw(st.sampled_from([17, 40, 5, 1])), draw(st.sampled_from(workers[::-1]))
     length = int(size * draw(st.sampled_from([2, 1.1, 8, 0.3])))

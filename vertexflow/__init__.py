@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vertexflow.answers import Answers as Answers
     from vertexflow.comparison import Comparison as Comparison
     from vertexflow.comparison import compare as compare
     from vertexflow.engine import Engine as Engine
-    from vertexflow.engine import RunOptions as RunOptions
     from vertexflow.engine import engine_for as engine_for
     from vertexflow.engine import graph_of as graph_of
     from vertexflow.engine import run as run
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from vertexflow.io.id_table import read_id_table as read_id_table
     from vertexflow.io.read import read_graph as read_graph
     from vertexflow.native.kernel import kernel as kernel
+    from vertexflow.options import RunOptions as RunOptions
     from vertexflow.program import Aggregator as Aggregator
     from vertexflow.program import Input as Input
     from vertexflow.program import Message as Message
@@ -29,20 +30,26 @@ if TYPE_CHECKING:
     from vertexflow.program import State as State
     from vertexflow.program import VertexIndex as VertexIndex
     from vertexflow.result import Result as Result
+    from vertexflow.runtime.stats import add_stats as add_stats
     from vertexflow.runtime.vertex import Vertex as Vertex
+    from vertexflow.store.build import partition as partition
 
 # Names load on first use, so that `--help` and each worker process import only what they need.
 _NAMES = {
+    "answers": ["Answers"],
     "comparison": ["Comparison", "compare"],
-    "engine": ["Engine", "RunOptions", "engine_for", "graph_of", "run"],
+    "engine": ["Engine", "engine_for", "graph_of", "run"],
     "errors": ["CompileError", "InputError", "NotApplicable", "NotConverged", "RunError", "VertexflowError"],
     "graph": ["Graph"],
     "io.id_table": ["read_id_list", "read_id_table"],
     "io.read": ["read_graph"],
     "native.kernel": ["kernel"],
+    "options": ["RunOptions"],
     "program": ["Aggregator", "Input", "Message", "Program", "State", "VertexIndex"],
     "result": ["Result"],
+    "runtime.stats": ["add_stats"],
     "runtime.vertex": ["Vertex"],
+    "store.build": ["partition"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULES)

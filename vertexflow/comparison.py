@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import itertools
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vertexflow import mapreduce, plugins
-from vertexflow.engine import MAX_WORKERS, graph_of, run
+from vertexflow.engine import graph_of, run
 from vertexflow.errors import InputError, NotApplicable, RunError
 from vertexflow.graph import Graph
 from vertexflow.partitioning import Partitioner, assign_owners, imbalance
@@ -23,6 +24,7 @@ from vertexflow.program import Program
 from vertexflow.report.recording import Recording, record
 from vertexflow.report.traffic import label, per_superstep, traffic_table
 from vertexflow.result import Result
+from vertexflow.runtime.cluster import MAX_WORKERS
 from vertexflow.runtime.estimate import estimate_superstep
 from vertexflow.runtime.routing import Routing
 
@@ -94,7 +96,8 @@ def compare(
     `partitioners` defaults to all that apply. `program` is a Program or a function of an Engine, by default
     ten synchronous PageRank steps. `estimate` runs nothing, and counts one such step from the routing alone.
     """
-    graph = graph_of(graph)
+    graph = copy.copy(graph_of(graph))
+    graph.store = None  # a store's own partition is not the one to try
     counts = list(workers) if isinstance(workers, Sequence) else [workers]
     routings = [routing] if isinstance(routing, str) else routing
     _check(counts, program, estimate)

@@ -2,7 +2,13 @@
 
 import math
 import os
+import re
+import resource
+import sys
+from collections.abc import Iterator
 from pathlib import Path
+
+_GROUPS = Path("/sys/fs/cgroup")
 
 
 def available_cpus() -> int:
@@ -17,13 +23,45 @@ def available_memory() -> int:
     import psutil
 
     free: int = psutil.virtual_memory().available
-    limit = _cgroup("memory.max") or _cgroup("memory/memory.limit_in_bytes")
-    return min(free, max(0, limit[0] - int(psutil.Process().memory_info().rss))) if limit else free
+    for group in _memory_groups():
+        if limit := _cgroup(f"{group}/memory.max") or _cgroup(f"{group}/memory.limit_in_bytes"):
+            # What the whole group holds and cannot give back: our workers count, and cached files do not.
+            held = re.findall(
+                r"^(?:anon|shmem|total_rss) (\d+)", _read(_GROUPS / group / "memory.stat"), re.M
+            )
+            free = min(free, limit[0] - sum(map(int, held)))
+    return max(0, free)
+
+
+def free_addresses() -> int:
+    """Bytes that this process may still reserve, used or not, under `ulimit -v` and `ulimit -d`."""
+    import psutil
+
+    limits = {resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)}
+    limit = min(limits - {resource.RLIM_INFINITY}, default=sys.maxsize)
+    return limit - int(psutil.Process().memory_info().vms)
+
+
+def mpi_ranks() -> int:
+    """The size of the MPI job that this process is a rank of, as its launcher says; else 1."""
+    names = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", *["SLURM_STEP_NUM_TASKS"] * ("PMIX_RANK" in os.environ)]
+    sizes = [int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()]
+    return sizes[0] if sizes and os.environ.get("VERTEXFLOW_MPI") != "0" else 1
 
 
 def _cgroup(name: str) -> list[int]:
     """The positive numbers in a cgroup file: "max" and -1, which mean no limit, are left out."""
+    return [int(word) for word in _read(_GROUPS / name).split() if word.isdigit()]
+
+
+def _memory_groups() -> Iterator[Path]:
+    """This process's cgroup and those above it. A batch system sets a job's limit on one of them."""
+    for kind, path in re.findall(r"^\d+:(memory|):/(.*)", _read(Path("/proc/self/cgroup")), re.M):
+        yield from (kind / group for group in (Path(path), *Path(path).parents))
+
+
+def _read(path: Path) -> str:
     try:
-        return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split() if word.isdigit()]
+        return path.read_text()
     except OSError:
-        return []
+        return ""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import click
 
 from vertexflow.cli.commands import vertexflow
+from vertexflow.cli.ranks import on_every_rank
 from vertexflow.errors import InputError, VertexflowError
 from vertexflow.report.terminal import say
 
@@ -17,10 +18,9 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        with vertexflow.make_context(
-            "vertexflow", list(sys.argv[1:] if arguments is None else arguments)
-        ) as context:
+        with on_every_rank(words), vertexflow.make_context("vertexflow", words) as context:
             vertexflow.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as stop:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import vertexflow as vf
 from vertexflow.cli.options import READING, RUNNING, given
 from vertexflow.cli.progress import Progress
+from vertexflow.cli.ranks import is_first_rank
 from vertexflow.report.terminal import format_table, say
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
             answer, html = recording.answer, page(Path(values["files"][0]).name, graph, [recording])
         else:
             answer, html = algorithm(graph, **options), None
+    if not is_first_rank():
+        return
     say(_run_summary(answer.stats), *answer.notes)
 
     top, on_terminal = values["top"], sys.stdout.isatty()
@@ -114,6 +117,8 @@ def _run_summary(stats: Mapping[str, Any]) -> str:
             f" on {stats['workers']} workers ({stats['partitioner']}): "
             f"{stats['cut_edges']:,} cut edges, {stats['traffic']['bytes']:,} bytes sent"
         )
+    if stats.get("resumed_from"):
+        line += f". Resumed from a checkpoint after {stats['resumed_from']:,} of them"
     if stats.get("error_bound") is not None:
         line += f". L1 error bound: {stats['error_bound']:.2e}"
     return line + "."

@@ -3,6 +3,7 @@
 import mmap
 import pickle
 import struct
+from itertools import pairwise
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -46,7 +47,7 @@ class Channel:
         ends = struct.unpack_from(f"{count}q", packet, 8)
         if ends[-1] > len(self._mapped):
             self._mapped = memoryview(mmap.mmap(self._tray, ends[-1], access=mmap.ACCESS_READ))
-        buffers = [self._mapped[_aligned(first) : end] for first, end in zip(ends, ends[1:], strict=False)]
+        buffers = [self._mapped[_aligned(first) : end] for first, end in pairwise(ends)]
         return pickle.loads(packet[8 + 8 * count :], buffers=buffers)
 
 

@@ -1,4 +1,4 @@
-"""Checkpoints. Each worker keeps its own files, and a run resumes from the last superstep that all have whole.
+"""Checkpoints. Each worker keeps its own files, and a run resumes from the newest that all have whole.
 
 A file is a checksum of the rest, the length of a msgpack header, that header, and then the raw arrays.
 """
@@ -202,7 +202,7 @@ def _write(path: Path, parts: list[Any]) -> None:
 def _whole_header(path: Path) -> dict[str, Any] | None:
     """None for a file that is torn or damaged."""
     with path.open("rb") as file:
-        if file.read(_CHECKSUM_BYTES) != hashlib.file_digest(file, xxhash.xxh3_128).digest():  # type: ignore[arg-type]
+        if file.read(_CHECKSUM_BYTES) != hashlib.file_digest(file, xxhash.xxh3_128).digest():
             return None
         return _read_header(file)
 

@@ -1,4 +1,4 @@
-"""A cluster is the Engine's hold on its workers: in this process, in processes of its own, or in MPI ranks."""
+"""A cluster is the Engine's hold on its workers: in this process, in processes of its own, or MPI ranks."""
 
 from __future__ import annotations
 
@@ -34,10 +34,7 @@ class Cluster(Protocol):
         """Give each worker its shard."""
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
-        """Call a Worker method on every worker, each with its own job. The replies last until the next call."""
-
-    def free_memory(self) -> int:
-        """The bytes that the workers can still take, all together."""
+        """Call a method of every Worker, each with its own job. The replies last until the next call."""
 
     def close(self) -> None: ...
 
@@ -101,9 +98,6 @@ class InProcess:
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         return [getattr(self._worker, method)(report, jobs[self._transport.worker])]
-
-    def free_memory(self) -> int:
-        return machine.available_memory()
 
     def close(self) -> None:
         vars(self).clear()

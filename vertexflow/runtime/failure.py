@@ -3,11 +3,24 @@
 import traceback
 from pathlib import Path
 
+from vertexflow.errors import NotConverged, RunError, VertexflowError
+
 _PACKAGE = str(Path(__file__).parents[1])
 
 
 class ProgramFailed(Exception):
     """Its arguments are the superstep, the vertex's index or the name of the step, and the error as text."""
+
+
+def portable(error: BaseException, who: str) -> BaseException:
+    """The error itself if it is one that we raise on purpose, or else its traceback as text."""
+    if isinstance(error, NotConverged):
+        return RunError(str(error))
+    if isinstance(error, VertexflowError | ProgramFailed | MemoryError):
+        return error
+    if isinstance(error, OSError):
+        return RunError(f"{who} failed: {error}")
+    return RunError(f"{who} failed:\n{''.join(traceback.format_exception(error))}")
 
 
 def program_failed(error: Exception, superstep: int, where: int | str) -> ProgramFailed:

@@ -16,7 +16,7 @@ import numpy as np
 from vertexflow.native.kernel import kernel
 from vertexflow.runtime.routing import Routing, plan_routes, sum_by_owner
 from vertexflow.runtime.rows import Rows
-from vertexflow.runtime.shard import PAGE_BITS, Array, Directory
+from vertexflow.runtime.shard import PAGE_BITS, PIECE_EDGES, Array, Directory, pieces
 from vertexflow.runtime.transport import Transport, exchange_arrays
 
 RELAY = -1.0
@@ -90,16 +90,9 @@ def build_links(
     cursors = np.stack(
         [imports[:-1] + plan.mirrors, first_edges[:-1] + plan.mirrors, np.full(len(requests), -1)], 1
     )
-    _split(
-        *senders,
-        *rows,
-        *requested,
-        column_of,
-        directory.page_owners,
-        directory.firsts,
-        cursors,
-        routing == "raw",
-    )
+    placing = column_of, directory.page_owners, directory.firsts, cursors, routing == "raw"
+    for piece, _ in pieces(senders.starts, PIECE_EDGES, senders.ends):
+        _split(piece.start, piece.stop, *senders, *rows, *requested, *placing)
 
     wanted = [
         requested.part(slice(first, end))
@@ -119,6 +112,8 @@ def _firsts(first: int, counts: Array) -> Array:
 
 @kernel
 def _split(
+    first_slot: int,
+    end_slot: int,
     starts: Array,
     senders: Array,
     weights: Array,
@@ -135,8 +130,8 @@ def _split(
     one_each: bool,
 ) -> None:
     """Keep the local and mirrored edges. Move the rest to their senders, and keep a relay for each group."""
-    size, kept = len(starts) - 1, 0
-    for slot in range(size):
+    size, kept = len(starts) - 1, np.int64(kept_starts[first_slot])
+    for slot in range(first_slot, end_slot):
         for edge in range(starts[slot], starts[slot + 1]):
             column = column_of[senders[edge]]
             if column != _MOVED:

@@ -5,12 +5,10 @@ import os
 import sys
 import threading
 import time
-import traceback
 from typing import Any, NamedTuple
 
-from vertexflow.errors import RunError, VertexflowError
 from vertexflow.runtime.channel import Channel
-from vertexflow.runtime.failure import ProgramFailed
+from vertexflow.runtime.failure import portable
 from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.shard import Directory, Shard
 from vertexflow.runtime.shared_file import ArrayFile
@@ -39,7 +37,7 @@ def main() -> None:
         pass
     except BaseException as error:
         with contextlib.suppress(ConnectionError):
-            channel.send(("failed", _portable(error)))
+            channel.send(("failed", portable(error, "A worker")))
         time.sleep(60)  # the Engine stops us; leaving first would look like a death
 
 
@@ -55,12 +53,6 @@ def _serve(channel: Channel) -> None:
         transport.mark(-1)
         sys.stdout.flush()  # an interpreted program may have printed
         channel.send(("done", reply))
-
-
-def _portable(error: BaseException) -> BaseException:
-    if isinstance(error, VertexflowError | ProgramFailed | MemoryError):
-        return error
-    return RunError(f"A worker failed:\n{''.join(traceback.format_exception(error))}")
 
 
 def _exit_with(parent: int) -> None:

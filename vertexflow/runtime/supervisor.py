@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
-from vertexflow import machine
 from vertexflow.edges.threads import ahead
 from vertexflow.errors import InputError, RunError
 from vertexflow.runtime.cluster import Report
@@ -59,9 +58,7 @@ class Supervisor:
             if graph.store:
                 self.directory = Directory(**shared.map())
                 return
-            self.directory = directory = build_directory(
-                graph, owners, self._workers, shared.allocate
-            )
+            self.directory = directory = build_directory(graph, owners, self._workers, shared.allocate)
             graph.out_weight if graph.weighted else graph.out_degree  # noqa: B018 (cached before threads race)
             workers = range(self._workers)
             list(
@@ -86,9 +83,6 @@ class Supervisor:
             except BaseException:
                 self._crew.stop()
                 raise
-
-    def free_memory(self) -> int:
-        return machine.available_memory()
 
     def close(self) -> None:
         self._free()
@@ -139,15 +133,16 @@ class Supervisor:
                 if not (message := channels[workers[file]].receive()):
                     death = self._crew.death_of(workers[file])
                     while message := channels[0].receive():  # a checkpoint may be ahead of what we have read
-                        self._pass_on(*message, report)
+                        self._pass_on(message, report)
                     raise death
                 if message[0] == "done":
                     replies[workers[file]] = message[1]
                 else:
-                    self._pass_on(*message, report)
+                    self._pass_on(message, report)
         return [replies[worker] for worker in range(len(channels))]
 
-    def _pass_on(self, kind: str, content: Any, report: Report | None) -> None:
+    def _pass_on(self, message: tuple[str, Any], report: Report | None) -> None:
+        kind, content = message
         if kind == "failed":
             raise content
         if kind == "event" and report and content["superstep"] > self._repeated:

@@ -1,0 +1,88 @@
+"""Under mpiexec: the same answers and counts as on one machine, and errors that end every rank."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from processes import VERTEXFLOW, finished, mpiexec
+
+import vertexflow as vf
+from vertexflow import generate
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    path = tmp_path_factory.mktemp("mpi") / "store"
+    vf.partition(generate.web(1000, weighted=True), path, 3, "hash")
+    return path
+
+
+def test_the_algorithm_tests_pass_on_two_ranks():
+    tests = [*Path(__file__).parent.glob("test_algorithms.py")]
+    status, output, error = finished(
+        *mpiexec(2), sys.executable, "-m", "pytest", "-xq", "-pno:cacheprovider", *tests
+    )
+    assert (status, output.count(" passed")) == (0, 2), output + error
+
+
+@pytest.mark.parametrize("algorithm", ["pagerank", "lcc"])
+def test_a_command_gives_the_same_rows_and_traffic(cli, store, tmp_path, algorithm):
+    _, rows, _ = cli(algorithm, store, "--stats", tmp_path / "local.json")
+    status, output, error = finished(
+        *mpiexec(3), *VERTEXFLOW, algorithm, store, "--stats", tmp_path / "mpi.json"
+    )
+    assert (status, output, error.count("1,000 vertices")) == (0, rows, 1)
+    local, ranks = (json.loads((tmp_path / name).read_text()) for name in ("local.json", "mpi.json"))
+    assert ranks["traffic"] == local["traffic"]
+
+
+def test_a_command_reports_an_error_once(store):
+    status, output, error = finished(*mpiexec(2), *VERTEXFLOW, "pagerank", store)
+    assert (status, output, error.count("the store has 3 shards: use mpiexec -n 3")) == (2, "", 1)
+
+
+SCRIPT = """
+import sys
+from mpi4py import MPI
+import vertexflow as vf
+from vertexflow import generate
+from vertexflow.algorithms import pagerank
+from vertexflow.runtime import wire
+
+rank = MPI.COMM_WORLD.rank
+
+class Failing(vf.Program):
+    value = vf.State(float)
+
+    def compute(self, v):
+        if self.superstep == 2 and v.index == 99:
+            raise ValueError("out of luck")
+
+def tell(work):
+    try:
+        text = work()
+    except vf.VertexflowError as error:
+        text = error
+    with open(f"{sys.argv[1]}/{rank}", "a") as file:
+        print(text, file=file)
+
+graph = generate.grid(100)
+alone = pagerank(graph, workers=1).values
+wire.PIECE_BYTES = 16
+with vf.Engine(graph) as engine:
+    tell(lambda: engine.run(Failing(), interpreted=True))
+    tell(lambda: (engine.workers, bool(abs(pagerank(engine).values - alone).sum() < 2e-9)))
+    tell(lambda: pagerank(engine, damping=0.5 + rank / 10))
+    tell(lambda: pagerank(generate.grid(100, seed=rank)))
+    if rank == 0:
+        tell(lambda: pagerank(engine))
+"""
+
+
+def test_every_rank_of_a_script_gets_the_result_or_the_error(tmp_path):
+    assert finished(*mpiexec(2), sys.executable, "-c", SCRIPT, tmp_path) == (0, "", "")
+    first, second = ((tmp_path / rank).read_text().splitlines() for rank in "01")
+    expected = ["at vertex 99", "(2, True)", "different programs or", "different graphs", "Rank 1 has exited"]
+    assert all(part in line for part, line in zip(expected, first, strict=True)), first
+    assert second == first[:-1]

@@ -1,0 +1,37 @@
+"""`vertexflow partition`: write a graph as a store."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+import vertexflow as vf
+from vertexflow.cli.options import COUNT, FILES, PARTITIONERS, READING, Command, given, option
+from vertexflow.cli.progress import Progress
+from vertexflow.report.terminal import say
+
+_STORING = [
+    option(
+        "--workers", "The workers, or MPI ranks, that will run it.", metavar="N", type=COUNT, required=True
+    ),
+    option("--output", "The folder to write.", metavar="STORE", required=True),
+    option("--partitioner", f"{PARTITIONERS}. Default: host for URLs, else range.", metavar="NAME"),
+    option(
+        "--memory", "The most to use, such as 2GB. Default: 4GB, or what the vertices need.", metavar="SIZE"
+    ),
+]
+
+
+@click.command(cls=Command, params=[FILES, *_STORING, *READING])
+def partition(files: tuple[str, ...], **values: Any) -> None:
+    """Write a graph of any size once, as shards that every command can run."""
+    with Progress(f"Reading {files[0]}") as progress:
+
+        def show(stage: str) -> None:
+            progress.text = stage
+
+        graph = vf.partition(files, progress=show, **given(values, [*_STORING, *READING]))
+    say(*graph.summary.lines())
+    assert graph.store
+    say(f"Wrote {values['output']} for {values['workers']} workers, split by {graph.store.partitioner}.")

@@ -1,0 +1,119 @@
+"""`partition`: from a file of any size to a store."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from vertexflow.edges.threads import ahead
+from vertexflow.graph import Graph
+from vertexflow.io.options import ReadOptions, conditions
+from vertexflow.io.read import read_graph, store_among
+from vertexflow.io.stream import EdgeStream, Paths
+from vertexflow.partitioning import Partitioner, assign_owners
+from vertexflow.runtime.cluster import checked_workers
+from vertexflow.runtime.shard import Array, build_directory, build_shard
+from vertexflow.runtime.shared_file import drop_pages
+from vertexflow.store.budget import Budget
+from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, NewFolder, creating, shard_name
+from vertexflow.store.graph import described
+from vertexflow.store.spill import SpillingBuilder
+
+_COUNTS = ("num_vertices", "num_edges", "num_self_loops", "directed", "weighted", "has_text_ids")
+
+
+def partition(
+    graph: Graph | Paths,
+    output: str | os.PathLike[str],
+    workers: int,
+    partitioner: Partitioner | None = None,
+    *,
+    memory: int | str | None = None,
+    progress: Callable[[str], None] = lambda stage: None,
+    **reading: Any,
+) -> Graph:
+    """Write a graph as a store for this many workers, and return it as `read_graph(output)` would.
+
+    Files are streamed, with the keywords of `read_graph`, so their edges need not fit in memory. `memory`
+    limits what building may take, in bytes or as "4GB". `progress` is told of each stage.
+    """
+    inspect.signature(read_graph).bind(graph, **reading)
+    workers, budget = checked_workers(workers), Budget(memory)
+    with creating(output) as folder:
+        if not isinstance(graph, Graph):
+            paths = graph if isinstance(graph, str | os.PathLike) else list(graph)
+            if store_among(paths):
+                graph = read_graph(paths, **reading)
+            else:
+                graph = _spilled(paths, folder.path, budget, progress, **reading)
+        progress(f"Partitioning {graph.num_vertices:,} vertices")
+        name, owners = assign_owners(graph, workers, partitioner)
+        progress(f"Writing {workers} shards")
+        _write_vertices(folder, graph, owners)
+        _write_shards(folder, graph, owners, workers)
+        folder.finish(
+            {
+                "workers": workers,
+                "partitioner": name,
+                "graph": {name: getattr(graph, name) for name in _COUNTS},
+                "reading": graph.store.folder.facts["reading"] if graph.store else described(reading),
+                "summary": dataclasses.asdict(graph.summary.facts),
+            }
+        )
+    del graph, owners
+    return read_graph(output)
+
+
+def _spilled(
+    paths: Paths,
+    folder: Path,
+    budget: Budget,
+    progress: Callable[[str], None],
+    keep_duplicates: bool = False,
+    drop_self_loops: bool = False,
+    **reading: Any,
+) -> Graph:
+    options = ReadOptions(where=conditions(reading.pop("where", None)), **reading)
+    stream, builder, count = EdgeStream(paths, options, in_memory=False), SpillingBuilder(folder, budget), 0
+    for edges in stream:
+        builder.add_edges(edges)
+        budget.check()
+        count += len(edges.sources)
+        progress(f"Read {count:,} edges")
+    for ids in stream.vertices():
+        builder.add_vertices(ids)
+    progress(f"Grouping {count:,} edges")
+    keep_duplicates = keep_duplicates and (stream.directed or not stream.reading.lists_both_ends)
+    return builder.graph(stream.directed, keep_duplicates, drop_self_loops, stream.reading.facts)
+
+
+def _write_vertices(folder: NewFolder, graph: Graph, owners: Array) -> None:
+    arrays = {"owners": owners, "in_degree": graph.in_degree, "out_degree": graph.out_degree}
+    if graph.weighted:
+        arrays |= {"out_weight": graph.out_weight, "weight_sample": graph.weight_sample}
+        drop_pages(graph.in_weights)
+    if graph.has_text_ids:
+        graph.id_column.to_frame().write_parquet(folder.path / TEXT_IDS)
+        folder.add(TEXT_IDS)
+    else:
+        arrays["ids"] = graph.ids
+    with folder.arrays(VERTICES) as file:
+        mapped = file.allocate({name: (array.dtype, len(array)) for name, array in arrays.items()})
+        for name, array in arrays.items():
+            mapped[name][:] = array
+            drop_pages(mapped[name])
+
+
+def _write_shards(folder: NewFolder, graph: Graph, owners: Array, workers: int) -> None:
+    with folder.arrays(DIRECTORY) as file:
+        directory = build_directory(graph, owners, workers, file.allocate)
+
+    def write(worker: int) -> None:
+        with folder.arrays(shard_name(worker)) as file:
+            build_shard(graph, directory, worker, file.allocate)
+
+    list(ahead(write, range(workers)))

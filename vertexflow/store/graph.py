@@ -1,0 +1,130 @@
+"""A store as a Graph. Its vertices are mapped, and its edges stay in the shards until they are asked for."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vertexflow.edges.builder import check_memory
+from vertexflow.edges.grouping import Indices, Offsets, Rows, Weights
+from vertexflow.errors import InputError
+from vertexflow.graph import Graph
+from vertexflow.ids import Ids
+from vertexflow.io.options import conditions
+from vertexflow.io.summary import LoadFacts
+from vertexflow.runtime.shard import Array, Directory, Shard, pieces
+from vertexflow.runtime.shared_file import ArrayFile
+from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, Folder, shard_name
+
+
+class Store:
+    """What an Engine needs of a store: the choices that it fixes, and its files."""
+
+    def __init__(self, folder: Folder, owners: Array) -> None:
+        self.folder, self.owners = folder, owners
+        self.workers: int = folder.facts["workers"]
+        self.partitioner: str = folder.facts["partitioner"]
+
+    def open_directory(self) -> ArrayFile:
+        return self.folder.arrays(DIRECTORY)
+
+    def open_shard(self, worker: int) -> ArrayFile:
+        return self.folder.arrays(shard_name(worker))
+
+    def check_running(self, workers: int | None, partitioner: Any) -> None:
+        if workers not in (None, self.workers):
+            raise self.conflict(f"--workers {self.workers}", f"--workers {workers}")
+        name = os.fspath(partitioner) if isinstance(partitioner, str | os.PathLike) else None
+        if partitioner is not None and name != self.partitioner:
+            raise self.conflict(f"--partitioner {self.partitioner}", f"--partitioner {name or 'of your own'}")
+
+    def conflict(self, stored: str, given: str) -> InputError:
+        return InputError(
+            f"The store {self.folder.path} was made with {stored}, which conflicts with {given}: "
+            "leave the option out, or run `vertexflow partition` again"
+        )
+
+
+class StoredGraph(Graph):
+    def __init__(self, path: Path, reading: Mapping[str, Any]) -> None:
+        began = time.perf_counter()
+        self._folder = folder = Folder(path)
+        arrays = folder.arrays(VERTICES).map_and_close()
+        self.store = Store(folder, arrays.pop("owners"))
+        self._integer_ids = arrays.pop("ids", None)
+        vars(self).update(arrays, **folder.facts["graph"])  # what a Graph would work out from its edges
+        self._facts = LoadFacts(**folder.facts["summary"])
+        self.read_seconds = time.perf_counter() - began
+        self._check_reading(self.store, described(reading))
+
+    @cached_property
+    def _ids(self) -> Ids:  # type: ignore[override]
+        if self._integer_ids is not None:
+            return self._integer_ids
+        import polars as pl
+
+        with self._folder.open(TEXT_IDS) as file:
+            return pl.read_parquet(file).to_series().rechunk()
+
+    @cached_property
+    def _rows(self) -> Rows:  # type: ignore[override]
+        offsets = self.in_offsets
+        edges = int(offsets[-1])
+        check_memory(edges * (12 if self.weighted else 4), f"this loads the store's {edges:,} edges")
+        sources, weights = np.empty(edges, np.uint32), np.empty(edges) if self.weighted else None
+        directory = Directory(**self._folder.arrays(DIRECTORY).map_and_close())
+        for worker in range(len(directory.sizes)):
+            shard = Shard(**self._folder.arrays(shard_name(worker)).map_and_close())
+            indices = directory.indices[directory.span(worker)]
+            for slots, held in pieces(shard.starts, 2**20, shard.sources):
+                places = np.repeat(
+                    offsets[indices[slots]] - shard.starts[slots], self.in_degree[indices[slots]]
+                )
+                places += np.arange(held.start, held.stop)
+                sources[places] = directory.indices[shard.sources[held]]
+                if weights is not None and shard.weights is not None:
+                    weights[places] = shard.weights[held]
+        return Rows(offsets, sources, weights)
+
+    @cached_property
+    def in_offsets(self) -> Offsets:  # type: ignore[override]
+        return np.concatenate([[0], np.cumsum(self.in_degree, dtype=np.int64)])
+
+    @cached_property
+    def in_sources(self) -> Indices:  # type: ignore[override]
+        return self._rows.sources
+
+    @cached_property
+    def in_weights(self) -> Weights | None:  # type: ignore[override]
+        return self._rows.weights if self.weighted else None
+
+    def _check_reading(self, store: Store, given: dict[str, str]) -> None:
+        stored = self._folder.facts["reading"]
+        already_so = {"undirected": not self.directed, "unweighted": not self.weighted}
+        for name, text in given.items():
+            if text != stored.get(name) and not already_so.get(name):
+                raise store.conflict(stored.get(name, f"no --{name.replace('_', '-')}"), text)
+        if "unweighted" in given:
+            self._facts.unused_column = None
+
+
+def described(reading: Mapping[str, Any]) -> dict[str, str]:
+    """The keywords of `read_graph` that are set, each as it is written on the command line."""
+    texts = {}
+    for name, value in reading.items():
+        flag = "--" + name.replace("_", "-")
+        if name == "where":
+            texts[name] = " ".join(sorted(f"{flag} {condition}" for condition in conditions(value)))
+        elif isinstance(value, bool):
+            texts[name] = flag if value else "--no-header" * (name == "header")
+        elif isinstance(value, str | int | os.PathLike):
+            texts[name] = f"{flag} {value}"
+        elif value is not None:
+            texts[name] = f"{flag} (given in Python)"
+    return {name: text for name, text in texts.items() if text}
