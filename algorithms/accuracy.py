@@ -1,5 +1,7 @@
 """The error bounds of the PageRank family. docs/pagerank.md derives them."""
 
+from __future__ import annotations
+
 import math
 import weakref
 
@@ -7,7 +9,7 @@ import vertexflow as vf
 
 ROUNDING = 2.0**-53  # the relative error of one float64 operation
 _WEIGHT_RANGE = 1e-150, 1e150  # inside it, no share of a rank overflows, or underflows enough to matter
-_most_in_edges: weakref.WeakKeyDictionary[vf.Graph, int] = weakref.WeakKeyDictionary()
+_checked: weakref.WeakSet[vf.Graph] = weakref.WeakSet()  # a local query must not pass over every vertex
 
 
 def check_damping(damping: float) -> None:
@@ -17,22 +19,21 @@ def check_damping(damping: float) -> None:
         )
 
 
-def most_in_edges(graph: vf.Graph) -> int:
-    """The largest in-degree, once the weights are known to suit the bounds. Remembered for local queries."""
-    if graph not in _most_in_edges:
+def check_weights(graph: vf.Graph) -> None:
+    if graph not in _checked:
         if graph.weighted:
             totals, (least, greatest) = graph.out_weight, _WEIGHT_RANGE
             if not ((totals == 0) | ((totals >= least) & (totals <= greatest))).all():
                 raise vf.InputError(
                     f"each vertex's out-weights must sum to 0, or to between {least} and {greatest}"
                 )
-        _most_in_edges[graph] = int(graph.in_degree.max(initial=0))
-    return _most_in_edges[graph]
+        _checked.add(graph)
 
 
 def step_rounding(graph: vf.Graph, workers: int) -> float:
     """The most that rounding can move the ranks in one synchronous step, in L1 and relative to their sum."""
-    longest = most_in_edges(graph)
+    check_weights(graph)
+    longest = int(graph.in_degree.max())
     # The engine sums long rows in blocks, a cut edge passes through two rows, and aggregators carry their
     # rounding error along, which leaves one of the second order.
     row_sums, arithmetic = min(longest, 3 * math.sqrt(longest) + 144), 20

@@ -37,6 +37,21 @@ def distribution(graph: vf.Graph, given: Any, role: str) -> Distribution:
     return Distribution(distinct, weights / math.fsum(weights))
 
 
+def restarts(graph: vf.Graph, seeds: Any, dangling: Any) -> tuple[Any, Any]:
+    """The teleport vector and the dangling vector. A uniform one is a single number."""
+    if not graph.num_vertices:
+        raise vf.InputError("the graph has no vertices to rank")
+    uniform = 1 / graph.num_vertices
+    teleport = uniform if seeds is None else distribution(graph, seeds, "seed").dense(graph)
+    if isinstance(dangling, np.ndarray) and len(dangling) == graph.num_vertices:
+        dangling = graph.ids, dangling
+    if not isinstance(dangling, str):
+        return teleport, distribution(graph, dangling, "dangling target").dense(graph)
+    if dangling not in ("teleport", "uniform"):
+        raise vf.InputError(f"dangling must be 'teleport', 'uniform' or weights by id, not {dangling!r}")
+    return teleport, teleport if dangling == "teleport" else uniform
+
+
 def warm_ranks(graph: vf.Graph, earlier: Any) -> tuple[NDArray[Any], float]:
     """Earlier scores matched by id, with 0 for a new vertex, and the share of vertices that matched."""
     ids, scores = _ids_and_weights(earlier, "warm start")
@@ -52,6 +67,8 @@ def warm_ranks(graph: vf.Graph, earlier: Any) -> tuple[NDArray[Any], float]:
 
 
 def _ids_and_weights(given: Any, role: str) -> tuple[Any, NDArray[Any] | None]:
+    ids: Any
+    weights: Any
     if isinstance(given, vf.Result):
         ids, weights = given.ids, given.values
     elif isinstance(given, Mapping) or hasattr(given, "items"):  # a pandas Series is indexed by id too

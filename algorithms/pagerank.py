@@ -10,7 +10,7 @@ import vertexflow as vf
 from .acceleration import AcceleratedPageRank
 from .accuracy import check_damping, check_tol, step_rounding
 from .bfs import BreadthFirstSearch
-from .distributions import distribution, warm_ranks
+from .distributions import restarts, warm_ranks
 from .power_iteration import PageRank
 
 DEFAULT_TOL = 1e-9
@@ -45,9 +45,8 @@ def pagerank(
     [('c', 0.3974), ('a', 0.3878)]
     """
     held = vf.graph_of(graph)
-    _check(held, damping, tol, iterations, max_iterations, warm_start, solver)
-    teleport = 1 / held.num_vertices if seeds is None else distribution(held, seeds, "seed").dense(held)
-    landing = _landing(held, dangling, teleport)
+    _check(damping, tol, iterations, max_iterations, warm_start, solver)
+    teleport, landing = restarts(held, seeds, dangling)
     tol = DEFAULT_TOL if tol is None else tol
 
     with vf.engine_for(graph, options) as (engine, run_options):
@@ -57,6 +56,8 @@ def pagerank(
         first, notes = (teleport, ()) if warm_start is None else _warm(engine, warm_start, teleport, landing)
         cap = max_iterations if iterations is None else iterations
         program = AcceleratedPageRank if solver == "auto" and iterations is None else PageRank
+        if program is AcceleratedPageRank and not engine.fits(program(teleport=teleport, landing=landing)):
+            program, notes = PageRank, (*notes, "memory is short, so this ran plain power iteration")
         settings = {
             "damping": damping,
             "tol": tol if iterations is None else -1,
@@ -85,7 +86,6 @@ def pagerank(
 
 
 def _check(
-    graph: vf.Graph,
     damping: float,
     tol: float | None,
     iterations: int | None,
@@ -94,8 +94,6 @@ def _check(
     solver: str,
 ) -> None:
     check_damping(damping)
-    if not graph.num_vertices:
-        raise vf.InputError("the graph has no vertices to rank")
     if solver not in ("auto", "power"):
         raise vf.InputError(f"solver must be 'auto' or 'power', not {solver!r}")
     for name, count in {"iterations": iterations, "max_iterations": max_iterations}.items():
@@ -106,16 +104,6 @@ def _check(
             raise vf.InputError(
                 f"iterations is an exact number of steps from the teleport vector, so it cannot go with {name}"
             )
-
-
-def _landing(graph: vf.Graph, dangling: Any, teleport: Any) -> Any:
-    if not isinstance(dangling, str):
-        if isinstance(dangling, np.ndarray) and len(dangling) == graph.num_vertices:
-            dangling = graph.ids, dangling
-        return distribution(graph, dangling, "dangling target").dense(graph)
-    if dangling not in ("teleport", "uniform"):
-        raise vf.InputError(f"dangling must be 'teleport', 'uniform' or weights by id, not {dangling!r}")
-    return teleport if dangling == "teleport" else 1 / graph.num_vertices
 
 
 def _warm(engine: vf.Engine, earlier: Any, teleport: Any, landing: Any) -> tuple[Any, tuple[str, ...]]:

@@ -3,52 +3,29 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from numbers import Integral
-from typing import Any, Self, TypedDict, Unpack, get_args
+from typing import Any, Self, Unpack, get_args
 
-import numpy as np
-
-from vertexflow import machine
+from vertexflow.answers import Answers
 from vertexflow.errors import InputError, NotConverged, RunError
 from vertexflow.graph import Graph
+from vertexflow.options import PerRun, RunOptions
 from vertexflow.partitioning import Partitioner, assign_owners
 from vertexflow.program import Program
 from vertexflow.result import Result
-from vertexflow.runtime import placement
-from vertexflow.runtime.cluster import Cluster, start_cluster
+from vertexflow.runtime import placement, queries
+from vertexflow.runtime.cluster import Cluster, count_workers, start_cluster
 from vertexflow.runtime.failure import ProgramFailed
-from vertexflow.runtime.job import Job, Outcome
-from vertexflow.runtime.prepare import prepare_job
+from vertexflow.runtime.job import Asked
+from vertexflow.runtime.memory import Memory
+from vertexflow.runtime.prepare import worker_jobs
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.stats import run_stats
+from vertexflow.runtime.stats import add_stats, run_stats
 
-MAX_WORKERS = 256
-_EDGES_PER_WORKER = 2_000_000  # below this, starting a process costs more than it saves
-
-Callback = Callable[[dict[str, Any]], None]
-
-
-class _PerRun(TypedDict, total=False):
-    interpreted: bool
-    max_supersteps: int | None
-    on_superstep: Callback | None
-    snapshots: bool
-    progress: Callback | None
-    checkpoint: str | os.PathLike[str] | None
-    checkpoint_every: int | None
-
-
-class RunOptions(_PerRun, total=False):
-    """What every algorithm accepts. The first three describe an Engine, and the rest are `Engine.run`'s."""
-
-    workers: int | None
-    partitioner: Partitioner | None
-    routing: Routing | None
+_GROUP = 1024  # queries sent to the workers at a time
 
 
 class Engine:
@@ -65,7 +42,7 @@ class Engine:
         routing: Routing | None = None,
     ) -> None:
         self.graph = graph_of(graph)
-        self.workers = _count_workers(self.graph, workers, partitioner)
+        self.workers = count_workers(self.graph, workers, partitioner)
         self.routing: Routing = routing or "auto"
         if self.routing not in get_args(Routing):
             raise InputError(f"routing must be one of {', '.join(get_args(Routing))}, not {routing!r}")
@@ -79,9 +56,12 @@ class Engine:
 
     def _start(self, partitioner: Partitioner | None) -> None:
         graph, began = self.graph, time.perf_counter()
+        self._memory = Memory(graph, self.workers)
+        self._memory.check_start()
         self._cluster = cluster = start_cluster(graph, self.workers, self.routing)
         launched = time.perf_counter()
-        self.partitioner, self.owners = assign_owners(graph, self.workers, partitioner)
+        fixed = (graph.store.partitioner, graph.store.owners) if graph.store else None
+        self.partitioner, self.owners = fixed or assign_owners(graph, self.workers, partitioner)
         partition = time.perf_counter() - launched
         cluster.load(self.owners)
         loads, cuts = zip(*cluster.call("prepare", [None] * self.workers), strict=True)
@@ -106,44 +86,79 @@ class Engine:
         *,
         start: Iterable[Any] | None = None,
         sparse: bool = False,
-        **options: Unpack[_PerRun],
+        **options: Unpack[PerRun],
     ) -> Result:
         """Run a program until every vertex has halted or its master step stops it.
 
         start: the ids that begin awake instead of all, or a dict with a first message for each. The run
             then costs only what it touches.
         sparse: leave the vertices that never ran out of the result.
-        interpreted: run as plain Python, for `print` and breakpoints.
-        max_supersteps: raise NotConverged, with the partial result, after this many.
-        on_superstep: called after each superstep with its counts and aggregators.
-        snapshots: give `on_superstep` the main field of every vertex too, as "state".
-        progress: like `on_superstep`, but at most ten times a second, without traffic, and at no cost.
-        checkpoint: a folder in which to save the run, and from which the same call resumes it.
-        checkpoint_every: supersteps between checkpoints. By default they take under 5% of the time.
         """
         with self._running(program) as cluster:
-            began = time.perf_counter()
-            jobs = self._jobs(cluster, program, options)
+            began, directory = time.perf_counter(), cluster.directory
+            if not sparse:
+                self._memory.check_run(program)
+            jobs = worker_jobs(program, options, self.graph, directory)
+            binding = jobs[0].binding
             if start is not None:
                 for job, part in zip(
-                    jobs, placement.starts(start, jobs[0].binding, self.graph, cluster.directory), strict=True
+                    jobs, placement.starts(start, binding, self.graph, directory), strict=True
                 ):
                     job.start = part
-            outcomes: list[Outcome] = cluster.call(
-                "run", jobs, options.get("on_superstep") or options.get("progress")
-            )
-            binding = jobs[0].binding
-            found, fields = placement.gather(outcomes, binding.fields, self.graph, cluster.directory, sparse)
+            outcomes = cluster.call("run", jobs, options.get("on_superstep") or options.get("progress"))
+            found, fields = placement.gather(outcomes, binding.fields, self.graph, directory, sparse)
             stats = self._summary(run_stats(outcomes, list(binding.aggregators)), began)
-            final = {
-                name: np.copy(value) if np.ndim(value) else value for name, value in outcomes[0].final.items()
-            }
-        result = Result(self.graph, fields, stats, found, program.order, final=final)
+        result = Result(self.graph, fields, stats, found, program.order, final=outcomes[0].final)
         if not outcomes[0].finished:
-            raise NotConverged(
-                f"{type(program).__name__} did not converge within {stats['supersteps']:,} supersteps", result
-            )
+            steps = f"{stats['supersteps']:,} supersteps"
+            raise NotConverged(f"{type(program).__name__} did not converge within {steps}", result)
         return result
+
+    def run_each(
+        self,
+        program: Program,
+        starts: Iterable[Any],
+        *,
+        message: Any = None,
+        top: int = 10,
+        **options: Unpack[PerRun],
+    ) -> Answers:
+        """Run a program once from each start vertex, and keep the `top` best of the vertices that ran.
+
+        It is `run(program, start={vertex: message}, sparse=True)` for each, but back to back inside the
+        workers. `progress` is told how many `queries` are done.
+        """
+        seeds = self.graph.index_of(starts, "seed")
+        with self._running(program) as cluster:
+            jobs = worker_jobs(program, options, self.graph, cluster.directory)
+            first, groups = (
+                queries.first_message(jobs[0], message, top, len(seeds)),
+                queries.Groups(jobs[0].binding, top),
+            )
+            stats = None
+            for done in range(0, len(seeds), _GROUP):
+                began, asked = (
+                    time.perf_counter(),
+                    Asked(cluster.directory.positions[seeds[done : done + _GROUP]], first, top),
+                )
+                outcomes = cluster.call("run_each", [replace(job, queries=asked) for job in jobs])
+                groups.add(outcomes, done)
+                stats = add_stats(stats, self._summary(run_stats(outcomes, []), began), overlay=True)
+                if progress := options.get("progress"):
+                    progress(
+                        {
+                            "queries": done + len(asked.positions),
+                            "superstep": 0,
+                            "active": 0,
+                            "aggregators": {},
+                        }
+                    )
+        assert stats
+        return Answers(self.graph, seeds, *groups.rows(), jobs[0].binding.main_field, stats, groups.finals())
+
+    def fits(self, program: Program) -> bool:
+        """Whether there is the memory to run a program, by the estimate on which `run` would refuse it."""
+        return self._memory.fits(program)
 
     def close(self) -> None:
         """Stop the workers and free the shards."""
@@ -158,7 +173,8 @@ class Engine:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Engine: {self.workers} workers, partitioned by {self.partitioner}{'' if self._cluster else ', closed'}>"
+        state = "" if self._cluster else ", closed"
+        return f"<Engine: {self.workers} workers, partitioned by {self.partitioner}{state}>"
 
     @contextlib.contextmanager
     def _running(self, program: Program) -> Iterator[Cluster]:
@@ -181,31 +197,6 @@ class Engine:
         finally:
             self._lock.release()
 
-    def _jobs(self, cluster: Cluster, program: Program, options: _PerRun) -> Sequence[Job]:
-        for name in options.keys() - _PerRun.__annotations__:
-            raise TypeError(f"unknown option {name!r}")
-        job = prepare_job(program, self.graph, options.get("interpreted", False))
-        job.max_supersteps = cap = options.get("max_supersteps")
-        if cap is not None and not (isinstance(cap, Integral) and cap >= 1):
-            raise InputError(f"max_supersteps must be a whole number, at least 1, not {cap!r}")
-        if options.get("checkpoint") is not None or options.get("checkpoint_every") is not None:
-            from vertexflow.runtime.checkpoint import add_checkpoints
-
-            add_checkpoints(job, options.get("checkpoint"), options.get("checkpoint_every"))
-        if options.get("on_superstep"):
-            job.watch = "snapshots" if options.get("snapshots") else "steps"
-        elif options.get("progress"):
-            job.watch = "progress"
-        inputs = {
-            name: placement.scatter(name, field, vars(program)[name], self.graph, cluster.directory)
-            for name, field in job.binding.fields.items()
-            if vars(program).get(name) is not None
-        }
-        return [
-            replace(job, inputs={name: parts[worker] for name, parts in inputs.items()})
-            for worker in range(self.workers)
-        ]
-
     def _summary(self, counts: dict[str, Any], began: float) -> dict[str, Any]:
         assert self._cluster
         recoveries, self._cluster.recoveries = self._cluster.recoveries, 0
@@ -222,7 +213,8 @@ def graph_of(source: Graph | Engine) -> Graph:
         return source.graph
     if not isinstance(source, Graph):
         raise InputError(
-            f"Expected a vf.Graph or a vf.Engine, not {type(source).__name__}: see vf.read_graph and vf.Graph.from_edges"
+            f"Expected a vf.Graph or a vf.Engine, not {type(source).__name__}: "
+            "see vf.read_graph and vf.Graph.from_edges"
         )
     return source
 
@@ -241,7 +233,7 @@ def engine_for(source: Graph | Engine, options: RunOptions) -> Iterator[tuple[En
             raise InputError(f"The Engine already fixes {name}: pass it to vf.Engine instead")
         yield source, rest
         return
-    if rest.get("interpreted") and "partitioner" not in own:
+    if rest.get("interpreted") and "partitioner" not in own and not graph_of(source).store:
         own.setdefault("workers", 1)  # breakpoints need the caller's own process
     with Engine(source, **own) as engine:
         yield engine, rest
@@ -258,14 +250,3 @@ def run(
     """`Engine.run` on an Engine, or on one that is started for this call."""
     with engine_for(source, options) as (engine, rest):
         return engine.run(program, start=start, sparse=sparse, **rest)
-
-
-def _count_workers(graph: Graph, workers: int | None, partitioner: Partitioner | None) -> int:
-    if workers is None:
-        least = 1 if partitioner is None else 2
-        if isinstance(partitioner, np.ndarray | list) and np.asarray(partitioner).dtype.kind in "iu":
-            return min(MAX_WORKERS, max(least, int(np.max(partitioner, initial=0)) + 1))
-        return max(least, min(machine.available_cpus(), graph.num_edges // _EDGES_PER_WORKER, MAX_WORKERS))
-    if not (isinstance(workers, Integral) and 1 <= workers <= MAX_WORKERS):
-        raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS}, not {workers!r}")
-    return int(workers)

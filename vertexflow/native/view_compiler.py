@@ -237,7 +237,9 @@ def _item_address(context: Any, builder: Any, column: ColumnType, first: Any, at
 @extending.lower_builtin(operator.getitem, ColumnType, types.Integer)
 def _getitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     column, at = signature.args
-    return context.unpack_value(builder, column.item, _item_address(context, builder, column, values[0], values[1], at))
+    return context.unpack_value(
+        builder, column.item, _item_address(context, builder, column, values[0], values[1], at)
+    )
 
 
 @extending.lower_builtin(operator.getitem, ColumnType, types.SliceType)
@@ -252,7 +254,9 @@ def _slice(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _setitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     column, at, given = signature.args
     value = context.cast(builder, values[2], given, column.item)
-    context.pack_value(builder, column.item, value, _item_address(context, builder, column, values[0], values[1], at))
+    context.pack_value(
+        builder, column.item, value, _item_address(context, builder, column, values[0], values[1], at)
+    )
     return context.get_dummy_value()
 
 

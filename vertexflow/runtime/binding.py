@@ -93,6 +93,10 @@ class Binding:
     def message(self) -> Message:
         return next(iter(self.program.declared(Message).values()), Message())
 
+    @functools.cached_property
+    def main_field(self) -> str:
+        return next(name for name, field in self.fields.items() if field.output)
+
     @property
     def moved(self) -> Any:
         """The type of what the engine moves for one message."""

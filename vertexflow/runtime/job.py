@@ -22,6 +22,14 @@ class Start(NamedTuple):
     messages: Array | None
 
 
+class Asked(NamedTuple):
+    """A group of queries: where each starts, the first message of all, and how many vertices each returns."""
+
+    positions: Array
+    message: Array | None
+    top: int
+
+
 @dataclass
 class Job:
     binding: Binding
@@ -35,6 +43,7 @@ class Job:
     watch: str = ""  # what to report while running: "progress", "steps" or "snapshots"
     checkpoint: str | None = None  # a folder
     checkpoint_every: int | None = None  # None lets the cost of saving decide
+    queries: Asked | None = None
     # The rest is this worker's own part.
     inputs: dict[str, Values] = field(default_factory=dict)
     start: Start | None = None  # None wakes every vertex
@@ -45,10 +54,10 @@ class Outcome:
     finished: bool
     slots: Array | None  # the slots that `fields` hold; None means all
     fields: dict[str, Array]
-    final: dict[str, Any]  # the parameters and aggregators at the end
+    final: dict[Any, Any]  # the parameters and aggregators at the end; for queries, by their number
     steps: list[tuple[Any, ...]]
     bytes_to: list[int]
     seconds: float
     waiting_seconds: float
-    peak_memory: int
-    resumed_from: int  # the supersteps that a checkpoint supplied
+    peak_memory: int = 0
+    resumed_from: int = 0  # the supersteps that a checkpoint supplied

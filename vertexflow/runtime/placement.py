@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vertexflow.errors import InputError
+from vertexflow.native.kernel import kernel
 from vertexflow.native.view import dtype_of
 from vertexflow.program import State, VertexIndex
 from vertexflow.runtime.binding import Binding, storage_of
@@ -33,13 +34,12 @@ def locate(indices: Array, directory: Directory) -> list[tuple[Array, Array]]:
 def starts(start: Iterable[Any], binding: Binding, graph: Graph, directory: Directory) -> list[Start]:
     """Each worker's part of the ids that run first, or of a dict of their first messages."""
     if not isinstance(start, Mapping):
-        indices = np.unique(graph.index_of(start, "start vertex"))
+        indices = np.sort(graph.index_of(start, "start vertex"))
+        indices = indices[np.diff(indices, prepend=-1) > 0]
         return [Start(slots, None) for _, slots in locate(indices, directory)]
     messages = as_messages(list(start.values()), binding)
-    return [
-        Start(slots, messages[which])
-        for which, slots in locate(graph.index_of(list(start), "start vertex"), directory)
-    ]
+    indices = graph.index_of(list(start), "start vertex")
+    return [Start(slots, messages[which]) for which, slots in locate(indices, directory)]
 
 
 def as_messages(values: list[Any], binding: Binding) -> Array:
@@ -81,7 +81,7 @@ def scatter(name: str, field: State, given: Any, graph: Graph, directory: Direct
 def gather(
     outcomes: Sequence[Outcome], fields: Mapping[str, State], graph: Graph, directory: Directory, sparse: bool
 ) -> tuple[Array | None, dict[str, Array]]:
-    """The workers' fields in id order. If `sparse`, only for the vertices touched, whose indices come first."""
+    """Indices and fields, in id order. The indices are None unless `sparse` leaves some vertex out."""
     owned = [directory.indices[directory.span(worker)] for worker in range(len(outcomes))]
     owned = [
         own if done.slots is None else own[done.slots] for own, done in zip(owned, outcomes, strict=True)
@@ -102,11 +102,18 @@ def gather(
             if count < graph.num_vertices:
                 values.fill(fields[name].initial)
             for own, done in zip(owned, outcomes, strict=True):
-                values[own] = done.fields[name]
+                _scatter(own, done.fields[name].reshape(-1), values.reshape(-1), fields[name].size or 1)
     return indices, {
         name: _ids(values, graph) if fields[name].type is VertexIndex else values
         for name, values in whole.items()
     }
+
+
+@kernel
+def _scatter(indices: Array, source: Array, target: Array, width: int) -> None:
+    for item in range(width):
+        for at in range(len(indices)):
+            target[np.uint64(indices[at] * width + item)] = source[np.uint64(at * width + item)]
 
 
 def _ids(indices: Array, graph: Graph) -> Array:

@@ -5,6 +5,7 @@ After its header a batch has up to two sections, broadcasts and letters. Each is
 fill every export.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Post:
         self._own_letters = None
         return outgoing, values + (self._collect_letters(outgoing) if loop.letter_count else 0)
 
-    def distribute(self, links: Links, batches: list[list[bytes]]) -> None:
+    def distribute(self, links: Links, batches: Sequence[list[bytes]]) -> None:
         """Deliver each worker's fields, in worker order."""
         pulling = self._loop.audible != step.NOBODY
         for peer, fields in enumerate(batches):

@@ -1,4 +1,4 @@
-"""From a Program instance to a Job: its checked parameters, and its machine code."""
+"""From a Program instance to each worker's Job: its checked parameters, and its machine code."""
 
 from __future__ import annotations
 
@@ -19,9 +19,12 @@ from vertexflow.errors import CompileError, InputError
 from vertexflow.native import machine_code
 from vertexflow.native.references import Reach
 from vertexflow.native.view import dtype_of
+from vertexflow.options import PerRun
 from vertexflow.program import Aggregator, Input, Message, Program, State, VertexIndex
+from vertexflow.runtime import placement
 from vertexflow.runtime.binding import OPTIONAL_VERBS, Binding
 from vertexflow.runtime.job import Job
+from vertexflow.runtime.shard import Directory
 from vertexflow.runtime.topology import DIRECTIONS
 
 if TYPE_CHECKING:
@@ -29,6 +32,32 @@ if TYPE_CHECKING:
 
 _SWITCHES = ("direction", "early", "in_place")
 _ACCEPTED: dict[Any, Any] = {bool: bool | np.bool_, int: numbers.Integral, float: numbers.Real}
+
+
+def worker_jobs(program: Program, options: PerRun, graph: Graph, directory: Directory) -> list[Job]:
+    for name in options.keys() - PerRun.__annotations__:
+        raise TypeError(f"unknown option {name!r}")
+    job = prepare_job(program, graph, options.get("interpreted", False))
+    job.max_supersteps = cap = options.get("max_supersteps")
+    if cap is not None and not (isinstance(cap, numbers.Integral) and cap >= 1):
+        raise InputError(f"max_supersteps must be a whole number, at least 1, not {cap!r}")
+    if options.get("checkpoint") is not None or options.get("checkpoint_every") is not None:
+        from vertexflow.runtime.checkpoint import add_checkpoints
+
+        add_checkpoints(job, options.get("checkpoint"), options.get("checkpoint_every"))
+    if options.get("on_superstep"):
+        job.watch = "snapshots" if options.get("snapshots") else "steps"
+    elif options.get("progress"):
+        job.watch = "progress"
+    inputs = {
+        name: placement.scatter(name, field, vars(program)[name], graph, directory)
+        for name, field in job.binding.fields.items()
+        if vars(program).get(name) is not None
+    }
+    return [
+        dataclasses.replace(job, inputs={name: parts[worker] for name, parts in inputs.items()})
+        for worker in range(len(directory.sizes))
+    ]
 
 
 def prepare_job(program: Program, graph: Graph, interpreted: bool) -> Job:

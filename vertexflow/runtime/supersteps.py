@@ -1,7 +1,7 @@
 """The superstep loop. Every worker runs this same loop and the same master step, on any transport."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from vertexflow.errors import InputError
@@ -10,8 +10,10 @@ from vertexflow.runtime import wire
 from vertexflow.runtime.failure import program_failed
 from vertexflow.runtime.links import Links
 from vertexflow.runtime.post import Post
+from vertexflow.runtime.shard import Array
 from vertexflow.runtime.workspace import Workspace
 
+_NO_FIELDS: list[bytes] = []
 _PULL_SHARE = 3  # pull when broadcasts follow more than one edge in this many
 _SWEEP_SHARE = 8  # sweep when more than one vertex in this many has work
 
@@ -32,6 +34,7 @@ class Supersteps:
     def __init__(self, space: Workspace, post: Post) -> None:
         self.space, self.post, self.loop, self.program = space, post, space.loop, space.program
         self.transport = space.topology.transport
+        self._peers = [peer for peer in range(self.transport.workers) if peer != self.transport.worker]
         self.outbox = 0  # which of the two outboxes took the latest broadcasts
         self.swept = False
         self.steps: list[Step] = []
@@ -43,7 +46,7 @@ class Supersteps:
         """Run to the end, and say whether the program finished before the cap."""
         while self.loop.superstep != max_supersteps:
             self.transport.mark(len(self.steps))
-            links = self.space.next_links()
+            links = self.turn()
             self._compute()
             self._route(links)
             self._exchange(links)
@@ -56,6 +59,10 @@ class Supersteps:
             if self.checkpoint:
                 self.checkpoint()
         return False
+
+    def turn(self) -> Links:
+        """The Links in the direction that this superstep's broadcasts take."""
+        return self.space.next_links()
 
     def _compute(self) -> None:
         loop, space = self.loop, self.space
@@ -98,15 +105,24 @@ class Supersteps:
 
     def _exchange(self, links: Links) -> None:
         """Swap batches and fold the aggregators."""
-        loop, totals, own = self.loop, self.space.totals, self.transport.worker
+        loop, totals = self.loop, self.space.totals
         outgoing, values = self.post.collect(links)
         busy = bool(values or loop.awake or loop.fanout or loop.letter_count or loop.head < loop.tail)
         header = [busy, loop.active, *[total.take_part() for total in totals]]
-        batches = [
-            b"" if peer == own else wire.encode(header, arrays) for peer, arrays in enumerate(outgoing)
-        ]
-        size = 0
-        for peer, batch in enumerate(batches):
+        headers, fields, size = self.swap(header, outgoing)
+        busy_workers, active, *parts = zip(*headers, strict=True)
+        self.post.distribute(links, fields)
+        self.program.active, self.program.idle = sum(active), not any(busy_workers)
+        folded = [total.fold(part) for total, part in zip(totals, parts, strict=True)]
+        self.steps.append(Step(loop.active, loop.crossing, values, size, folded))
+
+    def swap(
+        self, header: list[Any], outgoing: list[list[Array]]
+    ) -> tuple[Sequence[Any], Sequence[Any], int]:
+        """Send each peer its batch. Return every worker's header and fields, and the bytes sent."""
+        batches, size = [b""] * len(outgoing), 0
+        for peer in self._peers:
+            batches[peer] = batch = wire.encode(header, outgoing[peer])
             self.bytes_to[peer] += len(batch)
             size += len(batch)
 
@@ -114,14 +130,10 @@ class Supersteps:
         received = self.transport.exchange(batches)
         self.waiting_seconds += time.perf_counter() - began
 
-        headers, fields = zip(
-            *[wire.decode(batch) if batch else (header, []) for batch in received], strict=True
-        )
-        busy_workers, active, *parts = zip(*headers, strict=True)
-        self.post.distribute(links, fields)
-        self.program.active, self.program.idle = sum(active), not any(busy_workers)
-        folded = [total.fold(part) for total, part in zip(totals, parts, strict=True)]
-        self.steps.append(Step(loop.active, loop.crossing, values, size, folded))
+        headers, fields = [header] * len(received), [_NO_FIELDS] * len(received)
+        for peer in self._peers:
+            headers[peer], fields[peer] = wire.decode(received[peer])
+        return headers, fields, size
 
     def _master(self) -> bool:
         """Run the master step, and say whether the run goes on."""

@@ -45,9 +45,7 @@ class Watcher:
 
     def _gather(self, run: Supersteps) -> dict[str, Any]:
         space, last = run.space, run.steps[-1]
-        main = space.frame.arrays[
-            "v." + next(name for name, field in space.binding.fields.items() if field.output)
-        ]
+        main = space.main_field
         own = wire.encode(
             [last.messages, last.values, last.bytes], [main.ravel()] if self._mode == "snapshots" else []
         )
@@ -55,7 +53,9 @@ class Watcher:
         if run.transport.worker:
             return {}
         counts, fields = zip(*map(wire.decode, received), strict=True)
-        traffic = dict(zip(("messages", "values", "bytes"), map(sum, zip(*counts, strict=True)), strict=True))
+        traffic: dict[str, Any] = dict(
+            zip(("messages", "values", "bytes"), map(sum, zip(*counts, strict=True)), strict=True)
+        )
         if self._mode == "snapshots":
             directory = space.topology.directory
             traffic["state"] = state = np.empty((len(directory.positions), *main.shape[1:]), main.dtype)

@@ -5,6 +5,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from vertexflow.native.machine_code import Function
 from vertexflow.runtime import loop as step
 from vertexflow.runtime.job import Job, Outcome
 from vertexflow.runtime.post import Post
+from vertexflow.runtime.queries import Queries
 from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.shard import Array
 from vertexflow.runtime.supersteps import Supersteps
@@ -37,10 +39,10 @@ class Worker:
 
     def run(self, report: Report, job: Job) -> Outcome:
         began = time.perf_counter()
-        run = self._begin(job)
+        run = self.begin(job)
         resumed_from = _resume(job, run) if job.checkpoint else 0
         finished = run.run(job.max_supersteps, Watcher(job.watch, report) if job.watch else None)
-        slots = self._end(run, job)
+        slots = self.end(run, job)
         arrays = self._space.frame.arrays
         outputs = [name for name, field in self._space.binding.fields.items() if field.output]
         fields = {
@@ -52,7 +54,7 @@ class Worker:
             finished,
             slots,
             fields,
-            self._final(),
+            self._space.final(),
             steps,
             run.bytes_to,
             seconds,
@@ -61,7 +63,11 @@ class Worker:
             resumed_from,
         )
 
-    def _load(self, job: Job) -> None:
+    def run_each(self, report: Report, job: Job) -> Outcome:
+        return replace(Queries(self, job).run(), peak_memory=_peak_memory())
+
+    def load(self, job: Job) -> Workspace:
+        """The workspace for a job's program, with the job's settings."""
         if job.code:
             self._functions[job.key] = Function(job.code)
         if self._loaded != (job.binding, job.key, job.interpreted):
@@ -71,18 +77,19 @@ class Worker:
             self._space = Workspace(job.binding, code, self.topology, self.routing)
             self._post = Post(self._space)
             self._loaded, self._dirty, self._fresh = (job.binding, job.key, job.interpreted), None, True
-
-    def _begin(self, job: Job) -> Supersteps:
-        self._load(job)
-        space, loop = self._space, self._space.loop
-        self._reset()
         for name, value in job.settings.items():
-            setattr(space.program, name, value)
+            setattr(self._space.program, name, value)
+        return self._space
+
+    def begin(self, job: Job, kind: type[Supersteps] = Supersteps) -> Supersteps:
+        space = self.load(job)
+        loop = space.loop
+        self._reset()
         for name, value in job.uniform_inputs.items():
             space.frame.scalars[f"v.{name}"][0] = value
         for name, (slots, values) in job.inputs.items():
             space.frame.arrays[f"v.{name}"][slice(None) if slots is None else slots] = values
-        run = Supersteps(space, self._post)
+        run = kind(space, self._post)
         if job.start is None:
             run.wake_all()
         elif job.start.messages is None:
@@ -114,7 +121,7 @@ class Worker:
         for total in space.totals:
             total.reset()
 
-    def _end(self, run: Supersteps, job: Job) -> Array | None:
+    def end(self, run: Supersteps, job: Job) -> Array | None:
         """The slots that may differ from their defaults, or None if any may."""
         given = [slots for slots, _ in job.inputs.values() if slots is not None]
         if run.swept or run.loop.audible != step.NOBODY or len(given) < len(job.inputs):
@@ -128,14 +135,6 @@ class Worker:
             touched = np.concatenate([touched, inputs[status[inputs] & step.TOUCHED == 0]])
         self._dirty = touched
         return touched
-
-    def _final(self) -> dict[str, Any]:
-        program = self._space.program
-        final = {name: getattr(program, name) for name, _, _ in self._space.binding.parameters}
-        final |= {total.name: getattr(program, total.name).value for total in self._space.totals}
-        return {
-            name: value.copy() if isinstance(value, np.ndarray) else value for name, value in final.items()
-        }
 
 
 def _resume(job: Job, run: Supersteps) -> int:

@@ -135,7 +135,6 @@ class Workspace:
     def _reserve_for_messages(self) -> None:
         """Compiled code cannot grow an array, so reserve addresses for as many messages as could ever fit."""
         binding = self.binding
-        self.loop.capacity = capacity = machine.available_memory() // (self.moved.itemsize + 8)
         kinds: dict[str, Any] = {}
         if "send" in binding.verbs:
             self.frame.bind(positions=self.topology.directory.positions)
@@ -145,9 +144,29 @@ class Workspace:
             kinds |= {"previous_notes": int, "note_values": self.moved, "tray": self.moved}
         if binding.message.item:
             kinds |= dict.fromkeys(("items", "heard_items"), storage_of(binding.message.item))
+        each = sum(np.dtype(kind).itemsize for kind in kinds.values())
+        capacity = min(
+            machine.available_memory() // (self.moved.itemsize + 8), machine.free_addresses() // 2 // each
+        )
+        self.loop.capacity = capacity = max(capacity, 1)
         for name, kind in kinds.items():
             memory = mmap.mmap(-1, capacity * np.dtype(kind).itemsize, mmap.MAP_PRIVATE)
             self.frame.bind(**{name: np.frombuffer(memory, kind)})
+
+    @property
+    def main_field(self) -> Array:
+        return self.frame.arrays[f"v.{self.binding.main_field}"]
+
+    def touched_slots(self) -> Array:
+        return np.flatnonzero(self.frame.arrays["status"][: self.topology.size] & loop.TOUCHED)
+
+    def final(self) -> dict[str, Any]:
+        """The parameters and aggregators as they stand."""
+        final = {name: getattr(self.program, name) for name, _, _ in self.binding.parameters}
+        final |= {total.name: getattr(self.program, total.name).value for total in self.totals}
+        return {
+            name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in final.items()
+        }
 
     def wake_all(self) -> None:
         self.frame.arrays["status"][: self.topology.size] |= loop.AWAKE | loop.TOUCHED

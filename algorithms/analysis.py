@@ -1,0 +1,118 @@
+"""For understanding a ranking: the exact answer, the spider traps, and how two rankings differ."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import vertexflow as vf
+
+from .accuracy import ROUNDING, check_damping, step_rounding
+from .distributions import restarts
+
+MAX_EXACT_VERTICES = 10_000
+
+
+def exact_pagerank(
+    graph: vf.Graph | vf.Engine, *, damping: float = 0.85, seeds: Any = None, dangling: Any = "teleport"
+) -> vf.Result:
+    """PageRank by solving its linear system directly, for graphs of up to 10,000 vertices."""
+    from scipy.linalg import solve
+
+    check_damping(damping)
+    graph = vf.graph_of(graph)
+    size = graph.num_vertices
+    if size > MAX_EXACT_VERTICES:
+        raise vf.InputError(
+            f"an exact solve takes at most {MAX_EXACT_VERTICES:,} vertices, not {size:,}: use pagerank"
+        )
+    teleport, landing = (np.broadcast_to(part, size) for part in restarts(graph, seeds, dangling))
+    rounding = step_rounding(graph, 1) + 2 * size * ROUNDING
+    system = graph.to_scipy().toarray() / np.where(graph.out_weight, graph.out_weight, 1)[:, None]
+    system[graph.out_weight == 0] = landing
+    system *= -damping
+    system[np.diag_indices(size)] += 1
+    scores = np.maximum(solve(system.T, (1 - damping) * teleport), 0)
+    bound = float(np.abs(scores @ system - (1 - damping) * teleport).sum() + rounding) / (1 - damping)
+    return vf.Result(graph, {"score": scores}, {"converged": True, "error_bound": bound}, error_bound=bound)
+
+
+class ClosedGroup(NamedTuple):
+    ids: list[Any]
+    rank: float
+
+
+def closed_groups(ranking: vf.Result) -> list[ClosedGroup]:
+    """The spider traps, with the rank that each holds, most first.
+
+    A closed group is strongly connected, and no link leaves it. A dangling vertex is none, since the surfer
+    leaves it, and nor is a whole graph.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    graph, links = ranking.graph, ranking.graph.to_scipy()
+    links.eliminate_zeros()
+    count, groups = connected_components(links, connection="strong")
+    sources, targets = (groups[ends] for ends in links.nonzero())
+    closed = np.full(count, count > 1)
+    closed[sources[sources != targets]] = closed[groups[graph.out_weight == 0]] = False
+    (members,) = np.nonzero(closed[groups])
+    members = members[groups[members].argsort(kind="stable")]
+    scores = _for_every_vertex(ranking)
+    parts = np.split(members, np.flatnonzero(np.diff(groups[members])) + 1) if len(members) else []
+    found = [ClosedGroup(graph.ids_at(part).tolist(), float(scores[part].sum())) for part in parts]
+    return sorted(found, key=lambda group: (-group.rank, group.ids))
+
+
+class Move(NamedTuple):
+    id: Any
+    before: int  # its place in the baseline, from 1; tied vertices share the best of their places
+    after: int
+
+
+@dataclass(frozen=True, repr=False)
+class RankComparison:
+    """Two rankings of the same vertices, in id order."""
+
+    ids: Any
+    before: Any
+    after: Any
+
+    @property
+    def spearman(self) -> float:
+        from scipy.stats import spearmanr
+
+        return float(spearmanr(self.before, self.after).statistic)
+
+    def overlap(self, k: int = 10) -> int:
+        """How many vertices are in both top-k lists. Ties are in id order."""
+        before, after = (np.argsort(-scores, kind="stable")[:k] for scores in (self.before, self.after))
+        return len(np.intersect1d(before, after))
+
+    def movers(self, k: int = 10, *, within: int = 50) -> list[Move]:
+        """The k vertices whose place changed most, of those in the top `within` of either ranking."""
+        before, after = (np.sort(-scores).searchsorted(-scores) + 1 for scores in (self.before, self.after))
+        (near,) = np.nonzero(np.minimum(before, after) <= within)
+        rows = near[np.argsort(-np.abs(before - after)[near], kind="stable")[:k]]
+        return list(map(Move, self.ids[rows].tolist(), before[rows].tolist(), after[rows].tolist()))
+
+    def __repr__(self) -> str:
+        return f"<RankComparison: Spearman {self.spearman:.4f}, {self.overlap()} in both top tens>"
+
+
+def compare_rankings(ranking: vf.Result, baseline: vf.Result | None = None) -> RankComparison:
+    """Compare a ranking with another, on the ids that both graphs have, or by default with in-degree."""
+    graph, after = ranking.graph, _for_every_vertex(ranking)
+    if baseline is None:
+        return RankComparison(graph.ids, graph.in_degree.astype(float), after)
+    there = baseline.graph.find(graph.ids)
+    if not (shared := there >= 0).any():
+        raise vf.InputError("the two rankings have no vertex in common")
+    return RankComparison(graph.ids[shared], _for_every_vertex(baseline)[there[shared]], after[shared])
+
+
+def _for_every_vertex(ranking: vf.Result) -> Any:
+    """Scores in id order, the highest best."""
+    scores = np.zeros(ranking.graph.num_vertices)
+    scores[slice(None) if ranking.indices is None else ranking.indices] = ranking.values
+    return -scores if ranking.order == "ascending" else scores

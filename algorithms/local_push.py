@@ -1,0 +1,134 @@
+"""Personalized PageRank by local push, which touches only the seeds' neighbourhood.
+
+Each vertex counts the surfer's expected visits before a restart, and passes them on once enough have gathered.
+A surfer at a dangling vertex restarts, so its visits simply end there. Normalised, the visits are the scores.
+"""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import vertexflow as vf
+
+from .accuracy import ROUNDING, check_damping, check_weights
+from .distributions import distribution
+from .pagerank import pagerank
+
+DEFAULT_EPSILON = 1e-7
+DENSE_SHARE = 16  # past one edge in this many, whole sweeps are cheaper than pushing further
+
+
+class LocalPush(vf.Program):
+    early = True
+
+    damping: float = 0.85
+    epsilon: float = DEFAULT_EPSILON
+
+    visits = vf.State(float)
+    residual = vf.State(float, output=False)  # visits that it has not passed on
+    message = vf.Message(float, combine="sum")
+    all_visits = vf.Aggregator("sum", cumulative=True)
+    all_residuals = vf.Aggregator("sum", cumulative=True)
+    operations = vf.Aggregator("sum", int, cumulative=True)
+
+    def compute(self, v: vf.Vertex) -> None:
+        v.visits += v.message
+        self.all_visits.add(v.message)
+        if v.out_weight:
+            residual = v.residual + v.message
+            if residual > self.epsilon * v.out_degree:
+                v.broadcast(self.damping * residual / v.out_weight)
+                self.operations.add(v.out_degree)
+                residual = 0.0
+            self.all_residuals.add(residual - v.residual)
+            v.residual = residual
+        v.vote_to_halt()
+
+    def along(self, message: float, weight: float) -> float:
+        return message * weight
+
+
+def push_bound(final: dict[str, Any], seeds: int) -> Any:
+    """The L1 error of the normalised visits, from the totals of one run or, as arrays, of many."""
+    damping = final["damping"]
+    missing = damping * abs(final["all_residuals"]) / (1 - damping)
+    # No sum exceeds all the visits, each edge pushed takes a few sums, and an error is passed on like a visit.
+    rounding = (32 * (final["operations"] + seeds) + 1024) * ROUNDING / (1 - damping)
+    return 2 * missing / (final["all_visits"] + missing) + rounding
+
+
+def check_push(graph: vf.Graph, damping: float, epsilon: float | None, tol: float | None) -> None:
+    check_damping(damping)
+    check_weights(graph)
+    if epsilon is not None and tol is not None:
+        raise vf.InputError("give either epsilon, the push threshold, or tol, the error to guarantee")
+    for name, value in ("epsilon", epsilon), ("tol", tol):
+        if value is not None and not 1e-300 < value < float("inf"):
+            raise vf.InputError(f"{name} must be above 0, not {value}")
+
+
+def personalized_pagerank(
+    graph: vf.Graph | vf.Engine,
+    seeds: Any,
+    *,
+    damping: float = 0.85,
+    epsilon: float | None = None,
+    tol: float | None = None,
+    **options: Unpack[vf.RunOptions],
+) -> vf.Result:
+    """Rank the neighbourhood of some seeds by local push. It approximates `pagerank(seeds=...)`.
+
+    The result is sparse, and its `error_bound` covers the vertices that it omits too.
+
+    seeds: a list of ids, or a dict of weights.
+    epsilon: a vertex pushes while its residual exceeds this times its degree. 1e-7 by default.
+    tol: instead of `epsilon`, the L1 error to guarantee.
+
+    >>> chain = vf.Graph.from_edges(["a", "b", "x"], ["b", "c", "a"])
+    >>> [(vertex, round(score, 3)) for vertex, score in personalized_pagerank(chain, ["a"]).top()]
+    [('a', 0.389), ('b', 0.33), ('c', 0.281)]
+    """
+    held = vf.graph_of(graph)
+    check_push(held, damping, epsilon, tol)
+    indices, shares = distribution(held, seeds, "seed")
+    start = dict(zip(held.ids_at(indices).tolist(), shares.tolist(), strict=True))
+    with vf.engine_for(graph, options) as (engine, run_options):
+        if tol is None:
+            return _push(engine, start, damping, epsilon or DEFAULT_EPSILON, run_options)
+        return _push_to_tol(engine, start, damping, tol, run_options)
+
+
+def _push(
+    engine: vf.Engine, start: dict[Any, float], damping: float, epsilon: float, options: Any
+) -> vf.Result:
+    result = engine.run(LocalPush(damping=damping, epsilon=epsilon), start=start, sparse=True, **options)
+    bound = push_bound(result.final, len(start))
+    stats = result.stats | {"converged": True, "error_bound": bound, "damping": damping}
+    return _positive(result, result.values / result.final["all_visits"], stats)
+
+
+def _push_to_tol(
+    engine: vf.Engine, start: dict[Any, float], damping: float, tol: float, options: Any
+) -> vf.Result:
+    """Lower the threshold until the bound holds, or until whole sweeps are the cheaper way."""
+    short_runs = {name: value for name, value in options.items() if not name.startswith("checkpoint")}
+    epsilon, stats = 1e-3, None
+    while epsilon > ROUNDING:
+        result = _push(engine, start, damping, epsilon, short_runs)
+        stats = vf.add_stats(stats, result.stats)
+        if stats["error_bound"] <= tol:
+            return replace(result, stats=stats)
+        if result.final["operations"] * DENSE_SHARE > engine.graph.num_edges:
+            break
+        epsilon /= 10
+    result = pagerank(engine, seeds=start, damping=damping, tol=tol, **options)
+    return _positive(result, result.values, vf.add_stats(stats, result.stats))
+
+
+def _positive(result: vf.Result, scores: Any, stats: dict[str, Any]) -> vf.Result:
+    indices = result.indices
+    if not scores.all():
+        (kept,) = scores.nonzero()
+        indices, scores = kept if indices is None else indices[kept], scores[kept]
+    return replace(
+        result, fields={"score": scores}, indices=indices, stats=stats, error_bound=stats["error_bound"]
+    )

@@ -1,0 +1,79 @@
+"""What many queries give back: the best few vertices for each."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from vertexflow.graph import Graph
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answers:
+    """One row for each vertex found, grouped by query and best first."""
+
+    graph: Graph
+    seeds: NDArray[Any]  # by query: the index of its start vertex
+    queries: NDArray[Any]  # by row: its query's number
+    indices: NDArray[Any]  # by row
+    values: NDArray[Any]  # by row
+    name: str  # of the values
+    stats: dict[str, Any]
+    final: dict[str, NDArray[Any]] = field(default_factory=dict)  # by query: parameters and aggregators
+    error_bounds: NDArray[Any] | None = None  # by query
+    notes: tuple[str, ...] = ()
+
+    @property
+    def error_bound(self) -> float | None:
+        """The largest of any query."""
+        return None if self.error_bounds is None else float(self.error_bounds.max(initial=0))
+
+    def __getitem__(self, seed: object) -> list[tuple[Any, Any]]:
+        """A seed's pairs of id and value."""
+        for query in np.flatnonzero(self.seeds == self.graph.find([seed])[0]):
+            rows = slice(*self.queries.searchsorted([query, query + 1]))
+            return list(
+                zip(self.graph.ids_at(self.indices[rows]).tolist(), self.values[rows].tolist(), strict=True)
+            )
+        raise KeyError(seed)
+
+    def __len__(self) -> int:
+        return len(self.seeds)
+
+    def to_dict(self) -> dict[Any, list[tuple[Any, Any]]]:
+        pairs = list(zip(self.graph.ids_at(self.indices).tolist(), self.values.tolist(), strict=True))
+        bounds = self.queries.searchsorted(np.arange(len(self) + 1)).tolist()
+        seeds = self.graph.ids_at(self.seeds).tolist()
+        return {seed: pairs[bounds[query] : bounds[query + 1]] for query, seed in enumerate(seeds)}
+
+    def to_polars(self) -> pl.DataFrame:
+        """The columns `seed`, `vertex` and the values."""
+        import polars as pl
+
+        ids = self.graph.id_column
+        columns = ids.gather(self.seeds[self.queries]), ids.gather(self.indices), self.values
+        return pl.DataFrame(dict(zip(("seed", "vertex", self.name), columns, strict=True)))
+
+    def to_pandas(self) -> Any:
+        import pandas as pd
+
+        ids = self.graph.ids_at
+        return pd.DataFrame(
+            {"seed": ids(self.seeds[self.queries]), "vertex": ids(self.indices), self.name: self.values}
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the table as .csv, .tsv or .parquet. The file appears whole or not at all."""
+        from vertexflow.io.write import write_table
+
+        write_table(self.to_polars(), path)
+
+    def __repr__(self) -> str:
+        return f"<Answers: {len(self.values):,} rows of {self.name} for {len(self):,} seeds>"
