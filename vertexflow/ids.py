@@ -134,7 +134,7 @@ def _id_of(value: Any, position: int, role: str) -> int | str:
     if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
         raise InputError(f"the {role} id at position {position} is missing")
     if isinstance(value, float | np.floating):
-        if abs(value) >= 2**53:
+        if abs(float(value)) >= 2**53:
             raise InputError(
                 f"the {role} id at position {position} is the float {value}, too large to be exact; "
                 "pass integers or text"

@@ -1,4 +1,4 @@
-"""Load an edge file with one reader. Prints the seconds, the vertices, the edges and a sum over in-degrees."""
+"""Load an edge file with one reader. Prints the seconds, vertices, edges and a sum over in-degrees."""
 
 import sys
 import time

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from vertexflow.machine import available_memory
+
 _SMALL, _AMPLE = 1 << 18, 1 << 26
 
 
@@ -28,7 +30,10 @@ class Column:
         """The next `count` places. They become values when the caller raises `length`."""
         needed = self.length + count
         if needed > len(self.whole):
-            grown = np.empty(max(needed + 2 * self.length, _AMPLE * (needed > _SMALL)), self.whole.dtype)
+            leap = 2 * needed if needed < _SMALL else _AMPLE
+            if needed > _AMPLE:
+                leap = available_memory() // 2 // self.whole.itemsize
+            grown = np.empty(max(needed + self.length, leap), self.whole.dtype)
             grown[: self.length] = self.values
             self.whole = grown
         return self.whole[self.length : needed]
