@@ -97,6 +97,14 @@ def test_commands_pass_their_options_on(cli, command, expected):
     assert [(row[0], float(row[1])) for row in table(out)[1:]] == list(expected.items())
 
 
+def test_set_gives_a_field_its_first_values_from_a_table(cli):
+    Path("totals.csv").write_text("vertex,value\nb,10\n")
+    assert table(cli("run edges.csv --program mine.py:Count --set total=totals.csv --top 2")[1])[1:] == [
+        ["b", "13.0"],
+        ["a", "3.0"],
+    ]
+
+
 def test_ppr_for_one_seed_and_for_each(cli):
     assert [row[0] for row in table(cli("ppr edges.csv --seed a")[1])] == ["vertex", "a", "c", "b"]
     Path("seeds.txt").write_text("a\nd\n")

@@ -13,7 +13,7 @@ from vertexflow.cli.ranks import on_every_rank
 from vertexflow.errors import InputError, VertexflowError
 from vertexflow.report.terminal import say
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT = 1, 2
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,9 +31,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # A reader such as `head` has all it wants. Python must not fail on flushing the rest at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except KeyboardInterrupt:
-        say("Interrupted.")
-        return INTERRUPTED
     except MemoryError as error:
         say(f"Error: out of memory. {error}")
         return FAILED

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -58,7 +59,12 @@ def load_program(reference: str, settings: tuple[str, ...]) -> vf.Program:
     program = plugins.load_from_file(reference)
     if not (isinstance(program, type) and issubclass(program, vf.Program)):
         raise vf.InputError(f"{reference} is not a subclass of vertexflow.Program")
-    return program(**parse_settings(settings, program.parameters()))
+    by_vertex = dict.fromkeys(program.declared(vf.State), Path)  # given as a table of ids and numbers
+    arguments = parse_settings(settings, program.parameters() | by_vertex)
+    for name in arguments.keys() & by_vertex:
+        ids, numbers = vf.read_id_table(arguments[name])
+        arguments[name] = dict(zip(ids, numbers.tolist(), strict=True))
+    return program(**arguments)
 
 
 @click.command(

@@ -51,7 +51,7 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
         shown = rows.head(top or ROWS_ON_A_TERMINAL)
         print(format_table(shown.columns, shown.iter_rows(), id_columns=shown.columns.index("vertex") + 1))
         if len(shown) < total and not (top or values["output"]):
-            say(f"{total - len(shown):,} more rows: use --top K, --output FILE or a pipe.")
+            say(f"{total - len(shown):,} more rows: --output FILE or a pipe takes them all.")
     elif not values["output"]:
         print_tsv(rows)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 import vertexflow as vf
 from vertexflow.cli.options import READING, RUNNING, WRITING, option
@@ -17,14 +18,14 @@ from vertexflow.cli.options import READING, RUNNING, WRITING, option
 # What the usual parameters mean. Another one describes itself with Annotated[int, "Its help."].
 _USUAL: dict[str, dict[str, Any]] = {
     "damping": {"metavar": "D", "help": "The probability of following a link."},
-    "tol": {"metavar": "T", "help": "The most L1 error that the result may have."},
+    "tol": {"metavar": "T", "help": "The L1 tolerance. For PageRank it bounds the error of the result."},
     "epsilon": {"metavar": "E", "help": "Push while a residual exceeds this, per unit of degree."},
     "iterations": {"metavar": "K", "help": "Run exactly K synchronous steps."},
     "max_iterations": {"metavar": "K", "help": "Fail if --tol is not reached within K steps."},
     "dangling": {"type": click.Choice(["teleport", "uniform"]), "help": "Where the rank of dead ends goes."},
-    "solver": {"type": click.Choice(["auto", "power"]), "help": "Plain power iteration, or fewer sweeps."},
+    "solver": {"help": "Plain power iteration, or fewer sweeps."},
     "warm_start": {"metavar": "FILE", "help": "Start from a table of ids and scores, such as an --output."},
-    "start": {"metavar": "ID", "type": str, "help": "The vertex to start from."},
+    "start": {"metavar": "ID", "help": "The vertex to start from."},
     "include_seed": {"help": "List each seed among its own results."},
 }
 _SEEDS = [
@@ -116,7 +117,8 @@ def _key(name: str) -> str:
 
 
 def _option(parameter: inspect.Parameter, annotation: Any) -> click.Option:
-    settings = {"help": "", **_reading(annotation), **_USUAL.get(parameter.name, {})}
+    declared = {key: value for key, value in _reading(annotation).items() if value is not str}
+    settings = {"help": "", "type": str, **_USUAL.get(parameter.name, {}), **declared}
     name = _key(parameter.name).replace("_", "-")
     if settings["type"] is bool:
         return option(
@@ -136,6 +138,8 @@ def _reading(annotation: Any) -> dict[str, Any]:
         return {**_reading(inner[0]), "help": " ".join(note for note in inner[1:] if isinstance(note, str))}
     if origin is typing.Literal:
         return {"type": click.Choice(inner)}
+    if np.ndarray in (annotation, origin):
+        return {"type": float, "multiple": True}
     if origin in (list, Sequence, Iterable):
         return {**_reading(inner[0]), "multiple": True}
     if origin in (typing.Union, types.UnionType):

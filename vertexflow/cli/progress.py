@@ -34,7 +34,10 @@ class Progress(logging.Handler):
         logging.getLogger("vertexflow").removeHandler(self)
 
     def superstep(self, step: Mapping[str, Any]) -> None:
-        self.text = f"Superstep {step['superstep']:,}: {step['active']:,} active vertices"
+        if "queries" in step:
+            self.text = f"Answered {step['queries']:,} queries"
+        else:
+            self.text = f"Superstep {step['superstep']:,}: {step['active']:,} active vertices"
 
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())

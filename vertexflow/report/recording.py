@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
 from numpy.typing import NDArray
 
-from vertexflow.engine import RunOptions, engine_for
+from vertexflow.engine import engine_for
 from vertexflow.graph import Graph
+from vertexflow.options import RunOptions
 
 MOST_VERTICES_DRAWN = 200
 MOST_FRAMES = 200
@@ -30,8 +32,9 @@ def record(graph: Graph, algorithm: Callable[..., Any], **options: Unpack[RunOpt
         if len(frames) < MOST_FRAMES:
             frames.append(step["state"])
 
+    is_batch = "Answers" in str(inspect.signature(algorithm).return_annotation)  # it has no one run to replay
     with engine_for(graph, options) as (engine, rest):
-        if graph.num_vertices <= MOST_VERTICES_DRAWN and not rest.get("on_superstep"):
+        if graph.num_vertices <= MOST_VERTICES_DRAWN and not (is_batch or rest.get("on_superstep")):
             rest.update({"on_superstep": keep, "snapshots": True})
         answer = algorithm(engine, **rest)
         return Recording(answer.stats, answer, engine.owners, frames)
