@@ -44,6 +44,13 @@ def command(name, arguments, environment=None, once=False):
     return Timing(name, *_best_run(run, processes, warm_up=True))
 
 
+def long_command(name, arguments):
+    """Time one run of a process that is too long to repeat, and watch its memory in the same run."""
+    with _watching(lambda: psutil.Process().children(recursive=True)) as samples:
+        timing = command(name, arguments, once=True)
+    return Timing(name, timing.seconds, max(samples), timing.answer)
+
+
 @functools.cache
 def call(library, graph, task, **arguments):
     """Time one method of a class in bench/libraries, in a process that holds only that library and graph."""

@@ -1,6 +1,6 @@
 """Real signals at exact points of a run. Afterwards the result has the bits of an undisturbed one.
 
-A `sitecustomize` module, which Python imports in every worker, sets the traps, so the engine has no test hooks.
+A `sitecustomize` module, which Python imports in every worker, sets the traps: the engine has no hooks.
 """
 
 import json

@@ -40,7 +40,7 @@ def test_a_full_disk(with_own_mounts, file, tmp_path):
         {COMMAND} partition {small} --workers 2 --output store
         {COMMAND} partition {file} --workers 2 --output store; echo $?
         {COMMAND} wcc store; ls -A
-        run="{COMMAND} pagerank {file} --workers 2 --iterations 9 --checkpoint saved --checkpoint-every 2 --top 1"
+        run="{COMMAND} pagerank {file} --workers 2 --iterations 9 --checkpoint saved --checkpoint-every 2"
         $run; echo $?
         mount -o remount,size=20m {tmp_path} && $run > /dev/null; echo $?
     """

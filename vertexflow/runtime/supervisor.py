@@ -26,7 +26,7 @@ from vertexflow.runtime.job import Job
 from vertexflow.runtime.process import Setup
 from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.shard import Array, Directory, build_directory, build_shard
-from vertexflow.runtime.shared_file import ArrayFile
+from vertexflow.runtime.shared_file import ArrayFile, drop_pages
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -92,6 +92,8 @@ class Supervisor:
         crew = self._crew
         if not crew.has_shards:
             self._send_shards()
+        if self._graph.store:
+            drop_pages(self._graph.in_degree)  # what the caller has read of a store's vertices
         first = jobs[0]
         if isinstance(first, Job) and first.code:
             if first.key in crew.known_code:
