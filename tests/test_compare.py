@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
-from vertexflow.algorithms import pagerank, wcc
+from vertexflow.algorithms import bfs, pagerank, wcc
 
 import vertexflow as vf
 from vertexflow import generate, mapreduce
 from vertexflow.partitioning import assign_owners, imbalance
+from vertexflow.runtime.transport import SharedMemory
 
 ROUTINGS = ["auto", "combine", "mirror", "raw"]
 PUBLIC_GRAPHS = [
@@ -62,6 +63,39 @@ def test_measured_and_estimated_traffic_equal_an_independent_count(crawl):
         batches = 3 * 2
         assert 8 * real["values"] < real["bytes"] <= 8.2 * real["values"] + 128 * batches
         assert abs(estimate["bytes"] - real["bytes"]) <= 64 * batches
+
+
+def test_reported_bytes_are_the_bytes_handed_to_the_transport(crawl, tmp_path):
+    class Tap(vf.Program):
+        """Its master step runs in every worker, where it logs each batch from then on."""
+
+        unused = vf.State(float)
+        message = vf.Message(float, combine="sum")
+
+        def compute(self, v):
+            v.vote_to_halt()
+
+        def master(self):
+            exchange = SharedMemory.exchange
+
+            def logged(transport, batches):
+                with (tmp_path / str(transport.worker)).open("a") as log:
+                    print(*map(len, batches), file=log)
+                return exchange(transport, batches)
+
+            SharedMemory.exchange = logged
+
+    def run_both(engine):
+        return [pagerank(engine).stats["traffic"], bfs(engine, crawl.ids[0]).stats["traffic"]]
+
+    with vf.Engine(crawl, 3, "hash") as engine:
+        run_both(engine)  # the first runs also swap routing plans, which are no superstep's traffic
+        engine.run(Tap(), interpreted=True)
+        runs = run_both(engine)
+    handed = np.array([np.loadtxt(tmp_path / str(worker), int) for worker in range(3)])
+    assert handed.sum(axis=1).tolist() == np.sum([run["matrix"] for run in runs], axis=0).tolist()
+    assert handed.sum(axis=(0, 2)).tolist() == [step["bytes"] for run in runs for step in run["by_superstep"]]
+    assert handed.sum() == sum(run["bytes"] for run in runs)
 
 
 def test_an_estimate_starts_no_process(crawl, monkeypatch):
