@@ -47,7 +47,7 @@ def main(kills, seed):
     chance, counts, began = random.Random(seed), collections.Counter(), time.perf_counter()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        vf.partition(generate.web(100_000, seed, urls=False, weighted=True), folder / "store", 3, "hash")
+        vf.partition(generate.web(50_000, seed, urls=False, weighted=True), folder / "store", 3, "hash")
         expected = {command: run(command, folder, [], chance, counts) for command in COMMANDS}
         while counts["workers killed"] + counts["parents killed"] < kills:
             command = chance.choice(COMMANDS)
@@ -55,7 +55,7 @@ def main(kills, seed):
             saving, found = chance.choice(SAVING), None
             shutil.rmtree(folder / "saved", ignore_errors=True)
             while not found:
-                delays = [chance.uniform(0, 1.2 * seconds) for _ in range(chance.randint(1, 3))]
+                delays = [chance.uniform(0, 1.2 * seconds) for _ in range(chance.randint(1, 4))]
                 found = run(f"{command} {saving}", folder, delays, chance, counts)
             require(found[0] == answer, f"{command} {saving} gave another answer")
             counts["answers checked"] += 1

@@ -163,5 +163,7 @@ def test_the_same_command_resumes_after_the_parent_is_ended(store, undisturbed, 
 def test_a_lost_rank_ends_the_job_and_a_rerun_resumes(store, undisturbed, trap, tmp_path):
     trap("superstep")
     command = [*mpiexec(2), *command_on(store, tmp_path)]
+    before = set(os.listdir("/dev/shm"))
     assert finished(*command)[0] != 0
+    wait_until(lambda: set(os.listdir("/dev/shm")) <= before, 5)
     assert_resumes(command, tmp_path, undisturbed)

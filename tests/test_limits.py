@@ -110,7 +110,7 @@ def test_short_memory_refuses_an_engine_or_drops_the_solvers_history(file, monke
     with pytest.raises(vf.InputError, match=r"Starting 4 workers .* use fewer workers, or run from a store"):
         vf.Engine(graph, 4)
     with vf.Engine(graph, 1) as engine:
-        monkeypatch.setattr(machine, "available_memory", lambda: 50 * graph.num_vertices)
+        monkeypatch.setattr(machine, "available_memory", lambda: 45 * graph.num_vertices)
         ranks = pagerank(engine)
         assert "memory is short" in ranks.notes[0]
         assert ranks.values.tobytes() == pagerank(engine, solver="power").values.tobytes()

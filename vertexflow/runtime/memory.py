@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _WORTH_ASKING = 100e6  # smaller needs pass without the cost of asking the system
 _PROCESS = 40e6
 _PLANNING = 11  # bytes that each worker spends on every vertex of the graph, while it plans its routes
-_EDGE_COPIES = {"out": 0, "in": 3, "both": 5, "neighbors": 5}  # that a direction derives from the shard
+_EDGE_COPIES = {"out": 0, "in": 3, "both": 7, "neighbors": 7}  # that a direction derives from the shard
+_VALUE_COPIES = 6  # of a value that crosses workers: in outboxes, batches and the transport
 
 
 class Memory:
@@ -26,6 +27,7 @@ class Memory:
         self._graph, self._workers = graph, workers
         self._edge_bytes = graph.num_edges * (1 if graph.directed else 2) * (12 if graph.weighted else 4)
         self._ranks = workers if machine.mpi_ranks() == workers > 1 else 0
+        self.cut_edges = 0
         self._loaded: type[Program] | None = None
         self._workspace = 0  # of the loaded program, which the next one replaces
         self._directions = {("out", False)}
@@ -51,7 +53,7 @@ class Memory:
         if type(program) is self._loaded:
             return 0
         direction = self._direction_of(program)
-        copies = 0 if direction in self._directions else _EDGE_COPIES[direction[0]] + 4 * direction[1]
+        copies = 0 if direction in self._directions else _EDGE_COPIES[direction[0]] + 3 * direction[1]
         # The result is collected from the workers, and then put in id order. Every MPI rank does both.
         results = sum(_bytes_of(field) for field in program.declared(State).values() if field.output)
         results *= self._graph.num_vertices * (1 if self._workers == 1 else 2 * max(1, self._ranks))
@@ -65,7 +67,9 @@ class Memory:
             for name, field in program.declared(State).items()
             if not (isinstance(field, Input) and isinstance(vars(program).get(name), int | float | None))
         ]
-        return self._graph.num_vertices * (sum(map(_bytes_of, fields)) + 2 * (moved + 1) + 9)
+        vertices = self._graph.num_vertices
+        values = min(self.cut_edges, vertices * (self._workers - 1)) // 2  # combining about halves them
+        return vertices * (sum(map(_bytes_of, fields)) + 2 * (moved + 1) + 1) + values * moved * _VALUE_COPIES
 
     def _direction_of(self, program: Program) -> tuple[str, bool]:
         turned = self._graph.directed and program.direction in _EDGE_COPIES

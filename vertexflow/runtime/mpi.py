@@ -9,9 +9,11 @@ from __future__ import annotations
 import atexit
 import contextlib
 import functools
+import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,6 +53,8 @@ class Ranks:
                 "they belong to different MPI libraries"
             )
         self._on_this_machine = self._world.Split_type(MPI.COMM_TYPE_SHARED).size
+        self._world.Barrier()
+        _unlink_shared_memory()
         self._gone: RunError | None = None
         atexit.register(self._leave)
 
@@ -180,6 +184,13 @@ class RankCluster(InProcess):
                 f"The MPI ranks have different {subject}, and must make the same calls. "
                 "To let each work alone, set VERTEXFLOW_MPI=0"
             )
+
+
+def _unlink_shared_memory() -> None:
+    """MPICH removes its segment only on a clean exit. Once every rank has mapped it, it needs no name."""
+    with contextlib.suppress(OSError):
+        for name in set(re.findall(r"/dev/shm/mpich_shm_\w+$", Path("/proc/self/maps").read_text(), re.M)):
+            Path(name).unlink(missing_ok=True)
 
 
 def _pieces(batch: bytes | memoryview) -> Iterator[memoryview]:

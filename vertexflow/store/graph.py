@@ -44,9 +44,10 @@ class Store:
         if partitioner is not None and name != self.partitioner:
             raise self.conflict(f"--partitioner {self.partitioner}", f"--partitioner {name or 'of your own'}")
 
-    def conflict(self, stored: str, given: str) -> InputError:
+    def conflict(self, stored: str | None, given: str) -> InputError:
+        made = f"with {stored}" if stored else "without that option"
         return InputError(
-            f"The store {self.folder.path} was made with {stored}, which conflicts with {given}: "
+            f"The store {self.folder.path} conflicts with {given}, as it was made {made}: "
             "leave the option out, or run `vertexflow partition` again"
         )
 
@@ -109,7 +110,7 @@ class StoredGraph(Graph):
         already_so = {"undirected": not self.directed, "unweighted": not self.weighted}
         for name, text in given.items():
             if text != stored.get(name) and not already_so.get(name):
-                raise store.conflict(stored.get(name, f"no --{name.replace('_', '-')}"), text)
+                raise store.conflict(stored.get(name), text)
         if "unweighted" in given:
             self._facts.unused_column = None
 
