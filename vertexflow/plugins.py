@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import linecache
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -63,8 +64,13 @@ def describe_failure(error: Exception, file: str | None) -> str:
     return f"{type(error).__name__}: {error}" + (f" ({file}, line {lines[-1]})" if lines else "")
 
 
-@functools.cache
 def _installed(group: Group) -> EntryPoints:
+    return _scan()(group=f"vertexflow.{group}")
+
+
+@functools.cache
+def _scan() -> Callable[..., EntryPoints]:
+    """Reads every installed package's entry points, so it serves both groups."""
     from importlib.metadata import entry_points
 
-    return entry_points(group=f"vertexflow.{group}")
+    return entry_points().select
