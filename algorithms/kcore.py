@@ -20,15 +20,15 @@ class Cores(vf.Program):
     fewest_left = vf.Aggregator("min", int)
 
     def compute(self, v: vf.Vertex) -> None:
-        if v.core < 0:
-            v.lost += v.message
-            if v.degree - v.lost <= self.level:
-                v.core = self.level
-                v.broadcast(1)
-                self.removed.add(1)
-            else:
-                self.fewest_left.add(v.degree - v.lost)
-        v.vote_to_halt()
+        v.lost += v.message
+        if v.degree - v.lost > self.level:
+            self.fewest_left.add(v.degree - v.lost)
+            v.vote_to_halt()
+        else:
+            v.core = self.level
+            v.broadcast(1)
+            self.removed.add(1)
+            v.retire()
 
     def master(self) -> None:
         self.least_seen = min(self.least_seen, self.fewest_left.value)

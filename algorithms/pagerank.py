@@ -112,7 +112,7 @@ def _warm(engine: vf.Engine, earlier: Any, teleport: Any, landing: Any) -> tuple
     if np.ndim(teleport) and np.ndim(landing):
         # Rank that starts out of the surfer's reach would only fade, and it must end as exactly 0.
         sources = engine.graph.ids_at(np.flatnonzero(teleport + landing))
-        ranks[np.isinf(engine.run(BreadthFirstSearch(), start=sources).values)] = 0
+        ranks[np.isinf(engine.run(BreadthFirstSearch(), start=dict.fromkeys(sources.tolist(), 0)).values)] = 0
     if ranks.any():
         ranks *= matched / ranks.sum()
         ranks += (1 - matched) * teleport

@@ -22,7 +22,7 @@ class ShortestPaths(vf.Program):
 
     distance = vf.State(float, default=math.inf)
     untold = vf.State(bool, output=False)  # its neighbours have not heard its present distance
-    message = vf.Message(float, combine="min")
+    message = vf.Message(float, combine="min", improving=True)
     nearest_untold = vf.Aggregator("min")
 
     def compute(self, v: vf.Vertex) -> None:

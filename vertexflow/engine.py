@@ -65,6 +65,7 @@ class Engine:
         partition = time.perf_counter() - launched
         cluster.load(self.owners)
         loads, cuts = zip(*cluster.call("prepare", [None] * self.workers), strict=True)
+        self._memory.cut_edges = sum(cuts)
         self._seconds = {
             "read": graph.read_seconds,
             "partition": partition,
@@ -96,10 +97,12 @@ class Engine:
         """
         with self._running(program) as cluster:
             began, directory = time.perf_counter(), cluster.directory
+            jobs = worker_jobs(program, options, self.graph, directory)
             if not sparse:
                 self._memory.check_run(program)
-            jobs = worker_jobs(program, options, self.graph, directory)
             binding = jobs[0].binding
+            for job in jobs:
+                job.sparse = sparse
             if start is not None:
                 for job, part in zip(
                     jobs, placement.starts(start, binding, self.graph, directory), strict=True

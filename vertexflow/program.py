@@ -66,12 +66,18 @@ class Message:
 
     With `combine`, a vertex reads one value as `v.message`. A function that combines two messages must
     be associative and commutative. Without `combine`, a vertex reads them all as `v.messages`.
+
+    `improving` is for a minimum or maximum. It promises that a vertex ignores a message no better than one it
+    has had before, so the engine need not send or deliver such a message.
     """
 
     type: Any = float
     combine: Reduction | Callable[[Any, Any], Any] | None = None
+    improving: bool = False
 
     def __post_init__(self) -> None:
+        if self.improving and self.combine not in ("min", "max"):
+            raise InputError("Only messages combined by 'min' or 'max' can be improving")
         is_record = hasattr(self.type, "_fields")
         parts = typing.get_type_hints(self.type).values() if is_record else [self.item or self.type]
         if is_record and len(parts) != len(self.type._fields):
@@ -85,7 +91,7 @@ class Message:
             if is_record:
                 raise InputError("Record messages are combined by a function of two records")
 
-    @property
+    @functools.cached_property
     def item(self) -> Any:
         """The type of a list message's items, or None for other messages."""
         return get_args(self.type)[0] if typing.get_origin(self.type) is list else None

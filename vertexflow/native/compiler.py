@@ -19,7 +19,7 @@ from numba.np.arrayobj import make_array, populate_array
 
 from vertexflow.errors import CompileError
 from vertexflow.native.machine_code import MachineCode, target_machine
-from vertexflow.native.references import has_member, is_followed, names_in, unwrapped
+from vertexflow.native.references import MISSING, is_followed, member_of, names_in, unwrapped
 
 _NUMBA_KNOWS = tuple, enum.Enum, BaseException
 _ADDRESS = "numba.dynamic.globals"  # an address in this process, which means nothing in another
@@ -78,9 +78,9 @@ class Jitter:
             return self(value)
         if (value, names) not in self._copies:
             copy = self._copies[value, names] = ModuleType(value.__name__)
-            vars(copy).update(
-                {name: self._follow(getattr(value, name), names) for name in names if has_member(value, name)}
-            )
+            for name in names:
+                if (member := member_of(value, name)) is not MISSING:
+                    setattr(copy, name, self._follow(member, names))
         return self._copies[value, names]
 
 

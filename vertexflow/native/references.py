@@ -4,7 +4,7 @@ import enum
 import functools
 import hashlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -12,18 +12,21 @@ import numpy as np
 
 # Numba has its own implementations of these packages' functions, so we never look inside them.
 _LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy"}
+_PLAIN = int, float, complex, str, bytes, type(None), np.generic, np.dtype
+MISSING = object()
 
 
-def is_followed(value: object) -> bool:
+def is_followed(value: Any) -> bool:
     """Whether `value` is a function that we compile ourselves, or a module or class that may hold some."""
     if isinstance(value, FunctionType | type):
         return (value.__module__ or "").partition(".")[0] not in _LIBRARIES
-    return isinstance(value, ModuleType) and value.__name__.partition(".")[0] not in _LIBRARIES
+    is_module = isinstance(value, ModuleType) and value.__name__ != "vertexflow"
+    return is_module and value.__name__.partition(".")[0] not in _LIBRARIES
 
 
-def has_member(holder: type | ModuleType, name: str) -> bool:
-    """Like `hasattr`, but it makes no lazy module import anything."""
-    return hasattr(holder, name) if isinstance(holder, type) else name in vars(holder)
+def member_of(holder: type | ModuleType, name: str) -> Any:
+    """The attribute, or MISSING. Unlike `getattr`, it makes no lazy module import anything."""
+    return getattr(holder, name, MISSING) if isinstance(holder, type) else vars(holder).get(name, MISSING)
 
 
 def unwrapped(value: Any) -> Any:
@@ -49,13 +52,25 @@ class Reach:
         self.modules: set[str] = set()
         self._seen: set[object] = set()
         self._facts: list[object] = []
+        self._lookups: list[tuple[Callable[[Any, str], Any], Any, str, Any]] = []
+        self._saw_mutable = False
         for root in roots:
             self._visit(root, ())
         self.digest = hashlib.sha256(repr(self._facts).encode()).hexdigest()
 
+    def is_current(self) -> bool:
+        """Whether a new walk from the same roots would find the very same things. Far quicker than one."""
+        same = all(look(holder, name) is value for look, holder, name, value in self._lookups)
+        return same and not self._saw_mutable
+
+    def _look_up(self, look: Callable[[Any, str], Any], holder: Any, name: str) -> Any:
+        value = look(holder, name)
+        self._lookups.append((look, holder, name, value))
+        return value
+
     def _visit(self, value: Any, names: tuple[str, ...]) -> None:
         value = unwrapped(value)
-        if isinstance(value, int | float | complex | str | bytes | None | np.generic | np.dtype):
+        if isinstance(value, _PLAIN):
             self._facts.append(value)
         elif isinstance(value, enum.Enum):
             self._facts.append((value.name, value.value))
@@ -65,31 +80,33 @@ class Reach:
                 self._visit(item, names)
         elif isinstance(value, np.ndarray):
             self._facts.append((value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()))
+            self._saw_mutable = True
         elif isinstance(value, FunctionType) and is_followed(value):
             self._visit_function(value)
         elif is_followed(value):
             self._visit_namespace(value, names)
         else:
             self._facts.append([getattr(value, name, type(value)) for name in ("__module__", "__name__")])
-            if isinstance(wrapped := getattr(value, "__wrapped__", None), FunctionType) and is_followed(
-                wrapped
-            ):
+            wrapped = vars(value).get("__wrapped__") if hasattr(value, "__dict__") else None
+            if isinstance(wrapped, FunctionType) and is_followed(wrapped):
                 self._visit_function(wrapped)
 
     def _visit_function(self, function: FunctionType) -> None:
-        self._facts.append(_code_digest(function.__code__))
+        code = self._look_up(getattr, function, "__code__")  # a notebook's autoreload swaps it in place
+        self._facts.append(_code_digest(code))
         if function in self._seen:
             return
         self._seen.add(function)
-        names = names_in(function.__code__)
+        names = names_in(code)
         self.names.update(names)
         self.modules.add(function.__module__)
-        self._visit((function.__defaults__, tuple((function.__kwdefaults__ or {}).items())), names)
+        self._visit(self._look_up(getattr, function, "__defaults__"), names)
+        self._visit(tuple((self._look_up(getattr, function, "__kwdefaults__") or {}).items()), names)
         for cell in function.__closure__ or ():
-            self._visit(cell.cell_contents, names)
+            self._visit(self._look_up(getattr, cell, "cell_contents"), names)
         for name in names:
-            if name in function.__globals__:
-                self._visit((name, function.__globals__[name]), names)
+            if (value := self._look_up(dict.get, function.__globals__, name)) is not None:
+                self._visit((name, value), names)
 
     def _visit_namespace(self, holder: type | ModuleType, names: tuple[str, ...]) -> None:
         self._facts.append((holder.__name__, getattr(holder, "_fields", None)))
@@ -98,8 +115,8 @@ class Reach:
         self._seen.add((holder, names))
         self.modules.add(holder.__module__ if isinstance(holder, type) else holder.__name__)
         for name in names:
-            if has_member(holder, name):
-                self._visit((name, getattr(holder, name)), names)
+            if (value := self._look_up(member_of, holder, name)) is not MISSING:
+                self._visit((name, value), names)
 
 
 @functools.lru_cache(maxsize=4096)

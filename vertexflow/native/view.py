@@ -186,12 +186,21 @@ class Frame:
         self.scalars: dict[str, NDArray[Any]] = {}
         self._kinds: dict[str, Any] = {}
         self._views: dict[type, Any] = {}
+        self._addresses = self.record.view(np.uintp).data
+        self._places = {key: place[1] // 8 for key, place in (self.record.dtype.fields or {}).items()}
         for member in members_of(root):
             if isinstance(member, Scalar):
                 self.scalars[member.key] = self.record[member.key]
-                self.items[member.key] = _items(self.record[member.key], member.kind)
+                self.items[member.key] = self._scalar(member)
             elif isinstance(member, Column | Vector | Element):
                 self._kinds[member.key] = member.kind
+
+    def _scalar(self, member: Scalar) -> Any:
+        dtype, offset = self.record.dtype.fields[member.key][:2]  # type: ignore[index]
+        if dtype.names:
+            return _Records(self.record[member.key], member.kind)
+        # The superstep loop reads dozens of these in every superstep, and a memoryview is the quickest way.
+        return self.record.view(np.uint8).data[offset : offset + dtype.itemsize].cast(dtype.char)
 
     def view(self, kind: type[View]) -> Any:
         if kind not in self._views:
@@ -207,7 +216,7 @@ class Frame:
             assert array.dtype == dtype_of(self._kinds[key]) and array.flags.c_contiguous, key
             self.arrays[key] = array
             self.items[key] = _items(array, self._kinds[key])
-            self.record[key] = array.ctypes.data
+            self._addresses[self._places[key]] = array.ctypes.data
 
 
 def _items(array: NDArray[Any], kind: Any) -> Any:

@@ -137,9 +137,12 @@ class Binding:
         message, moved = self.message, self.moved
         kinds: list[type[Loop]] = []
         columns = ["outbox", "heard", "inbox", "batch_values", "arrived_values", "letter_values"]
-        members: dict[str, Any] = {}
+        main = storage_of(self.fields[self.main_field].type)
+        members: dict[str, Any] = {"main_field": Column(main, f"v.{self.main_field}")}
         if self.steps_along_edges:
             kinds.append(messages.Weighted if self.weighted else messages.UnitWeights)
+        if message.improving:
+            kinds.append(messages.Improving)
         if "send" in self.verbs:
             kinds.append(messages.Letters)
         if message.combine is None:

@@ -23,7 +23,7 @@ class Channel:
         self._tray = tray
         self._mapped = memoryview(b"")
 
-    def send(self, message: Any, dumps: Any = pickle.dumps, inline: bool = False) -> None:
+    def send(self, message: Any, inline: bool = False) -> None:
         """`inline` keeps all in the socket, for a message that others may follow before it is read."""
         ends = [0]
 
@@ -34,7 +34,7 @@ class Channel:
                 ends.append(_aligned(ends[-1]) + len(raw))
             return len(raw) < _LARGE
 
-        pickled = dumps(message, protocol=5, buffer_callback=None if inline else keep_inline)
+        pickled = pickle.dumps(message, protocol=5, buffer_callback=None if inline else keep_inline)
         self.connection.send_bytes(struct.pack(f"{len(ends) + 1}q", len(ends), *ends) + pickled)
 
     def receive(self) -> Any:

@@ -36,10 +36,11 @@ class Job:
     key: str  # changes with anything that is compiled in
     code: MachineCode | None  # None to interpret, or if the worker was sent it before
     interpreted: bool
-    modules: list[str]  # the user's own modules, which travel by value so that no worker holds an old import
+    modules: list[str]  # the user's own modules that the program reaches
     settings: dict[str, Any]  # the parameters, with `direction`, `early` and `in_place`
     uniform_inputs: dict[str, float]
     max_supersteps: int | None = None
+    sparse: bool = False
     watch: str = ""  # what to report while running: "progress", "steps" or "snapshots"
     checkpoint: str | None = None  # a folder
     checkpoint_every: int | None = None  # None lets the cost of saving decide

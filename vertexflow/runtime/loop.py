@@ -21,6 +21,7 @@ QUEUED = 2
 MAIL = 4  # its inbox holds something
 TOUCHED = 8  # it has run, so its state must be collected and reset
 LATER = 16  # it is listed to run in the next superstep
+RETIRED = 32  # no message reaches it
 
 # Whose broadcasts wait to be pulled.
 NOBODY, SOME, EVERYONE = range(3)
@@ -39,10 +40,11 @@ class Loop(View):
 
     # The vertex that is running.
     slot = Scalar(int)
-    halted = Scalar(bool)
+    fate = Scalar(int)  # AWAKE, RETIRED, or 0 once it has voted to halt
     has_mail = Scalar(bool)
     has_sent = Scalar(bool)
     has_read = Scalar(bool)
+    has_cut = Scalar(bool)  # its broadcast has reached an export
 
     # Who runs.
     sweeping = Scalar(bool)
@@ -54,6 +56,7 @@ class Loop(View):
     later = Column(np.uint32)
     touched = Column(np.uint32)
     touched_count = Scalar(int)
+    retired = Scalar(int)
 
     # Broadcasts.
     sent = Column(np.uint8)  # beside `outbox`
@@ -101,6 +104,7 @@ class Loop(View):
     combine: Any
     nothing: Any
     message: Any
+    main_field: Any
     outbox: Any
     heard: Any
     inbox: Any
@@ -127,6 +131,7 @@ class Loop(View):
         else:
             for at in range(self.head, self.tail):
                 self.status[self.queue[at & self.queue_mask]] = 0
+                self.inbox[self.queue[at & self.queue_mask]] = self.nothing
         return 0
 
     # Running vertices
@@ -150,8 +155,8 @@ class Loop(View):
         for slot in range(self.size):
             self.run(slot, False)
             self.sent[slot] = self.has_sent
-            if self.halted:
-                self.status[slot] = TOUCHED
+            if self.fate != AWAKE:
+                self.status[slot] = TOUCHED | self.fate
                 self.awake -= 1
 
     def sweep(self) -> None:
@@ -159,11 +164,11 @@ class Loop(View):
         for slot in range(self.size):
             status = self.status[slot]
             self.has_sent = False
-            if status & (AWAKE | MAIL) or self.hears(slot):
+            if status & (AWAKE | MAIL) or (not status & RETIRED and self.hears(slot)):
                 self.run(slot, status & MAIL != 0)
-                self.status[slot] = TOUCHED if self.halted else TOUCHED | AWAKE
+                self.status[slot] = TOUCHED | self.fate
                 self.active += 1
-                self.awake += not self.halted
+                self.awake += self.fate == AWAKE
             self.sent[slot] = self.has_sent
 
     def drain(self) -> None:
@@ -173,14 +178,19 @@ class Loop(View):
         while self.head < self.tail and self.active < self.size + 1024:
             slot = self.queue[self.head & self.queue_mask]
             self.head += 1
+            if self.head + 24 < self.tail:
+                self.main_field.prefetch(self.queue[(self.head + 24) & self.queue_mask])
+                if self.early:
+                    self.prefetch_pushes(self.queue, self.head, self.queue_mask)
             status = self.status[slot]
             if not status & TOUCHED:
                 self.touched[self.touched_count] = slot
                 self.touched_count += 1
             self.run(slot, status & MAIL != 0)
             self.active += 1
-            self.status[slot] = TOUCHED | status & LATER if self.halted else TOUCHED | LATER | AWAKE
-            if not self.halted and not status & LATER:
+            self.status[slot] = TOUCHED | self.fate | status & LATER
+            if self.fate == AWAKE and not status & LATER:
+                self.status[slot] |= LATER
                 self.later[later_count] = slot
                 later_count += 1
             if self.has_sent and self.early:
@@ -199,8 +209,10 @@ class Loop(View):
     def run(self, slot: int, has_mail: bool) -> None:
         self.slot = slot
         self.has_mail = has_mail
-        self.halted = self.has_sent = self.has_read = False
+        self.fate = AWAKE
+        self.has_sent = self.has_read = False
         self.program.compute(self.vertex)
+        self.retired += self.fate == RETIRED
 
     def enqueue(self, slot: int) -> None:
         if not self.status[slot] & QUEUED:
@@ -290,26 +302,44 @@ class Loop(View):
         """What a broadcast becomes on an edge of a column."""
         return value
 
-    def push(self, column: int, value: Any) -> bool:
-        """Deliver a value to every row of a column, and say whether any was an export."""
-        crossed = False
+    def matters(self, row: int, value: Any) -> bool:
+        return True
+
+    def push(self, column: int, value: Any) -> None:
+        self.has_cut = False
         for edge in range(self.column_starts[column], self.column_starts[column + 1]):
-            row = self.column_rows[edge]
+            row, arriving = self.column_rows[edge], self.pushed(value, edge)
+            self.has_cut |= row >= self.size
+            if not self.matters(row, arriving):
+                continue
             if row < self.size:
-                self.deliver(row, self.pushed(value, edge))
+                self.deliver(row, arriving)
             else:
-                crossed = True
                 if not self.status[row]:
                     peer = self.export_peers[row - self.size]
                     at = self.exports[peer] - self.size + self.batch_counts[peer]
                     self.batch_slots[at] = row - self.exports[peer]
                     self.batch_counts[peer] += 1
-                self.deposit(row, self.pushed(value, edge))
-        return crossed
+                self.deposit(row, arriving)
+
+    def prefetch_pushes(self, slots: Any, at: int, mask: int) -> None:
+        """Start loading, stage by stage, what later senders need: their order is nothing a CPU can guess."""
+        slot = slots[(at + 24) & mask]
+        self.column_starts.prefetch(slot)
+        self.degrees.prefetch(slot)
+        self.outbox.prefetch(slot)
+        self.column_rows.prefetch(self.column_starts[slots[(at + 16) & mask]])
+        slot = slots[(at + 8) & mask]
+        first, end = self.column_starts[slot], self.column_starts[slot + 1]
+        if first < end:
+            for row in self.column_rows[first], self.column_rows[end - 1]:
+                self.inbox.prefetch(row)
+                self.status.prefetch(row)
 
     def push_own(self, slot: int) -> None:
         self.fanout -= self.degrees[slot]
-        if self.push(slot, self.outbox[slot]):
+        self.push(slot, self.outbox[slot])
+        if self.has_cut:
             self.crossing += self.cut_degrees[slot]
 
     def deposit(self, row: int, value: Any) -> None:
@@ -318,8 +348,12 @@ class Loop(View):
         self.status[row] = status | MAIL
 
     def deliver(self, slot: int, value: Any) -> None:
+        if not self.status[slot] & RETIRED:
+            self.keep(slot, value)
+            self.enqueue(slot)
+
+    def keep(self, slot: int, value: Any) -> None:
         self.deposit(slot, value)
-        self.enqueue(slot)
 
     def push_broadcasts(self) -> None:
         if self.sweeping:
@@ -329,6 +363,8 @@ class Loop(View):
                 if self.status[slot] & AWAKE:
                     self.enqueue(slot)
         for at in range(self.sender_count):
+            if at + 24 < self.sender_count:
+                self.prefetch_pushes(self.senders, at, -1)
             self.sent[self.senders[at]] = 0
             self.push_own(self.senders[at])
         for peer in range(self.workers):

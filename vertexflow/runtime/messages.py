@@ -62,6 +62,13 @@ class UnitWeights(Loop):
         return self.program.along(value, 1.0)
 
 
+class Improving(Loop):
+    """An inbox keeps the best value that was ever pushed to it, and turns away any that is no better."""
+
+    def matters(self, row: int, value: Any) -> bool:
+        return bool(self.combine(self.inbox[row], value) != self.inbox[row])
+
+
 class Uncombined(Loop):
     """Each vertex's inbox is a chain of notes. Broadcasts cross the cut only by mirroring."""
 
@@ -72,7 +79,7 @@ class Uncombined(Loop):
     note_values: Any
     tray: Any
 
-    def deliver(self, slot: int, value: Any) -> None:
+    def keep(self, slot: int, value: Any) -> None:
         if self.note_count == self.capacity:
             raise MemoryError(FULL)
         self.note_values[self.note_count] = value
@@ -80,7 +87,6 @@ class Uncombined(Loop):
         self.last_notes[slot] = self.note_count
         self.note_count += 1
         self.status[slot] |= MAIL
-        self.enqueue(slot)
 
     def collect(self) -> Any:
         """The running vertex's messages, in an array that is its own until `compute` returns."""

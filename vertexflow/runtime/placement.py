@@ -74,6 +74,8 @@ def scatter(name: str, field: State, given: Any, graph: Graph, directory: Direct
         return [
             Values(slots, array[which]) for which, slots in locate(graph.index_of(list(given)), directory)
         ]
+    if not typed.ndim:
+        return [Values(None, typed)] * len(directory.sizes)
     spans = map(directory.span, range(len(directory.sizes)))
     return [Values(None, array.take(directory.indices[span], axis=0)) for span in spans]
 
@@ -81,14 +83,14 @@ def scatter(name: str, field: State, given: Any, graph: Graph, directory: Direct
 def gather(
     outcomes: Sequence[Outcome], fields: Mapping[str, State], graph: Graph, directory: Directory, sparse: bool
 ) -> tuple[Array | None, dict[str, Array]]:
-    """Indices and fields, in id order. The indices are None unless `sparse` leaves some vertex out."""
+    """Indices and fields, in id order. The indices are None unless `sparse`."""
     owned = [directory.indices[directory.span(worker)] for worker in range(len(outcomes))]
     owned = [
         own if done.slots is None else own[done.slots] for own, done in zip(owned, outcomes, strict=True)
     ]
     count = sum(map(len, owned))
     indices, whole = None, {}
-    if sparse and count < graph.num_vertices:
+    if sparse:
         unsorted = np.concatenate(owned)
         order = unsorted.argsort()
         indices = unsorted[order]

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import sys
 import threading
 import time
@@ -48,11 +49,14 @@ def _serve(channel: Channel) -> None:
     shard, directory = Shard(**setup.shard.map()), Directory(**setup.directory.map())
     transport = SharedMemory(**setup.transport)
     worker = Worker(Topology(shard, directory, setup.directed, transport), setup.routing)
+    next_job = select.poll()
+    next_job.register(channel.connection, select.POLLIN)
     for method, job in iter(channel.receive, None):
         reply = getattr(worker, method)(lambda event: channel.send(("event", event), inline=True), job)
         transport.mark(-1)
         sys.stdout.flush()  # an interpreted program may have printed
         channel.send(("done", reply))
+        transport.spin_until(next_job)
 
 
 def _exit_with(parent: int) -> None:

@@ -63,7 +63,7 @@ def arrays_in_use(run: Supersteps) -> dict[str, Array]:
     lengths = {
         "queue": loop.tail if loop.head < loop.tail else 0,
         "touched": loop.touched_count,
-        "inbox": mailboxes,
+        "inbox": None if run.space.binding.message.improving else mailboxes,
         "last_notes": mailboxes,
         "previous_notes": notes,
         "note_values": notes,

@@ -14,7 +14,7 @@ from vertexflow.runtime.shard import Array
 from vertexflow.runtime.workspace import Workspace
 
 _NO_FIELDS: list[bytes] = []
-_PULL_SHARE = 3  # pull when broadcasts follow more than one edge in this many
+_PUSH_COST = 6  # of an edge, against pulling along it
 _SWEEP_SHARE = 8  # sweep when more than one vertex in this many has work
 
 
@@ -77,7 +77,7 @@ class Supersteps:
             )
         if loop.sweeping:
             self.swept = True
-        elif loop.early:
+        else:
             space.prepare_to_push()
         outbox, sent = space.outboxes[self.outbox]
         space.frame.bind(outbox=outbox, sent=sent)
@@ -92,7 +92,8 @@ class Supersteps:
         """Choose between pull and push, and fill the exports."""
         loop, space, fanout = self.loop, self.space, self.loop.fanout
         everyone = fanout == links.edges
-        dense = fanout * _PULL_SHARE > links.edges + loop.size or (everyone and loop.awake == loop.size)
+        pull_cost = loop.size + links.edges * (1 - loop.retired / (loop.size or 1))
+        dense = fanout * _PUSH_COST > pull_cost or (everyone and loop.awake == loop.size)
         if dense and not loop.early:
             loop.audible = step.EVERYONE if everyone else step.SOME
             loop.crossing = links.cut_edges if everyone else 0

@@ -6,24 +6,21 @@ same jobs again, which resume from their checkpoint if they have one.
 
 from __future__ import annotations
 
-import contextlib
 import logging
 import select
 import signal
-import sys
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import cloudpickle
-
 from vertexflow.edges.threads import ahead
-from vertexflow.errors import InputError, RunError
+from vertexflow.errors import RunError
 from vertexflow.runtime.cluster import Report
 from vertexflow.runtime.crew import Crew, WorkerDied, allow_open_files, explaining_limits
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.process import Setup
+from vertexflow.runtime.program_code import Packed
 from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.shard import Array, Directory, build_directory, build_shard
 from vertexflow.runtime.shared_file import ArrayFile, drop_pages
@@ -95,13 +92,14 @@ class Supervisor:
         if self._graph.store:
             drop_pages(self._graph.in_degree)  # what the caller has read of a store's vertices
         first = jobs[0]
-        if isinstance(first, Job) and first.code:
-            if first.key in crew.known_code:
-                jobs = [replace(job, code=None) for job in jobs]
-            crew.known_code.add(first.key)
-        with _by_value(first.modules if isinstance(first, Job) else []):
-            for worker, job in enumerate(jobs):
-                self._send(worker, (method, job))
+        if isinstance(first, Job):
+            binding: Any = Packed(first.binding, first.modules)
+            code = None if first.key in crew.known_code else first.code
+            jobs = [replace(job, binding=binding, code=code) for job in jobs]
+            if code:
+                crew.known_code.add(first.key)
+        for worker, job in enumerate(jobs):
+            self._send(worker, (method, job))
         return self._collect(report)
 
     def _send_shards(self) -> None:
@@ -115,13 +113,9 @@ class Supervisor:
 
     def _send(self, worker: int, message: Any) -> None:
         try:
-            self._crew.channels[worker].send(message, cloudpickle.dumps)
+            self._crew.channels[worker].send(message)
         except ConnectionError:
             raise self._crew.death_of(worker) from None
-        except (cloudpickle.pickle.PicklingError, TypeError) as error:
-            raise InputError(
-                f"The program refers to something that cannot be sent to a worker process: {error}"
-            ) from error
 
     def _collect(self, report: Report | None) -> list[Any]:
         channels = self._crew.channels
@@ -161,18 +155,6 @@ def _give_up_if_stuck(death: WorkerDied, places: list[int]) -> None:
         return
     hint = " The system sends SIGKILL when memory runs out." if death.status == -signal.SIGKILL else ""
     raise RunError(f"{death}. Giving up after {count}.{hint}") from None
-
-
-@contextlib.contextmanager
-def _by_value(modules: list[str]) -> Iterator[None]:
-    added = [sys.modules[name] for name in set(modules) - cloudpickle.list_registry_pickle_by_value()]
-    for module in added:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        yield
-    finally:
-        for module in added:
-            cloudpickle.unregister_pickle_by_value(module)
 
 
 def _free(crew: Crew, files: list[ArrayFile]) -> None:

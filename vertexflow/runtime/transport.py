@@ -1,5 +1,7 @@
 """Transports move encoded batches between workers, and nothing else. Each exchange is also the barrier."""
 
+from __future__ import annotations
+
 import mmap
 import os
 import select
@@ -113,11 +115,15 @@ class SharedMemory:
         for bell in self._bells:
             os.write(bell, b".")
         missing = len(self._bells)
-        sleep_at = time.perf_counter() + self._spin_seconds
         while missing:
-            while not self._rung.poll(0) and time.perf_counter() < sleep_at:
-                os.sched_yield()
+            self.spin_until(self._rung)
             missing -= len(os.read(self._own_bell, missing))
+
+    def spin_until(self, ready: select.poll) -> None:
+        """Stay awake for a moment, if there is a CPU for it, in case the wait is short."""
+        sleep_at = time.perf_counter() + self._spin_seconds
+        while not ready.poll(0) and time.perf_counter() < sleep_at:
+            os.sched_yield()
 
 
 def marked_superstep(marks: int, worker: int) -> int:

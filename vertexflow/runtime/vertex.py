@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vertexflow.native.view import Column, Scalar, View
+from vertexflow.runtime.loop import RETIRED
 
 
 class Edges(View):
@@ -78,7 +79,11 @@ class Vertex(View):
 
     def vote_to_halt(self) -> None:
         """Sleep until a message arrives. A run ends when all sleep and no message is on its way."""
-        self._loop.halted = True
+        self._loop.fate = 0
+
+    def retire(self) -> None:
+        """Halt for good: neither a message nor `wake_all` wakes it, so the engine can pass it by."""
+        self._loop.fate = RETIRED
 
     @property
     def degree(self) -> int:

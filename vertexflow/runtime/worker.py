@@ -1,6 +1,5 @@
 """A worker: one shard, and the runs on it."""
 
-import functools
 import resource
 import sys
 import time
@@ -24,6 +23,10 @@ from vertexflow.runtime.workspace import Workspace
 
 Report = Callable[[Any], None]
 
+_LOCAL_SHARE = 16  # past one vertex in this many, whole arrays are quicker than a list of slots
+
+_HUGE = 2**23  # vertices: from here, room for the result matters more than the time to fill outboxes afresh
+
 
 class Worker:
     def __init__(self, topology: Topology, routing: Routing) -> None:
@@ -43,6 +46,12 @@ class Worker:
         resumed_from = _resume(job, run) if job.checkpoint else 0
         finished = run.run(job.max_supersteps, Watcher(job.watch, report) if job.watch else None)
         slots = self.end(run, job)
+        if not job.sparse and job.inputs:
+            slots = None
+        elif job.sparse and slots is None:
+            slots = self._space.touched_slots()
+        if slots is None and self.topology.size > _HUGE:
+            self._space.empty_outboxes()
         arrays = self._space.frame.arrays
         outputs = [name for name, field in self._space.binding.fields.items() if field.output]
         fields = {
@@ -68,7 +77,7 @@ class Worker:
 
     def load(self, job: Job) -> Workspace:
         """The workspace for a job's program, with the job's settings."""
-        if job.code:
+        if job.code and job.key not in self._functions:
             self._functions[job.key] = Function(job.code)
         if self._loaded != (job.binding, job.key, job.interpreted):
             self._loaded = None
@@ -109,31 +118,29 @@ class Worker:
             if field.initial or not self._fresh:
                 arrays[f"v.{name}"][changed] = field.initial
         arrays["status"][changed] = 0
+        if space.binding.message.improving:
+            arrays["inbox"][changed] = arrays["inbox"][loop.size :] = loop.nothing
         if dirty is None:
             for _, sent in space.outboxes:
                 sent[:] = 0
         else:
             space.call(step.CLEAR)
         self._fresh = False
-        loop.superstep = loop.head = loop.tail = loop.touched_count = loop.awake = 0
+        loop.superstep = loop.head = loop.tail = loop.touched_count = loop.retired = loop.awake = 0
         loop.audible = step.NOBODY
         space.program.active = space.program.idle = space.program._stopping = 0
         for total in space.totals:
             total.reset()
 
     def end(self, run: Supersteps, job: Job) -> Array | None:
-        """The slots that may differ from their defaults, or None if any may."""
-        given = [slots for slots, _ in job.inputs.values() if slots is not None]
-        if run.swept or run.loop.audible != step.NOBODY or len(given) < len(job.inputs):
+        """The slots that ran, if the run was local enough for that list to be worth having."""
+        loop = run.loop
+        if run.swept or loop.audible != step.NOBODY or loop.touched_count * _LOCAL_SHARE > loop.size:
             return None
-        touched, status = (
-            self._space.frame.arrays["touched"][: run.loop.touched_count],
-            self._space.frame.arrays["status"],
-        )
-        if given:
-            inputs = functools.reduce(np.union1d, given)
-            touched = np.concatenate([touched, inputs[status[inputs] & step.TOUCHED == 0]])
-        self._dirty = touched
+        touched = self._space.frame.arrays["touched"][: loop.touched_count]
+        given = [slots for slots, _ in job.inputs.values() if slots is not None]
+        if len(given) == len(job.inputs):
+            self._dirty = np.concatenate([touched, *given])
         return touched
 
 

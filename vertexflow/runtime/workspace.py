@@ -56,7 +56,7 @@ class Workspace:
             self.frame.computing = False
 
     def next_links(self) -> Links:
-        """The Links in the program's present direction, with buffers to fit. Broadcasts now count their edges."""
+        """The Links in the program's present direction, with buffers to fit."""
         direction = self.program._direction
         if direction != self.direction:
             self.direction, self._has_columns = direction, False
@@ -82,6 +82,8 @@ class Workspace:
                 batch_slots=np.empty(len(links.export_peers), np.uint32),
                 batch_values=np.empty(len(links.export_peers), self.moved),
             )
+            if self.binding.message.improving:
+                arrays["inbox"][self.topology.size :] = self.loop.nothing  # other exports lie here now
         assert self.links is not None
         return self.links
 
@@ -168,14 +170,23 @@ class Workspace:
             name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in final.items()
         }
 
+    def empty_outboxes(self) -> None:
+        """Give their memory back until the next run."""
+        self.outboxes = [(np.zeros(len(a), a.dtype), np.zeros(len(b), b.dtype)) for a, b in self.outboxes]
+        values, flags = self.outboxes[0]
+        self.frame.bind(outbox=values, sent=flags, heard=values, was_sent=flags)
+
     def wake_all(self) -> None:
-        self.frame.arrays["status"][: self.topology.size] |= loop.AWAKE | loop.TOUCHED
-        self.loop.awake = self.topology.size
+        status = self.frame.arrays["status"][: self.topology.size]
+        wakeable = status < loop.RETIRED  # the highest bit
+        status |= wakeable.view(np.uint8) * np.uint8(loop.AWAKE | loop.TOUCHED)
+        self.loop.awake = np.count_nonzero(wakeable)
 
 
 def _grown(array: Array, length: int) -> Array:
     if len(array) >= length:
         return array
     grown = np.zeros(length, array.dtype)
-    grown[: len(array)] = array
+    if array.view(np.uint8).any():  # copying zeros would only make untouched pages take memory
+        grown[: len(array)] = array
     return grown
