@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from strategies import cases
-from vertexflow.algorithms import bfs, cdlp, hits, kcore, lcc, pagerank, sssp, wcc
+from vertexflow.algorithms import bfs, cdlp, hits, kcore, lcc, pagerank, personalized_pagerank, sssp, wcc
 
 import vertexflow as vf
 from vertexflow import generate
@@ -34,6 +34,7 @@ class Gossip(vf.Program):
 
 ALGORITHMS = [
     lambda engine, **how: pagerank(engine, tol=1e-5, **how),
+    lambda engine, **how: personalized_pagerank(engine, [0], epsilon=1e-3, **how),
     lambda engine, **how: bfs(engine, start=0, **how),
     lambda engine, **how: sssp(engine, start=0, **how),
     lambda engine, **how: cdlp(engine, iterations=3, **how),
@@ -54,7 +55,7 @@ def assert_same(found, expected):
 
 
 @given(cases())
-@settings(max_examples=12)
+@settings(max_examples=10)
 def test_resumes_from_every_superstep(case):
     with case.engine() as saving, case.engine() as resuming, tempfile.TemporaryDirectory() as scratch:
         expected = [run(saving) for run in ALGORITHMS]

@@ -60,8 +60,10 @@ class Engine:
         self._memory.check_start()
         self._cluster = cluster = start_cluster(graph, self.workers, self.routing)
         launched = time.perf_counter()
-        fixed = (graph.store.partitioner, graph.store.owners) if graph.store else None
-        self.partitioner, self.owners = fixed or assign_owners(graph, self.workers, partitioner)
+        if graph.store:
+            self.partitioner, self.owners = graph.store.partitioner, graph.store.owners
+        else:
+            self.partitioner, self.owners = assign_owners(graph, self.workers, partitioner)
         partition = time.perf_counter() - launched
         cluster.load(self.owners)
         loads, cuts = zip(*cluster.call("prepare", [None] * self.workers), strict=True)

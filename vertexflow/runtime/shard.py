@@ -27,7 +27,7 @@ Allocator = Callable[[dict[str, tuple[Any, int]]], dict[str, Array]]
 
 MAX_EDGES = 2**32 - 1
 PAGE_BITS = 8  # each worker's positions begin on a page, so a small table maps a position to its owner
-PIECE_EDGES = 2**24
+PIECE_EDGES = 2**22
 _WINDOW = 6007  # not a power of two, or the hubs of all windows would compete for the same cache sets
 _LONG_ROW = 127
 

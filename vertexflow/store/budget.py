@@ -11,6 +11,7 @@ DEFAULT = 4 * 10**9
 _INTERPRETER = 100e6  # counted in the budget, though it was there before
 _PARTITIONING = 56  # bytes a vertex beside its id, at the peak, which the partitioner sets
 _MERGING = 16  # bytes a vertex while buckets are grouped
+_PIECES = 100 * 10**6  # for the edges in hand
 _LEAST_BUCKET, _MOST_BUCKET = 2**20, 2**25  # edges
 
 
@@ -32,11 +33,11 @@ class Budget:
             )
 
     def check_vertices(self, count: int) -> None:
-        self.check(count * _PARTITIONING)
+        self.check(count * _PARTITIONING + _PIECES)
 
     def bucket_edges(self, vertices: int, weighted: bool) -> int:
         limit = self._limit if self._is_named else min(self._limit, DEFAULT)
-        spare = limit - self._used() - vertices * _MERGING
+        spare = limit - self._used() - vertices * _MERGING - _PIECES
         return max(_LEAST_BUCKET, min(_MOST_BUCKET, spare // (48 if weighted else 24)))
 
     def _used(self) -> int:

@@ -14,7 +14,7 @@ from vertexflow.edges.column import Column
 from vertexflow.runtime.shard import Array
 from vertexflow.runtime.shared_file import ArrayFile, Place, drop_pages, write_at
 
-PIECE = 2**20  # values in memory at a time
+PIECE = 2**19  # values in memory at a time
 
 
 class DiskColumn(Column):
