@@ -66,7 +66,7 @@ def closed_groups(ranking: vf.Result) -> list[ClosedGroup]:
 
 class Move(NamedTuple):
     id: Any
-    before: int  # its place in the baseline, from 1; tied vertices share the best of their places
+    before: int  # its place in the baseline, from 1, with ties in id order
     after: int
 
 
@@ -91,7 +91,7 @@ class RankComparison:
 
     def movers(self, k: int = 10, *, within: int = 50) -> list[Move]:
         """The k vertices whose place changed most, of those in the top `within` of either ranking."""
-        before, after = (np.sort(-scores).searchsorted(-scores) + 1 for scores in (self.before, self.after))
+        before, after = (np.argsort(-scores, kind="stable").argsort() + 1 for scores in (self.before, self.after))
         (near,) = np.nonzero(np.minimum(before, after) <= within)
         rows = near[np.argsort(-np.abs(before - after)[near], kind="stable")[:k]]
         return list(map(Move, self.ids[rows].tolist(), before[rows].tolist(), after[rows].tolist()))

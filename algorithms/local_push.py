@@ -1,7 +1,7 @@
 """Personalized PageRank by local push, which touches only the seeds' neighbourhood.
 
-Each vertex counts the surfer's expected visits before a restart, and passes them on once enough have gathered.
-A surfer at a dangling vertex restarts, so its visits simply end there. Normalised, the visits are the scores.
+Each vertex counts the surfer's expected visits before a restart, and passes them on once enough have
+gathered. A surfer restarts at a dangling vertex, so visits end there. Normalised, they are the scores.
 """
 
 from dataclasses import replace
@@ -51,7 +51,7 @@ def push_bound(final: dict[str, Any], seeds: int) -> Any:
     """The L1 error of the normalised visits, from the totals of one run or, as arrays, of many."""
     damping = final["damping"]
     missing = damping * abs(final["all_residuals"]) / (1 - damping)
-    # No sum exceeds all the visits, each edge pushed takes a few sums, and an error is passed on like a visit.
+    # Each edge pushed takes a few sums, none exceeds all the visits, and an error is passed on like a visit.
     rounding = (32 * (final["operations"] + seeds) + 1024) * ROUNDING / (1 - damping)
     return 2 * missing / (final["all_visits"] + missing) + rounding
 

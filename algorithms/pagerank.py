@@ -80,8 +80,8 @@ def pagerank(
     }
     result = replace(result, fields={"score": scores}, stats=stats, error_bound=bound, notes=notes)
     if iterations is None and bound > tol:
-        message = f"PageRank did not converge in {cap:,} iterations: its error is at most {bound:.3g}, and tol is {tol:.3g}"
-        raise vf.NotConverged(message, result)
+        reached = f"its error is at most {bound:.3g}, and tol is {tol:.3g}"
+        raise vf.NotConverged(f"PageRank did not converge in {cap:,} iterations: {reached}", result)
     return result
 
 
@@ -101,9 +101,7 @@ def _check(
             raise vf.InputError(f"{name} must be at least 0, not {count}")
     for name, value in {"tol": tol, "max_iterations": max_iterations, "a warm start": warm_start}.items():
         if iterations is not None and value is not None:
-            raise vf.InputError(
-                f"iterations is an exact number of steps from the teleport vector, so it cannot go with {name}"
-            )
+            raise vf.InputError(f"iterations is an exact number of steps, so it cannot go with {name}")
 
 
 def _warm(engine: vf.Engine, earlier: Any, teleport: Any, landing: Any) -> tuple[Any, tuple[str, ...]]:

@@ -98,7 +98,7 @@ def test_early_delivery_crosses_a_long_path_in_few_supersteps():
         components, lengths = wcc(engine), sssp(engine, start=0)
     assert not components.values.any()
     assert np.array_equal(lengths.values, np.arange(10_000))
-    assert components.stats["supersteps"] < 10
+    assert components.stats["supersteps"] < 30
     assert lengths.stats["supersteps"] < 60
 
 

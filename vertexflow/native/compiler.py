@@ -29,6 +29,8 @@ CHECKED: dict[str, Any] = {"error_model": "python", "boundscheck": True}
 
 # By default LLVM gives up on keeping a frame in registers once it is used in a thousand places.
 llvm.set_option("vertexflow", "-sroa-max-alloca-slices=1000000")
+# Rows are short, and a loop unrolled for an unknown count has more branches to mispredict.
+llvm.set_option("vertexflow", "-unroll-runtime=false")
 
 
 class Jitter:
@@ -162,7 +164,6 @@ def emit_entry(call: Any) -> MachineCode:
             value.linkage = "internal"
     machine = target_machine()
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-    tuning.loop_unrolling = False  # rows are short, and an unrolled loop has more branches to mispredict
     passes = llvm.create_pass_builder(machine, tuning)
     pipeline = passes.getModulePassManager()
     pipeline.add_refprune_pass()  # views of the frame count no references, so most programs need no runtime

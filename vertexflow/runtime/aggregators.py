@@ -75,12 +75,15 @@ class Total:
         self._lost = frame.scalars.get(f"{name}.lost")
 
     def reset(self) -> None:
+        self._part.fill(self._nothing)
         self.take_part()
         self.value[:] = self._nothing
 
     def take_part(self) -> Any:
         """This worker's part, which then starts again."""
         part = self._part.tolist() if self.is_vector else self._part.item()
+        if self.is_vector and part.count(self._nothing) == len(part):
+            return None  # an unused vector stays off the wire
         self._part.fill(self._nothing)
         if self._lost is not None:
             part += self._lost.item() if math.isfinite(part) else 0.0
@@ -89,6 +92,8 @@ class Total:
 
     def fold(self, parts: tuple[Any, ...]) -> Any:
         """Set the value from every worker's part, and return it unless it is a vector."""
+        if self.is_vector:
+            parts = (self._nothing, *(part for part in parts if part))
         if self._cumulative:
             parts = (self.value if self.is_vector else self.value.item(), *parts)
         self.value[:] = total = functools.reduce(self._combine, parts)
