@@ -14,6 +14,7 @@ from .distributions import distribution
 from .pagerank import pagerank
 
 DEFAULT_EPSILON = 1e-7
+WIDE = 100_000  # edges pushed, by which a query is no longer local
 DENSE_SHARE = 16  # past one edge in this many, whole sweeps are cheaper than pushing further
 
 
@@ -22,6 +23,7 @@ class LocalPush(vf.Program):
 
     damping: float = 0.85
     epsilon: float = DEFAULT_EPSILON
+    tightened: bool = False
 
     visits = vf.State(float)
     residual = vf.State(float, output=False)  # visits that it has not passed on
@@ -45,6 +47,11 @@ class LocalPush(vf.Program):
 
     def along(self, message: float, weight: float) -> float:
         return message * weight
+
+    def master(self) -> None:
+        # Residuals left all over a graph add up at its hubs, by enough to reorder a top ten.
+        if self.operations.value > max(self.num_vertices, WIDE) and not self.tightened:
+            self.epsilon, self.tightened = self.epsilon / 4, True
 
 
 def push_bound(final: dict[str, Any], seeds: int) -> Any:
@@ -80,7 +87,7 @@ def personalized_pagerank(
     The result is sparse, and its `error_bound` covers the vertices that it omits too.
 
     seeds: a list of ids, or a dict of weights.
-    epsilon: a vertex pushes while its residual exceeds this times its degree. 1e-7 by default.
+    epsilon: no vertex is left with a residual above this times its degree. 1e-7 by default.
     tol: instead of `epsilon`, the L1 error to guarantee.
 
     >>> chain = vf.Graph.from_edges(["a", "b", "x"], ["b", "c", "a"])

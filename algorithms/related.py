@@ -67,8 +67,8 @@ def _refined(engine: vf.Engine, found: vf.Answers, top: int, settings: dict[str,
     parts = [(found.queries[kept], found.indices[kept], found.values[kept])]
     for query in np.flatnonzero(bounds > settings["tol"]):
         result = personalized_pagerank(engine, engine.graph.ids_at([found.seeds[query]]), **settings)
-        ids, scores = zip(*result.top(top), strict=True)
-        parts.append((np.full(len(ids), query), engine.graph.index_of(ids), np.array(scores)))
+        ids, best = zip(*result.top(top), strict=True)
+        parts.append((np.full(len(ids), query), engine.graph.index_of(ids), np.array(best)))
         bounds[query], stats = result.error_bound, vf.add_stats(stats, result.stats, overlay=True)
     queries, indices, scores = map(np.concatenate, zip(*parts, strict=True))
     rows = queries.argsort(kind="stable")

@@ -43,7 +43,7 @@ class Topics:
             topic: weight / largest / self.restart_rates[topic] for topic, weight in weights.items() if weight
         }
         shares = {topic: part / sum(visits.values()) for topic, part in visits.items()}
-        scores = sum(share * self[topic].values for topic, share in shares.items())
+        scores: Any = sum(share * self[topic].values for topic, share in shares.items())
         bound = (2 * len(shares) + 16) * ROUNDING + sum(
             share * (self[topic].stats["error_bound"] + 2 * self.rate_errors[topic])
             for topic, share in shares.items()

@@ -73,7 +73,7 @@ def build_links(
     first_edges = _firsts(0, requests[:, 1])
     column_of = np.full(len(plan.edges), _MOVED, np.uint32)
     column_of[own] = np.arange(size, dtype=np.uint32)
-    for peer in np.flatnonzero(plan.mirrors):
+    for peer in np.flatnonzero(plan.mirrors).tolist():
         slots = np.flatnonzero(plan.mirrored[directory.span(peer)])
         columns, edges = (
             imports[peer] + np.arange(len(slots)),
@@ -107,7 +107,7 @@ def build_links(
 
 
 def _firsts(first: int, counts: Array) -> Array:
-    return first + np.concatenate([[0], np.cumsum(counts)])
+    return np.cumsum(np.append(first, counts))
 
 
 @kernel

@@ -65,7 +65,8 @@ def plan_routes(rows: Rows, directory: Directory, worker: int, routing: Routing)
 
 def sum_by_owner(by_position: Array, directory: Directory) -> Array:
     running = np.concatenate([[0], np.cumsum(_by_page(by_position).sum(axis=1, dtype=np.int64))])
-    return np.diff(running[directory.firsts >> PAGE_BITS])
+    sums: Array = np.diff(running[directory.firsts >> PAGE_BITS])
+    return sums
 
 
 def _by_page(by_position: Array) -> Array:
