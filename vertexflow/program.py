@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import numbers
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,11 +24,24 @@ VertexIndex = NewType("VertexIndex", int)
 
 
 def _check_number(kind: Any, what: str) -> None:
-    plain = kind in (float, int, bool, VertexIndex)
-    if not plain and not (isinstance(kind, type) and issubclass(kind, np.integer | np.floating | np.bool_)):
+    plain = kind in (float, int, bool, VertexIndex, np.float32, np.float64, np.bool_)
+    if not plain and not (isinstance(kind, type) and issubclass(kind, np.integer)):
         raise InputError(
-            f"{what} must be float, int, bool, vf.VertexIndex or a NumPy number type, not {kind!r}"
+            f"{what} must be float, int, bool, vf.VertexIndex, np.float32 or a NumPy integer, not {kind!r}"
         )
+
+
+def _check_size(size: Any) -> None:
+    if not isinstance(size, numbers.Integral) or size < 0:
+        raise InputError(f"A vector's size must be a whole number, or 0 for no vector, not {size!r}")
+
+
+def _holds(kind: Any, value: Any) -> bool:
+    dtype = np.dtype(int if kind is VertexIndex else kind)
+    if not isinstance(value, numbers.Real | np.bool_):
+        return False
+    with np.errstate(invalid="ignore"):
+        return dtype.kind == "f" or bool(np.asarray(value).astype(dtype) == value)
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,9 @@ class State:
 
     def __post_init__(self) -> None:
         _check_number(self.type, f"The type of a vf.{type(self).__name__}")
+        _check_size(self.size)
+        if self.default is not None and not _holds(self.type, self.default):
+            raise InputError(f"The default {self.default!r} is not one number of type {self.type.__name__}")
 
     @property
     def initial(self) -> float:
@@ -113,6 +130,7 @@ class Aggregator:
 
     def __post_init__(self) -> None:
         _check_reduction(self.reduce)
+        _check_size(self.size)
         if self.type not in (float, int):
             raise InputError(f"The type of a vf.Aggregator must be float or int, not {self.type!r}")
 
@@ -142,7 +160,10 @@ class Program:
     early: bool = False
     """Deliver a broadcast inside a worker at once, so a vertex may run many times in a superstep."""
     in_place: bool = False
-    """Let a vertex hear its neighbours' newest broadcasts, this superstep's included (Gauss-Seidel)."""
+    """Let a vertex hear its neighbours' newest broadcasts, this superstep's included (Gauss-Seidel).
+
+    It takes effect in a superstep after one in which every vertex broadcast.
+    """
 
     simple: ClassVar[bool] = False
     """See the graph without repeated edges, self-loops or weights."""
@@ -157,6 +178,15 @@ class Program:
 
         def stop(self) -> None: ...
         def wake_all(self) -> None: ...
+
+    __defined__: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls.__defined__ = tuple(cls.members())  # sending a class to a worker sorts its attributes
+        if cls.order not in ("descending", "ascending", "id"):
+            raise InputError(
+                f"{cls.__name__}.order must be 'descending', 'ascending' or 'id', not {cls.order!r}"
+            )
 
     def __init__(self, **values: Any) -> None:
         known = [*self.parameters(), *self.declared(State), "direction", "early", "in_place"]
@@ -190,12 +220,13 @@ class Program:
     @classmethod
     def members(cls) -> dict[str, Any]:
         """Everything that the class and its bases define, in order of definition."""
-        return {
+        found = {
             name: value
             for base in reversed(cls.__mro__[:-1])
             for name, value in vars(base).items()
             if not name.startswith("__")
         }
+        return {name: found[name] for name in vars(cls).get("__defined__", ()) if name in found} | found
 
     @classmethod
     def declared(cls, kind: type) -> dict[str, Any]:

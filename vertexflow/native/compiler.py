@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import enum
 import logging
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from types import CellType, FunctionType, ModuleType
@@ -23,14 +24,19 @@ from vertexflow.native.references import MISSING, is_followed, member_of, names_
 
 _NUMBA_KNOWS = tuple, enum.Enum, BaseException
 _ADDRESS = "numba.dynamic.globals"  # an address in this process, which means nothing in another
+_ENVIRONMENT = re.compile(r"^(@\S*NumbaEnv\S*) = common .*", re.MULTILINE)
 WORD = ir.IntType(64)
 UNCHECKED: dict[str, Any] = {"error_model": "numpy", "boundscheck": False, "forceinline": True}
-CHECKED: dict[str, Any] = {"error_model": "python", "boundscheck": True}
 
 # By default LLVM gives up on keeping a frame in registers once it is used in a thousand places.
 llvm.set_option("vertexflow", "-sroa-max-alloca-slices=1000000")
 # Rows are short, and a loop unrolled for an unknown count has more branches to mispredict.
 llvm.set_option("vertexflow", "-unroll-runtime=false")
+
+
+def is_runtime(function: FunctionType) -> bool:
+    """Whether a function is the engine's own rather than a program's."""
+    return (function.__module__ or "").startswith("vertexflow.runtime.")
 
 
 class Jitter:
@@ -39,7 +45,7 @@ class Jitter:
     Copies, because Numba freezes a helper and its constants the first time it sees them.
     """
 
-    def __init__(self, **options: bool | str) -> None:
+    def __init__(self, **options: Any) -> None:
         self._options = options
         self._copies: dict[object, Any] = {}
         self.failure: tuple[FunctionType, Exception] | None = None  # the innermost; its callers only wrap it
@@ -67,7 +73,8 @@ class Jitter:
             try:
                 return compile_for(signature)
             except Exception as error:
-                self.failure = self.failure or (function, error)
+                if not is_runtime(function):
+                    self.failure = self.failure or (function, error)
                 raise
 
         return attempt
@@ -155,10 +162,12 @@ def emit_entry(call: Any) -> MachineCode:
     [compiled] = entry.overloads.values()
     text = compiled.library.get_llvm_str()
     if ".numba.unresolved$" in text:
-        raise CompileError("its helper functions call each other in a circle")
+        raise CompileError("a helper function calls itself, directly or through others: use a loop")
 
     symbol = compiled.fndesc.llvm_func_name
-    module = llvm.parse_assembly(text)
+    # To hand over the values in an exception's message, Numba's code wants an environment. An empty one does.
+    text = _ENVIRONMENT.sub(r"\1 = internal constant ptr @environment", text)
+    module = llvm.parse_assembly(text + "\n@environment = internal global [8 x i64] zeroinitializer")
     for value in [*module.functions, *module.global_variables]:
         if not value.is_declaration and value.name != symbol and not value.name.startswith(_ADDRESS):
             value.linkage = "internal"

@@ -17,15 +17,17 @@ from numpy.typing import NDArray
 def dtype_of(kind: Any) -> np.dtype[Any]:
     """The storage for a number type, or for a NamedTuple of numbers."""
     if hasattr(kind, "_fields"):
-        return np.dtype(list(typing.get_type_hints(kind).items()), align=True)
-    return np.dtype(kind)  # type: ignore[no-any-return]
+        parts = typing.get_type_hints(kind).items()
+        return np.dtype([(name, dtype_of(part)) for name, part in parts], align=True)
+    return np.dtype(getattr(kind, "__supertype__", kind))  # type: ignore[no-any-return]
 
 
 class Member:
     """A part of a view. `key` names its place in the frame; members with one key share that place."""
 
-    def __init__(self, kind: Any, key: str = "", *, writable: bool = True) -> None:
+    def __init__(self, kind: Any, key: str = "", *, writable: bool = True, guarded: bool = False) -> None:
         self.kind = kind
+        self.guarded = guarded  # it stores a user's values, so compiled code checks that they fit
         self.key = key
         self.writable = writable
 
@@ -63,7 +65,10 @@ class Vector(Member):
         self.width = width
 
     def __get__(self, view: Any, owner: type | None = None) -> Any:
-        return self if view is None else view._frame.arrays[self.key]
+        if view is None:
+            return self
+        array = view._frame.arrays[self.key]
+        return _seen_in_compute(array, self.writable) if view._frame.computing else array
 
     def __set__(self, view: Any, value: Any) -> None:
         if view._frame.computing:
@@ -81,13 +86,15 @@ class Element(Member):
     def __get__(self, view: Any, owner: type | None = None) -> Any:
         if view is None:
             return self
-        slot = view._frame.items["slot"][0]
-        return (view._frame.arrays if self.width else view._frame.items)[self.key][slot]
+        frame, slot = view._frame, view._frame.items["slot"][0]
+        if self.width:
+            return _seen_in_compute(frame.arrays[self.key][slot], self.writable)
+        return frame.items[self.key][slot]
 
     def __set__(self, view: Any, value: Any) -> None:
         if not self.writable:
             super().__set__(view, value)
-        view._frame.arrays[self.key][view._frame.items["slot"][0]] = value
+        view._frame.items[self.key][view._frame.items["slot"][0]] = value
 
 
 class Part(Member):
@@ -95,6 +102,23 @@ class Part(Member):
 
     def __get__(self, view: Any, owner: type | None = None) -> Any:
         return self if view is None else view._frame.view(self.kind)
+
+
+class Zipped(property):
+    """A property whose function returns arrays, to be read side by side. Numba cannot return the `zip`."""
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        return self if view is None else zip(*super().__get__(view, owner), strict=True)
+
+
+class Constant:
+    """A value that compiled code sees as this `kind`."""
+
+    def __init__(self, kind: Any, value: Any) -> None:
+        self.kind, self.value = kind, value
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        return self if view is None else self.value
 
 
 class Refused:
@@ -142,11 +166,42 @@ def record_of(root: type[View]) -> np.dtype[Any]:
     return np.dtype(sorted(fields.items()), align=True)
 
 
+class _Array(np.ndarray):
+    """Its items are Python numbers. NumPy's own would wrap around at 32 bits, where compiled ones widen."""
+
+    def __getitem__(self, at: Any) -> Any:
+        found = super().__getitem__(at)
+        return found.item() if isinstance(found, np.generic) else found
+
+    def __iter__(self) -> Any:
+        return iter(self.tolist())
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array.item() if return_scalar else array.view(_Array)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def _seen_in_compute(array: NDArray[Any], writable: bool) -> _Array:
+    seen = array.view(_Array)
+    if not writable:
+        seen.flags.writeable = False
+    return seen
+
+
+def _fitting(value: Any, dtype: np.dtype[Any]) -> Any:
+    """Refuses what NumPy would quietly convert, and compiled code does not."""
+    if isinstance(value, str | None) or (dtype.kind in "iu" and isinstance(value, float | np.floating)):
+        raise TypeError(f"a value of type {type(value).__name__} does not fit the declared {dtype}")
+    return value
+
+
 class _Items:
     """A column as interpreted code sees it."""
 
-    def __init__(self, array: NDArray[Any], kind: Any) -> None:
-        self._array, self._kind = array, kind
+    def __init__(self, array: NDArray[Any], kind: Any, writable: bool = True) -> None:
+        self._array, self._kind, self._writable = array, kind, writable
 
     def prefetch(self, at: int) -> None:
         """Compiled, this starts loading an item into the CPU's cache."""
@@ -161,17 +216,21 @@ class _Records(_Items):
         return self._kind(*self._array.item(at))
 
     def __setitem__(self, at: int, value: Any) -> None:
-        self._array[at] = tuple(value)
+        self._array[at] = tuple(_fitting(part, self._array.dtype[i]) for i, part in enumerate(value))
 
 
 class _Numbers(_Items):
     """Reads Python numbers, so that interpreted code raises where Python does."""
 
     def __getitem__(self, at: Any) -> Any:
-        return self._array[at] if isinstance(at, slice) else self._array.item(at)
+        return (
+            _seen_in_compute(self._array[at], self._writable)
+            if isinstance(at, slice)
+            else self._array.item(at)
+        )
 
     def __setitem__(self, at: int, value: Any) -> None:
-        self._array[at] = value
+        self._array[at] = _fitting(value, self._array.dtype)
 
 
 class Frame:
@@ -184,7 +243,7 @@ class Frame:
         self.arrays: dict[str, NDArray[Any]] = {}
         self.items: dict[str, Any] = {}
         self.scalars: dict[str, NDArray[Any]] = {}
-        self._kinds: dict[str, Any] = {}
+        self._members: dict[str, Member] = {}
         self._views: dict[type, Any] = {}
         self._addresses = self.record.view(np.uintp).data
         self._places = {key: place[1] // 8 for key, place in (self.record.dtype.fields or {}).items()}
@@ -193,10 +252,10 @@ class Frame:
                 self.scalars[member.key] = self.record[member.key]
                 self.items[member.key] = self._scalar(member)
             elif isinstance(member, Column | Vector | Element):
-                self._kinds[member.key] = member.kind
+                self._members[member.key] = member
 
     def _scalar(self, member: Scalar) -> Any:
-        dtype, offset = self.record.dtype.fields[member.key][:2]  # type: ignore[index]
+        dtype, offset = self.record.dtype.fields[member.key][:2]
         if dtype.names:
             return _Records(self.record[member.key], member.kind)
         # The superstep loop reads dozens of these in every superstep, and a memoryview is the quickest way.
@@ -213,11 +272,11 @@ class Frame:
         for key, array in arrays.items():
             if self.arrays.get(key) is array:
                 continue
-            assert array.dtype == dtype_of(self._kinds[key]) and array.flags.c_contiguous, key
+            assert array.dtype == dtype_of(self._members[key].kind) and array.flags.c_contiguous, key
             self.arrays[key] = array
-            self.items[key] = _items(array, self._kinds[key])
+            self.items[key] = _items(array, self._members[key])
             self._addresses[self._places[key]] = array.ctypes.data
 
 
-def _items(array: NDArray[Any], kind: Any) -> Any:
-    return _Records(array, kind) if array.dtype.names else _Numbers(array, kind)
+def _items(array: NDArray[Any], member: Member) -> Any:
+    return (_Records if array.dtype.names else _Numbers)(array, member.kind, member.writable)

@@ -1,13 +1,11 @@
 """Teaches Numba what views are: a pointer to a frame, whose members load and store at fixed offsets."""
 
+import functools
 import itertools
 import operator
-import typing
 from types import FunctionType
 from typing import Any
 
-import numba
-import numpy as np
 from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, errors, imputils, types
@@ -15,10 +13,23 @@ from numba.core.datamodel import models
 from numba.core.typing import templates
 
 from vertexflow.errors import CompileError
-from vertexflow.native.compiler import CHECKED, UNCHECKED, WORD, Jitter, array_at, emit_entry
-from vertexflow.native.explain import explain
+from vertexflow.native.compiler import UNCHECKED, WORD, Jitter, array_at, emit_entry, is_runtime
+from vertexflow.native.explain import explain, lacks
 from vertexflow.native.machine_code import MachineCode
-from vertexflow.native.view import Column, Element, Member, Part, Refused, Scalar, Vector, View, record_of
+from vertexflow.native.python_rules import CheckedPipeline, check_fits, fitted, type_of, widened
+from vertexflow.native.view import (
+    Column,
+    Constant,
+    Element,
+    Member,
+    Part,
+    Refused,
+    Scalar,
+    Vector,
+    View,
+    Zipped,
+    record_of,
+)
 
 _BYTE = ir.IntType(8)
 _builds = itertools.count()
@@ -62,10 +73,12 @@ class _Build:
     def __init__(self, root: type[View]) -> None:
         self.number = next(_builds)
         self.record = record_of(root)
-        self.ours, self.users = Jitter(**UNCHECKED), Jitter(**CHECKED)
+        self.ours = Jitter(**UNCHECKED)
+        self.users = Jitter(error_model="python", boundscheck=True, pipeline_class=CheckedPipeline)
 
     def function(self, view: type[View], function: Any) -> Any:
-        return types.Dispatcher((self.users if view._checked else self.ours)(function, forceinline=True))
+        jitter = self.ours if is_runtime(function) and not view._checked else self.users
+        return types.Dispatcher(jitter(function, forceinline=True))
 
 
 class ViewType(types.Type):
@@ -87,10 +100,10 @@ class ViewType(types.Type):
 
 
 class ColumnType(types.Type):
-    def __init__(self, item: Any, writable: bool) -> None:
-        self.item = item
-        self.array = types.Array(item, 1, "C", readonly=not writable)
-        super().__init__(f"column({self.array})")
+    def __init__(self, member: Member) -> None:
+        self.item, self.guarded = type_of(member.kind), member.guarded
+        self.array = types.Array(self.item, 1, "C", readonly=not member.writable)
+        super().__init__(f"column({self.array}, {self.guarded})")
 
 
 class MethodType(types.Callable):
@@ -119,14 +132,6 @@ for _type in (ViewType, ColumnType, MethodType):
     extending.register_model(_type)(models.OpaqueModel)
 
 
-def _type_of(kind: Any) -> Any:
-    if hasattr(kind, "_fields"):
-        return types.BaseTuple.from_types(
-            [_type_of(part) for part in typing.get_type_hints(kind).values()], kind
-        )
-    return numba.from_dtype(np.dtype(kind))
-
-
 @extending.infer_getattr
 class _Attributes(templates.AttributeTemplate):
     key = ViewType
@@ -136,17 +141,16 @@ class _Attributes(templates.AttributeTemplate):
         if isinstance(member, Part):
             return ViewType(member.kind, view.build)
         if isinstance(member, Column):
-            return ColumnType(_type_of(member.kind), member.writable)
+            return ColumnType(member)
         if isinstance(member, Vector | Element) and member.width:
-            return ColumnType(_type_of(member.kind), member.writable).array
+            return ColumnType(member).array
         if isinstance(member, Member):
-            return _type_of(member.kind)
+            return widened(type_of(member.kind))
+        if isinstance(member, Constant):
+            return type_of(member.kind)
         if isinstance(member, property):
-            return (
-                view.build.function(view.view, member.fget)
-                .get_call_type(self.context, (view,), {})
-                .return_type
-            )
+            kind = _returned(self.context, view, member)
+            return types.ZipType(tuple(kind)) if isinstance(member, Zipped) else kind
         if isinstance(member, FunctionType):
             if isinstance(next(vars(c)[name] for c in view.view.__mro__ if name in vars(c)), staticmethod):
                 return view.build.function(view.view, member)
@@ -154,13 +158,17 @@ class _Attributes(templates.AttributeTemplate):
         if isinstance(member, Refused):
             raise errors.TypingError(member.reason)
         if member is None:
-            raise errors.TypingError(f"{view.view.__name__} has no attribute '{name}'")
+            raise errors.TypingError(lacks(view.view, name))
         return self.context.resolve_value_type(member)
+
+
+def _returned(typing: Any, view: ViewType, member: property) -> Any:
+    return view.build.function(view.view, member.fget).get_call_type(typing, (view,), {}).return_type
 
 
 def _address(context: Any, builder: Any, view: ViewType, frame: Any, member: Any) -> Any:
     """Where the member's value, or its first item, is stored."""
-    item = context.get_data_type(_type_of(member.kind))
+    item = context.get_data_type(type_of(member.kind))
     if isinstance(member, Scalar):
         return view.place(builder, frame, member.key, item)
     first = builder.load(view.place(builder, frame, member.key, item.as_pointer()))
@@ -177,15 +185,21 @@ def _get(context: Any, builder: Any, view: ViewType, frame: Any, name: str) -> A
         return frame
     if isinstance(member, property):
         function = view.build.function(view.view, member.fget)
-        return context.get_function(function, kind(view))(builder, [frame])
+        returned = _returned(context.typing_context, view, member)
+        value = context.get_function(function, returned(view))(builder, [frame])
+        if isinstance(member, Zipped):
+            return context.get_function(zip, kind(*returned))(builder, cgutils.unpack_tuple(builder, value))
+        return value
     if not isinstance(member, Member):
-        return context.get_constant_generic(builder, kind, member)
+        constant = member.value if isinstance(member, Constant) else member
+        return context.get_constant_generic(builder, kind, constant)
     address = _address(context, builder, view, frame, member)
     if isinstance(member, Column):
         return builder.bitcast(address, cgutils.voidptr_t)
     if isinstance(member, Vector | Element) and member.width:
         return array_at(context, builder, kind, address, [WORD(member.width)])
-    return context.unpack_value(builder, kind, address)
+    stored = type_of(member.kind)
+    return context.cast(builder, context.unpack_value(builder, stored, address), stored, kind)
 
 
 def _copy(target: Any, source: Any) -> None:
@@ -206,7 +220,8 @@ def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> 
         context.compile_internal(builder, _copy, types.none(kind, given), [target, value])
     else:
         address = _address(context, builder, view, frame, member)
-        context.pack_value(builder, kind, context.cast(builder, value, given, kind), address)
+        stored = type_of(member.kind)
+        context.pack_value(builder, stored, fitted(context, builder, value, given, stored), address)
 
 
 @extending.type_callable(operator.getitem)
@@ -222,8 +237,7 @@ def _type_getitem(context: Any) -> Any:
 def _type_setitem(context: Any) -> Any:
     def typer(column: Any, at: Any, value: Any) -> Any:
         if isinstance(column, ColumnType):
-            if context.can_convert(value, column.item) is None:
-                raise errors.TypingError(f"a value of type {value} does not fit the declared {column.item}")
+            check_fits(context, value, column.item)
             return types.none
 
     return typer
@@ -253,7 +267,8 @@ def _slice(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @extending.lower_builtin(operator.setitem, ColumnType, types.Integer, types.Any)
 def _setitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     column, at, given = signature.args
-    value = context.cast(builder, values[2], given, column.item)
+    convert = functools.partial(fitted, context) if column.guarded else context.cast
+    value = convert(builder, values[2], given, column.item)
     context.pack_value(
         builder, column.item, value, _item_address(context, builder, column, values[0], values[1], at)
     )

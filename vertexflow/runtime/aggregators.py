@@ -12,6 +12,7 @@ from vertexflow.runtime.messages import REDUCTIONS, identity
 
 
 class _Number(View):
+    _checked = True
     combine: Any
     part: Any
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vertexflow.errors import InputError
-from vertexflow.native.view import Column, Element, Part, Refused, Scalar, Vector, View
+from vertexflow.native.view import Column, Constant, Element, Part, Refused, Scalar, Vector, View, dtype_of
 from vertexflow.program import Aggregator, Direction, Input, Message, Program, State, VertexIndex
 from vertexflow.runtime import messages
 from vertexflow.runtime.aggregators import aggregator_view
@@ -34,6 +34,19 @@ class _Closed(View):
         object.__setattr__(self, name, value)
 
 
+class _ForMaster(Refused):
+    """A method that sets a flag, and that `compute` may not call."""
+
+    def __init__(self, flag: str) -> None:
+        super().__init__("only master may stop a run or wake all: tell it through an aggregator")
+        self._flag = flag
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        if view is None or view._frame.computing:
+            return super().__get__(view, owner)
+        return functools.partial(setattr, view, self._flag, True)
+
+
 class _Self(_Closed):
     """What the engine adds to `self` during a run."""
 
@@ -44,7 +57,7 @@ class _Self(_Closed):
     idle = Scalar(bool, writable=False)
     early = Scalar(bool, writable=False)
     in_place = Scalar(bool, writable=False)
-    _direction = Scalar(int, "direction")
+    _direction = Scalar(int, "direction", writable=False)
     _stopping = Scalar(bool, "stopping", writable=False)
     _waking = Scalar(bool, "waking", writable=False)
 
@@ -58,11 +71,8 @@ class _Self(_Closed):
             raise InputError(f"direction must be one of {', '.join(DIRECTIONS)}, not {direction!r}")
         self._direction = DIRECTIONS.index(direction)
 
-    def stop(self) -> None:
-        self._stopping = True
-
-    def wake_all(self) -> None:
-        self._waking = True
+    stop = _ForMaster("_stopping")
+    wake_all = _ForMaster("_waking")
 
 
 @dataclass(frozen=True)
@@ -150,10 +160,14 @@ class Binding:
             columns += ["note_values", "tray"]
         if message.item:
             item = storage_of(message.item)
-            members |= {"items": Column(item), "heard_items": Column(item, writable=False)}
+            members |= {"items": Column(item, guarded=True), "heard_items": Column(item, writable=False)}
         combine = message.combine if callable(message.combine) else messages.REDUCTIONS[message.combine]
-        members |= {name: Column(moved) for name in columns}
-        members |= {"message": Scalar(moved), "nothing": messages.identity(message.combine, moved)}
+        members |= {name: Column(moved, guarded=True) for name in columns}
+        widened = float if dtype_of(moved).kind == "f" else moved
+        members |= {
+            "message": Scalar(moved),
+            "nothing": Constant(widened, messages.identity(message.combine, moved)),
+        }
         return type("Loop", (*kinds, Loop), {**members, "combine": staticmethod(combine)})
 
     def _program_view(self) -> type[View]:
@@ -163,6 +177,11 @@ class Binding:
             members[name] = (
                 Scalar(kind, key, writable=False) if length < 0 else Vector(kind, key, length, writable=False)
             )
+        members |= {
+            name: Refused(f"{name!r} belongs to each vertex: write v.{name}")
+            for name in (*self.fields, *self.uniform)
+            if name not in dir(_Self)
+        }
         members |= {
             name: Part(aggregator_view(name, declared)) for name, declared in self.aggregators.items()
         }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vertexflow.errors import NotConverged, RunError, VertexflowError
 
-_PACKAGE = str(Path(__file__).parents[1])
+_PACKAGE = f"{Path(__file__).parents[1]}/"
 
 
 class ProgramFailed(Exception):
@@ -24,7 +24,11 @@ def portable(error: BaseException, who: str) -> BaseException:
 
 
 def program_failed(error: Exception, superstep: int, where: int | str) -> ProgramFailed:
-    theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if _PACKAGE not in frame.filename]
-    places = [f"raised in {frame.name}, {frame.filename}, line {frame.lineno}" for frame in theirs[-1:]]
-    notes = [note for note in getattr(error, "__notes__", places) if _PACKAGE not in note]
+    # Code that was sent to a worker has lost its file name, but its globals still hold it.
+    places = [
+        f"raised in {frame.f_code.co_name}, "
+        f"{frame.f_globals.get('__file__', frame.f_code.co_filename)}, line {line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    notes = [note for note in getattr(error, "__notes__", places) if _PACKAGE not in note][-1:]
     return ProgramFailed(superstep, where, "; ".join([f"{type(error).__name__}: {error}", *notes]))

@@ -66,11 +66,12 @@ class Supersteps:
 
     def _compute(self) -> None:
         loop, space = self.loop, self.space
-        if loop.early and space.binding.message.combine is None:
-            raise InputError("Early delivery needs a vf.Message with a combiner")
+        if space.binding.message.combine is None and (loop.early or self.program.in_place):
+            raise InputError("Early and in-place delivery need a vf.Message with a combiner")
         if loop.audible != step.NOBODY:
             loop.sweeping = True
-            self.outbox ^= not self.program.in_place
+            # In place, a silent vertex would take back a broadcast that some have yet to hear.
+            self.outbox ^= not (self.program.in_place and loop.audible == step.EVERYONE)
         else:
             loop.sweeping = (
                 not loop.early and max(loop.awake, loop.tail - loop.head) * _SWEEP_SHARE > loop.size

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vertexflow.native.view import Column, Scalar, View
+from vertexflow.native.view import Column, Scalar, View, Zipped
 from vertexflow.runtime.loop import RETIRED
 
 
@@ -48,7 +48,7 @@ class Vertex(View):
     @property
     def index(self) -> int:
         """Its place in id order, from 0: `graph.ids[v.index]` is its id."""
-        return int(self._indices[self._loop.slot])
+        return int(np.int64(self._indices[self._loop.slot]))  # compiled, `int` alone keeps 32 bits
 
     @property
     def message(self) -> Any:
@@ -88,15 +88,15 @@ class Vertex(View):
     @property
     def degree(self) -> int:
         """The number of edges that a broadcast follows."""
-        return int(self._loop.degrees[self._loop.slot])
+        return int(np.int64(self._loop.degrees[self._loop.slot]))
 
     @property
     def out_degree(self) -> int:
-        return int(self._out_degrees[self._loop.slot])
+        return int(np.int64(self._out_degrees[self._loop.slot]))
 
     @property
     def in_degree(self) -> int:
-        return int(self._in_degrees[self._loop.slot])
+        return int(np.int64(self._in_degrees[self._loop.slot]))
 
     @property
     def out_weight(self) -> float:
@@ -119,12 +119,12 @@ class Vertex(View):
         """A read-only, ascending array with the index of each other vertex adjacent in either direction."""
         return self._around.neighbors
 
-    @property
+    @Zipped
     def out_edges(self) -> Any:
         """Pairs of a target's index and the edge's weight."""
-        return zip(self._out.neighbors, self._out.weights)  # noqa: B905 (Numba's zip has no `strict`)
+        return self._out.neighbors, self._out.weights
 
-    @property
+    @Zipped
     def in_edges(self) -> Any:
         """Pairs of a source's index and the edge's weight."""
-        return zip(self._in.neighbors, self._in.weights)  # noqa: B905
+        return self._in.neighbors, self._in.weights

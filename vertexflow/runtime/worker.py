@@ -128,7 +128,7 @@ class Worker:
         self._fresh = False
         loop.superstep = loop.head = loop.tail = loop.touched_count = loop.retired = loop.awake = 0
         loop.audible = step.NOBODY
-        space.program.active = space.program.idle = space.program._stopping = 0
+        space.program.active = space.program.idle = space.program._stopping = space.program._waking = 0
         for total in space.totals:
             total.reset()
 
