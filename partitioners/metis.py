@@ -15,9 +15,7 @@ def by_metis(graph: vf.Graph, workers: int) -> Owners:
     try:
         import pymetis
     except ImportError:
-        raise vf.NotApplicable(
-            "the metis partitioner needs pymetis: pip install 'vertexflow[metis]'"
-        ) from None
+        raise vf.NotApplicable("the metis partitioner needs pymetis: pip install pymetis") from None
 
     matrix, loads = neighbour_matrix(graph), vertex_loads(graph)
     # METIS complains on standard output when one vertex outweighs a part, or a part would be empty.

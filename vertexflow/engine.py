@@ -98,11 +98,11 @@ class Engine:
         sparse: leave the vertices that never ran out of the result.
         """
         with self._running(program) as cluster:
-            began, directory = time.perf_counter(), cluster.directory
+            directory = cluster.directory
             jobs = worker_jobs(program, options, self.graph, directory)
             if not sparse:
                 self._memory.check_run(program)
-            binding = jobs[0].binding
+            began, binding = time.perf_counter(), jobs[0].binding  # compiling is no part of the run's time
             for job in jobs:
                 job.sparse = sparse
             if start is not None:

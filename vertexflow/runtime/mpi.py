@@ -42,9 +42,7 @@ class Ranks:
             from mpi4py import MPI
             from mpi4py.util import pkl5
         except (ImportError, RuntimeError) as error:
-            raise InputError(
-                f"Running under mpiexec needs mpi4py ({error}): pip install 'vertexflow[mpi]'"
-            ) from None
+            raise InputError(f"Running under mpiexec needs mpi4py ({error}): pip install mpi4py") from None
         self._world, self._wait = pkl5.Intracomm(MPI.COMM_WORLD.Dup()), MPI.Request.Waitall
         self.worker, self.workers = self._world.rank, self._world.size
         if self.workers != machine.mpi_ranks():

@@ -6,11 +6,12 @@ same jobs again, which resume from their checkpoint if they have one.
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import select
 import signal
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -32,22 +33,42 @@ DEATHS_AT_ONE_PLACE = 4  # in a row
 DEATHS_WITHOUT_PROGRESS = 20
 
 
+_launched_early: dict[int, tuple[Crew, list[ArrayFile]]] = {}  # by their number of workers
+
+
+@contextlib.contextmanager
+def launching_early(workers: int) -> Iterator[None]:
+    """Let workers start up during the block, for its first Engine of that many: they need no graph yet."""
+    _launched_early[workers] = _launch(workers, None)
+    try:
+        yield
+    finally:
+        if unused := _launched_early.pop(workers, None):
+            _free(*unused)
+
+
+def _launch(workers: int, graph: Graph | None) -> tuple[Crew, list[ArrayFile]]:
+    """Start processes on a store's files, or on empty ones: they import NumPy while those are filled."""
+    crew, files, store, numbers = Crew(), list[ArrayFile](), graph.store if graph else None, range(workers)
+    allow_open_files(workers)
+    try:
+        with explaining_limits(workers):
+            files.append(store.open_directory() if store else ArrayFile())
+            files += ahead(store.open_shard, numbers) if store else (ArrayFile() for _ in numbers)
+            crew.launch(files[0], files[1:])
+    except BaseException:
+        _free(crew, files)
+        raise
+    return crew, files
+
+
 class Supervisor:
     def __init__(self, graph: Graph, workers: int, routing: Routing) -> None:
         self._graph, self._workers, self._routing = graph, workers, routing
         self.recoveries = 0
-        self._crew, self._files = Crew(), list[ArrayFile]()  # the directory, then the shards
+        early = None if graph.store else _launched_early.pop(workers, None)
+        self._crew, self._files = early or _launch(workers, graph)  # the directory, then the shards
         self._free = weakref.finalize(self, _free, self._crew, self._files)
-        allow_open_files(workers)
-        try:
-            with explaining_limits(workers):
-                store, numbers = graph.store, range(workers)
-                self._files.append(store.open_directory() if store else ArrayFile())
-                self._files += ahead(store.open_shard, numbers) if store else (ArrayFile() for _ in numbers)
-                self._crew.launch(self._files[0], self._files[1:])  # they import NumPy while shards are built
-        except BaseException:
-            self.close()
-            raise
 
     def load(self, owners: Array) -> None:
         graph, (shared, *shards) = self._graph, self._files
