@@ -117,7 +117,7 @@ def test_id_tables(tmp_path, content):
     ("content", "message"),
     [
         ("a,1\na,2\n", "line 2: the id 'a' is listed twice"),
-        ("a,1\nb,-2\n", "line 2: the number '-2' is negative"),
+        ("a,1\nb,-2\n", "line 2: the value '-2' is negative"),
         ("a,oops\nb,2\n", "line 1: cannot tell whether this row is a header"),
         ("a\nb\n", "two columns"),
         ("vertex,weight\n", "no ids"),
@@ -136,8 +136,19 @@ def test_bad_id_tables(tmp_path, content, message):
         ("ID\r\nx\r\n", ["x"]),
         ("paper\n5\n6\n", [5, 6]),
         ("node 1\nnode 2\n", ["node 1", "node 2"]),
+        ("name,group\nz,1\n", ["z"]),
+        ("node_id\nz\n", ["z"]),
+        ("Paris, TX\nRome, GA\n", ["Paris, TX", "Rome, GA"]),
+        ('"0,0"\n"0,1"\n', ["0,0", "0,1"]),
+        ("vertex\n0,0\n0,1\n", ["0,0", "0,1"]),
         ("Id,Label\n'=x,y\n", ["=x"]),
     ],
 )
 def test_id_lists(tmp_path, content, ids):
     assert list(vf.read_id_list(write(tmp_path, content))) == ids
+
+
+@pytest.mark.parametrize("content", ["9,x\n10,y\n", "1\t5\n9\t6\n", "airport;city\nATL;Atlanta\n"])
+def test_rows_of_a_table_never_become_ids(tmp_path, content):
+    with pytest.raises(vf.InputError, match="one id a line"):
+        vf.read_id_list(write(tmp_path, content))

@@ -19,9 +19,10 @@ from vertexflow.io.parquet import ParquetTable, is_parquet
 from vertexflow.io.source import Source, open_source
 from vertexflow.io.write import FORMULA
 
-_ID_NAMES = {"vertex", "vertices", "id", "ids", "node", "nodes", "seed", "seeds", "url", "address", "~id"}
+_ID_NAME = re.compile(r"(?i)(?:vertex|node|seed|page)(?:s|[ _]?id)?|vertices|~?ids?|urls?|address|name|label")
 _NUMBER_NAMES = {"weight", "score", "value", "rank", "pagerank", "owner", "worker", "part", "partition"}
 _REMARK = r"^[#%](?:\W|$)"  # in a list of ids, where `#python` is one
+_COLUMN_BREAK = re.compile(r"\t|[,;]\S")  # `Paris, TX` is one id
 _WHOLE_LINE = "\x1f"  # a separator that no line holds
 
 
@@ -37,7 +38,7 @@ def read_id_table(
         row = repeats.arg_max() or 0
         raise fail(cells.lines[row], f"the id {str(ids[row])!r} is listed twice")
     return ids, checked_numbers(
-        cells.column(1), "number", comma_is_decimal, lambda row, cause: fail(cells.lines[row], cause)
+        cells.column(1), "value", comma_is_decimal, lambda row, cause: fail(cells.lines[row], cause)
     )
 
 
@@ -73,9 +74,13 @@ def _read(source: Source, count: int, header: bool | None) -> tuple[Cells, Fail,
     return cells, source.error, layout.separator == ";"
 
 
+def _names_ids(cell: str) -> bool:
+    return _ID_NAME.fullmatch(cell) is not None
+
+
 def _holds_names(cells: Sequence[str]) -> bool:
     first, second = (cell.casefold() for cell in [*cells, "", ""][:2])
-    return (first in _ID_NAMES and not is_number(second)) or second in _NUMBER_NAMES
+    return (_names_ids(first) and not is_number(second)) or second in _NUMBER_NAMES
 
 
 def _table_layout(source: Source, header: bool | None) -> Layout | None:
@@ -99,7 +104,7 @@ def _table_layout(source: Source, header: bool | None) -> Layout | None:
 
 
 def _list_layout(source: Source, header: bool | None) -> Layout | None:
-    table = find_layout(source, lambda cells: cells[0].casefold() in _ID_NAMES, header)
+    table = find_layout(source, lambda cells: _names_ids(cells[0]), header)
     if table and table.header and table.separator != SPACES:
         return table
     sample = source.head_block(1, 1000)
@@ -107,11 +112,15 @@ def _list_layout(source: Source, header: bool | None) -> Layout | None:
     rows = [row for row in rows if row.filled and not re.match(_REMARK, row.cells[0])]
     if not rows:
         return None
+    has_columns = table is not None and table.width > 1 and table.separator != SPACES
+    if has_columns and len(rows) > 1 and all(_COLUMN_BREAK.search(row.cells[0]) for row in rows):
+        cause = "expected one id a line; head the first column `vertex`, or quote ids that hold separators"
+        raise source.error(rows[0].line, f"{cause}\n{source.preview(rows[0].line)}")
     layout = Layout(_WHOLE_LINE, 1, None, rows, [])
     if header is None:
         first, *later = layout.ids([0])
         titles_numbers = bool(later) and all(map(is_plain_integer, later)) and not is_number(first)
-        header = first.casefold() in _ID_NAMES or titles_numbers
+        header = _names_ids(first) or titles_numbers
     return replace(layout, rows=rows[1:]) if header else layout
 
 
