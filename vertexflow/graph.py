@@ -86,7 +86,10 @@ class Graph:
         """
         from vertexflow.io.memory import frame_edges
 
-        return cls.from_edges(*frame_edges(frame, source, target, weight, unweighted), directed, **options)
+        edges, columns = frame_edges(frame, source, target, weight, unweighted)
+        graph = cls.from_edges(*edges, directed, **options)
+        columns.describe(graph._facts)
+        return graph
 
     @classmethod
     def from_scipy(

@@ -203,3 +203,10 @@ def test_integer_graphs_need_no_frame_library():
         "repr(vf.Result(g, {'x': g.out_weight}, {})); print({'polars', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_frame_reports_unused_numbers_as_a_file_does():
+    frame = pd.DataFrame({"source": ["a"], "target": ["b"], "cost": [4]})
+    assert vf.Graph.from_frame(frame).summary.unused_column == "cost"
+    assert vf.Graph.from_frame(frame, unweighted=True).summary.unused_column is None
+    assert vf.Graph.from_frame(np.array([[1, 2, 5]])).summary.unused_column == 3

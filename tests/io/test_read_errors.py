@@ -1,10 +1,11 @@
 import gzip
 import re
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import read, read_in_blocks
+from reading import read, read_in_blocks, write
 
 import vertexflow as vf
 
@@ -134,3 +135,13 @@ def test_any_text_gives_a_graph_or_an_input_error(tmp_path, content, format, hea
         assert "edges.csv" in str(error)
     else:
         assert graph.num_edges > 0 and "" not in graph
+
+
+def test_habits_from_pandas_get_a_message(tmp_path):
+    path = write(tmp_path, "u,v\na,b\n")
+    with pytest.raises(vf.InputError, match="header must be True"):
+        vf.read_graph(path, header=0)
+    with path.open() as file:
+        for data in file, pd.read_csv(path), None, [(1, 2)]:
+            with pytest.raises(vf.InputError, match="takes paths"):
+                vf.read_graph(data)

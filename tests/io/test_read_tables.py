@@ -249,3 +249,38 @@ def test_what_the_csv_module_writes_reads_back(tmp_path, rows, separator, end, b
     assert sorted((str(source), str(target), weight) for source, target, weight in links(graph)) == sorted(
         rows
     )
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "unused"),
+    [
+        ("source,target,kind,cost\na,b,road,5\n", {}, "cost"),
+        ("source,target,\na,b,5\n", {}, 3),
+        ("x 1 2 5\n", {"source": 2, "target": 3}, 4),
+        (",source,target\n0,a,b\n", {}, None),
+        ("source,target,year\na,b,2020\n", {"where": "year=2020"}, None),
+        ("source,target,cost\na,b,5\n", {"unweighted": True}, None),
+        ("source,target,cost,year\na,b,5,2020\n", {"weight": "cost"}, None),
+    ],
+)
+def test_numbers_that_may_be_weights_are_not_left_silently(tmp_path, content, options, unused):
+    assert read(tmp_path, content, **options).summary.unused_column == unused
+
+
+@pytest.mark.parametrize(
+    ("content", "note", "plain"),
+    [
+        ("id,u,v\n1,10,20\n", "from column 'id' to column 'u'", "from,to\n10,20\n"),
+        ("1 2\n# end\n", "'#' is a vertex", "1 2\n#end 2\n"),
+        ("1,2\n% so, what\n", "'% so' is a vertex", "a,b\nb,a\n% so\n"),
+    ],
+)
+def test_the_summary_shows_a_reading_that_may_surprise(tmp_path, content, note, plain):
+    assert note in str(read(tmp_path, content).summary)
+    assert not read(tmp_path, plain).summary.facts.notes
+
+
+def test_a_first_row_that_proves_to_be_data_names_no_column(tmp_path):
+    content = "a,b,5\n" + "".join(f"x{i},y{i},1\n" for i in range(300)) + "b,a,1\n"
+    summary = read(tmp_path, content).summary
+    assert summary.unused_column == 3 and len(summary.facts.notes) == 1

@@ -17,7 +17,6 @@ from vertexflow.edges.threads import ahead
 from vertexflow.ids import Ids, plain_integers
 from vertexflow.io.cells import Cells, Fail, checked_ids
 from vertexflow.io.columns import Columns
-from vertexflow.io.display import listed
 from vertexflow.io.numbers import checked_numbers
 from vertexflow.io.options import Reading
 
@@ -119,21 +118,7 @@ class RowChecker:
 
     def _note_columns(self, reading: Reading, kinds: Counter[str]) -> None:
         columns, shape, facts = self.columns, self.columns.shape, reading.facts
-        if columns.weight is not None:
-            facts.weight_column = shape.label(columns.weight)
-        if (
-            columns.spare
-            and not shape.names
-            and (columns.spare[0], columns.source + columns.target) == (2, 1)
-        ):
-            facts.unused_column = 3
-            facts.note("column 3 is unused, as it may be a timestamp; for weights, give --weight 3")
-        elif (
-            columns.spare
-            and shape.names
-            and (names := [shape.names[i] for i in columns.spare if shape.names[i]])
-        ):
-            facts.note(f"numbers in {listed(names)} are unused; --weight takes a column as weights")
+        columns.describe(facts)
         if (
             shape.names
             and columns.kind not in (None, *columns.filters)

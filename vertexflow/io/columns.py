@@ -8,6 +8,7 @@ from typing import NamedTuple
 from vertexflow.errors import InputError
 from vertexflow.io.display import listed
 from vertexflow.io.options import Column, Condition, ReadOptions
+from vertexflow.io.summary import LoadFacts
 
 # In order of preference: a crawler's export has Source, Destination and an unrelated Target.
 USUAL_PAIRS = (
@@ -62,11 +63,30 @@ class Columns(NamedTuple):
     kind: int | None  # a `Type` column
     filters: dict[int, list[Condition]]
     spare: list[int]  # numeric columns that might have been meant as weights
+    by_position: bool = False  # nothing names the source and target
 
     @property
     def used(self) -> list[int]:
         roles = {self.source, self.target, self.weight, self.kind, *self.filters}
         return sorted(column for column in roles if column is not None)
+
+    def describe(self, facts: LoadFacts) -> None:
+        """Tell the summary what was assumed, and what may be weights but is unused."""
+        shape, names = self.shape, self.shape.names or [""] * self.shape.width
+        if self.by_position and shape.names:
+            ends = f"{shape.label(self.source)} to {shape.label(self.target)}"
+            facts.note(f"edges run from {ends}; --source and --target choose others")
+        after_ends = max(self.source, self.target) + 1
+        if self.weight is not None:
+            facts.weight_column = shape.label(self.weight)
+        elif named := [names[column] for column in self.spare if names[column]]:
+            facts.unused_column = named[0]
+            facts.note(f"numbers in {listed(named)} are unused; --weight takes a column as weights")
+        elif after_ends in self.spare and abs(self.source - self.target) == 1:
+            facts.unused_column = place = after_ends + 1
+            facts.note(
+                f"column {place} is unused, as it may be a timestamp; for weights, give --weight {place}"
+            )
 
 
 def holds_names(cells: Sequence[str], options: ReadOptions) -> bool:
@@ -93,9 +113,9 @@ def choose_columns(shape: Shape, options: ReadOptions) -> Columns:
         weight = shape.find("weight", "--weight")
     kind = next((column for column in shape.named("type") if column not in (source, target, weight)), None)
     spare = sorted(shape.numeric - {source, target, *filters})
-    return Columns(
-        shape, source, target, weight, kind, filters, spare * (weight is None and not options.unweighted)
-    )
+    spare *= weight is None and not options.unweighted
+    by_position = options.source is None and options.target is None and not _named_pair(shape)
+    return Columns(shape, source, target, weight, kind, filters, spare, by_position)
 
 
 def _choose_ends(shape: Shape, options: ReadOptions) -> tuple[int, int]:
@@ -103,7 +123,7 @@ def _choose_ends(shape: Shape, options: ReadOptions) -> tuple[int, int]:
     target = None if options.target is None else shape.find(options.target, "--target")
     if source is not None and target is not None:
         return source, target
-    pair = _usual_pair(shape)
+    pair = _named_pair(shape) or _first_pair(shape)
     if pair is None:
         raise InputError("cannot tell which columns hold the links; name them with --source and --target")
     if source is not None:
@@ -113,10 +133,14 @@ def _choose_ends(shape: Shape, options: ReadOptions) -> tuple[int, int]:
     return pair
 
 
-def _usual_pair(shape: Shape) -> tuple[int, int] | None:
+def _named_pair(shape: Shape) -> tuple[int, int] | None:
     for first, second in USUAL_PAIRS:
         if shape.named(first) and shape.named(second):
             return shape.find(first, "--source"), shape.find(second, "--target")
+    return None
+
+
+def _first_pair(shape: Shape) -> tuple[int, int] | None:
     filled = [column for column in range(shape.width) if column not in shape.empty]
     is_row_number = shape.names and filled and not shape.names[filled[0]]  # as pandas and R write
     if 2 <= len(filled) <= 4 and shape.numeric.issuperset(filled[2:]) and not (is_row_number and filled[2:]):

@@ -13,14 +13,14 @@ import numpy as np
 
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_ids
-from vertexflow.io.columns import Shape, choose_columns
+from vertexflow.io.columns import Columns, Shape, choose_columns
 from vertexflow.io.display import listed
 from vertexflow.io.options import Column, ReadOptions
 
 
 def frame_edges(
     frame: Any, source: Column | None, target: Column | None, weight: Column | None, unweighted: bool
-) -> tuple[Any, Any, Any]:
+) -> tuple[tuple[Any, Any, Any], Columns]:
     names, columns = _named_columns(frame)
     firsts = [np.asarray(column[:1]).tolist() for column in columns]
     numeric = frozenset(i for i, first in enumerate(firsts) if all(isinstance(one, Real) for one in first))
@@ -31,11 +31,8 @@ def frame_edges(
     except InputError as error:
         present = f" (the frame has {listed(names)})" if names and "the columns are" not in str(error) else ""
         raise InputError(str(error).replace("--", "") + present) from None
-    return (
-        columns[chosen.source],
-        columns[chosen.target],
-        None if chosen.weight is None else columns[chosen.weight],
-    )
+    weights = None if chosen.weight is None else columns[chosen.weight]
+    return (columns[chosen.source], columns[chosen.target], weights), chosen
 
 
 def matrix_edges(matrix: Any, directed: bool, ids: Any, unweighted: bool) -> dict[str, Any]:

@@ -49,6 +49,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.weight is not None and self.unweighted:
             raise InputError("--weight and --unweighted contradict each other; give one")
+        if not isinstance(self.header, bool | None):  # in pandas, header=0 means that there is one
+            raise InputError(f"header must be True, False or None, not {self.header!r}")
 
     @property
     def columns(self) -> list[Column]:

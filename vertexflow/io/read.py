@@ -8,11 +8,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from vertexflow.edges.builder import GraphBuilder
 from vertexflow.errors import InputError
 from vertexflow.graph import Graph
 from vertexflow.io.options import Column, ReadOptions, Where, conditions
-from vertexflow.io.stream import EdgeStream, Paths
+from vertexflow.io.stream import EdgeStream, Paths, as_paths
+from vertexflow.io.summary import LoadFacts
 
 
 def read_graph(
@@ -42,7 +45,7 @@ def read_graph(
     options = ReadOptions(
         source, target, weight, unweighted, undirected, conditions(where), vertices, header, encoding, format
     )
-    paths = paths if isinstance(paths, str | os.PathLike) else list(paths)
+    paths = as_paths(paths)
     if store := store_among(paths):
         from vertexflow.store.graph import StoredGraph
 
@@ -56,15 +59,27 @@ def read_graph(
     directed, facts = stream.directed, stream.reading.facts
     keep_duplicates = keep_duplicates and (directed or not stream.reading.lists_both_ends)
     graph = Graph(*builder.finish(directed, keep_duplicates, drop_self_loops, facts), directed, facts)
+    if graph.has_text_ids:
+        _note_comments_read_as_edges(graph.id_column, facts)
     graph.read_seconds = time.perf_counter() - started
     return graph
 
 
+def _note_comments_read_as_edges(ids: pl.Series, facts: LoadFacts) -> None:
+    """Below the first row, `# end` has the cells of an edge and so is one. Few who write it mean that."""
+    for mark in "#%":
+        for one in ids.slice(ids.search_sorted(mark), 1):
+            if one.partition(" ")[0] == mark:
+                facts.note(
+                    f"{one[:60]!r} is a vertex: a later comment with the table's number of cells is an edge"
+                )
+
+
 def store_among(paths: Paths) -> Path | None:
     """The store that `paths` name, if they name one."""
-    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    given = as_paths(paths)
     for path in given:
-        if isinstance(path, str | os.PathLike) and (folder := Path(path).expanduser()).is_dir():
+        if (folder := Path(path).expanduser()).is_dir():
             from vertexflow.store.folder import is_store
 
             if is_store(folder):

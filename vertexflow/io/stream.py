@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -120,12 +120,21 @@ class EdgeStream:
         return InputError(f"{name}: no row matches {asked}; {'; '.join(present)}")
 
 
+def as_paths(paths: Paths) -> list[str | os.PathLike[str]]:
+    """A frame or an open file also yields strings, but they are no paths."""
+    holds_data = any(hasattr(paths, name) for name in ("columns", "read", "edges"))
+    given = (
+        list(paths) if isinstance(paths, Iterable) and not (isinstance(paths, str) or holds_data) else [paths]
+    )
+    if not all(isinstance(path, str | os.PathLike) for path in given):
+        raise InputError("read_graph takes paths; for data in memory, use Graph.from_edges or from_frame")
+    return cast("list[str | os.PathLike[str]]", given)
+
+
 def _parts(paths: Paths) -> list[str | os.PathLike[str]]:
     """Each path, or for a folder its files in name order, without hidden ones and markers like `_SUCCESS`."""
     parts: list[str | os.PathLike[str]] = []
-    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        if not isinstance(path, str | os.PathLike):
-            raise InputError("read_graph takes paths; for data in memory, use Graph.from_edges or from_frame")
+    for path in as_paths(paths):
         if not (path and (folder := Path(path).expanduser()).is_dir()):
             parts.append(path)
             continue

@@ -22,7 +22,7 @@ class LoadFacts:
     rows_filtered: int = 0
     lines_skipped: int = 0
     weight_column: str | None = None
-    unused_column: int | None = None
+    unused_column: int | str | None = None
     notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:
@@ -36,8 +36,8 @@ class Summary:
     facts: LoadFacts
 
     @property
-    def unused_column(self) -> int | None:
-        """The position, from 1, of an unnamed column that may hold weights and was left unused."""
+    def unused_column(self) -> int | str | None:
+        """The name, or else the position from 1, of a column that may hold weights and was left unused."""
         return self.facts.unused_column
 
     @property

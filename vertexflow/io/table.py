@@ -18,6 +18,7 @@ from vertexflow.io.columns import Columns, choose_columns, holds_names
 from vertexflow.io.layout import Layout, check_titles, find_layout, is_number, is_tag
 from vertexflow.io.options import Reading, ReadOptions
 from vertexflow.io.source import Block, Source
+from vertexflow.io.summary import LoadFacts
 
 
 def read_table(source: Source, reading: Reading) -> Iterator[Edges]:
@@ -94,6 +95,10 @@ class Doubt:
         """Yield the row if it proved to be data."""
         source, layout = self._source, self._layout
         if self._recurs and layout.rows:
+            facts, mistaken = self._reading.facts, LoadFacts()
+            columns_of(source, layout, self._reading.options).describe(mistaken)
+            facts.notes = [note for note in facts.notes if note not in mistaken.notes]
+            facts.unused_column = None
             columns = columns_of(source, replace(layout, header=None), self._reading.options)
             block = source.head_block(self._line, layout.rows[0].line)
             yield from table_edges(source, layout, columns, self._reading, [block])
