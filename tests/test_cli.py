@@ -12,6 +12,7 @@ import pytest
 
 from vertexflow import generate, plugins
 from vertexflow.cli import main
+from vertexflow.cli.progress import Progress
 
 COMMAND = [sys.executable, "-m", "vertexflow"]
 EDGES = "source,target\na,b\na,c\nb,c\nc,a\nd,c\n"
@@ -224,3 +225,41 @@ def test_ctrl_c_ends_the_run_and_writes_nothing():
     assert err.endswith(b"Interrupted.\n")
     assert b"Traceback" not in err
     assert not Path("out.csv").exists()
+
+
+def test_sssp_stops_at_a_column_that_may_hold_lengths(cli):
+    Path("roads.csv").write_text("src,dst,cost\na,b,5\n")
+    status, out, err = cli("sssp", "roads.csv", "--start", "a")
+    assert (status, out) == (2, "") and "--weight" in err and "--unweighted" in err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "pagerank edges.csv --warm-start table.csv --stats table.csv",
+        "pagerank edges.csv --partitioner table.csv --output table.csv",
+        "compare edges.csv --workers 2 --partitioner table.csv --stats table.csv",
+        "run edges.csv --program mine.py:Count --report mine.py",
+        "run edges.csv --program mine.py:Count --set total=table.csv --output table.csv",
+        "pagerank parts --output parts/ranks.csv",
+        "pagerank edges.csv --stats -",
+        "related edges.csv --seed-weights table.csv",
+    ],
+)
+def test_a_slip_in_the_options_changes_no_file(cli, folder, words):
+    Path("table.csv").write_text("a,0\nb,1\nc,0\nd,1\n")
+    Path("parts").mkdir()
+    Path("parts/1.csv").write_text(EDGES)
+
+    def files():
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    before = files()
+    status, _, err = cli(*words.split())
+    assert status == 2 and "vertices" not in err and files() == before
+
+
+def test_progress_counts_queries():
+    progress = Progress("Starting")
+    progress.superstep({"queries": 2048, "superstep": 7, "active": 0})
+    assert progress.text == "Answered 2,048 queries"

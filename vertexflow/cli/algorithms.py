@@ -26,6 +26,8 @@ def algorithm_command(name: str) -> click.Command:
     """The command for the function installed under this name, with options from its signature."""
     function = plugins.load("algorithms", name)
     options = options_of(function)
+    if name == "related":  # each seed is a query of its own, so a weight would mean nothing
+        options = [option for option in options if option.name != "seed_weights"]
     if name == "ppr":
         known = {option.name for option in options}
         options += [
@@ -78,6 +80,6 @@ def load_program(reference: str, settings: tuple[str, ...]) -> vf.Program:
         *WRITING,
     ],
 )
-def run(program: str, settings: tuple[str, ...], **values: Any) -> None:
+def run(**values: Any) -> None:
     """Run a vertex program of your own."""
-    run_job(values, functools.partial(vf.run, program=load_program(program, settings)))
+    run_job(values, functools.partial(vf.run, program=load_program(values["program"], values["settings"])))

@@ -4,28 +4,37 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import vertexflow as vf
+from vertexflow import machine
 from vertexflow.cli.options import READING, RUNNING, given
 from vertexflow.cli.progress import Progress
 from vertexflow.cli.ranks import is_first_rank
+from vertexflow.io.summary import counted
 from vertexflow.report.terminal import format_table, say
 
 if TYPE_CHECKING:
     import polars as pl
 
 ROWS_ON_A_TERMINAL = 20
+_INPUTS = ("files", "vertices", "seed_weights", "each", "partitioner", "program", "settings")
 
 
 def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
     """Run `algorithm(graph, **running options)` as the shared options in `values` ask."""
     check_outputs(values)
-    graph = read(values)
-    with Progress("Starting", hidden=bool(values["interpreted"])) as progress:
+    with contextlib.ExitStack() as stack:
+        if 1 < (values["workers"] or 0) <= machine.available_cpus() and machine.mpi_ranks() <= 1:
+            from vertexflow.runtime.supervisor import launching_early
+
+            stack.enter_context(launching_early(values["workers"]))
+        graph = read(values)
+        progress = stack.enter_context(Progress("Starting", hidden=bool(values["interpreted"])))
         options = {"progress": progress.superstep, **given(values, RUNNING)}
         if values["report"]:
             from vertexflow.report.recording import record
@@ -60,15 +69,24 @@ def check_outputs(values: Mapping[str, Any]) -> None:
     """Refuse, before any work, an output that cannot be written or that would replace an input."""
     from vertexflow.io.write import SUFFIXES, check_output
 
-    inputs = [*values.get("files", ()), *(values.get(name) for name in ("vertices", "seed_weights", "each"))]
-    taken = {Path(path).expanduser().resolve(): "an input" for path in inputs if path}
+    taken = {path: "an input" for name in _INPUTS for path in _paths(values.get(name))}
+    earlier_result = _paths(values.get("warm_start"))  # which the new result, and only that, may replace
     for name in "output", "stats", "report":
         if values.get(name) is not None:
             check_output(values[name], SUFFIXES if name == "output" else None)
             path = Path(values[name]).expanduser().resolve()
-            if path in taken:
-                raise vf.InputError(f"--{name} {values[name]} would overwrite {taken[path]}")
+            if path in taken or (path in earlier_result and name != "output"):
+                raise vf.InputError(f"--{name} {values[name]} would overwrite {taken.get(path, 'an input')}")
+            if path.parent in _paths(values.get("files")):
+                raise vf.InputError(f"--{name} {values[name]} would become part of the folder that is read")
             taken[path] = f"--{name}"
+
+
+def _paths(value: str | tuple[str, ...] | None) -> set[Path]:
+    """The files that an option may name: as they stand, in `path.py:Name`, or in `NAME=path`."""
+    texts = [value] if isinstance(value, str) else value or ()
+    forms = {form for text in texts for form in (text, text.rpartition(":")[0], text.partition("=")[2])}
+    return {Path(path).resolve() for path in map(os.path.expanduser, forms) if os.path.exists(path)}
 
 
 def read(values: dict[str, Any]) -> vf.Graph:
@@ -92,9 +110,9 @@ def write(
             pending.enter_context(atomic(values["report"])).write_text(html, encoding="utf-8")
         if values.get("output"):
             guarded = write_table(rows, values["output"])
-            say(f"Wrote {len(rows):,} rows to {values['output']}.")
+            say(f"Wrote {counted(len(rows), 'row')} to {values['output']}.")
             if guarded:
-                say(f"Guarded {guarded:,} ids with a leading ' so that no spreadsheet runs them as formulas.")
+                say(f"Guarded {counted(guarded, 'id')} with a leading ' against spreadsheet formulas.")
 
 
 def page(*contents: Any) -> str:
@@ -111,11 +129,11 @@ def print_tsv(rows: pl.DataFrame) -> None:
 
 
 def _run_summary(stats: Mapping[str, Any]) -> str:
-    line = f"Ran {stats['supersteps']:,} supersteps in {stats['seconds']['compute']:.2f} s"
+    line = f"Ran {counted(stats['supersteps'], 'superstep')} in {stats['seconds']['compute']:.2f} s"
     if stats["workers"] > 1:
         line += (
             f" on {stats['workers']} workers ({stats['partitioner']}): "
-            f"{stats['cut_edges']:,} cut edges, {stats['traffic']['bytes']:,} bytes sent"
+            f"{counted(stats['cut_edges'], 'cut edge')}, {stats['traffic']['bytes']:,} bytes sent"
         )
     if stats.get("resumed_from"):
         line += f". Resumed from a checkpoint after {stats['resumed_from']:,} of them"

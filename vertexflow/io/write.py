@@ -25,6 +25,8 @@ PLAIN_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 def check_output(path: str | os.PathLike[str], suffixes: tuple[str, ...] | None = SUFFIXES) -> None:
     """Refuse a path that could not be written, before any work is spent on its contents."""
     path = Path(path).expanduser()
+    if str(path) == "-":
+        raise InputError("cannot write -: name a file. Without --output, the rows go to standard output")
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
     if suffixes and path.suffix.lower() not in suffixes:
