@@ -1,0 +1,156 @@
+"""Pregel as the paper has it, in dicts and lists. It shares nothing with the engine but the declarations."""
+
+import functools
+import math
+import operator
+from collections import defaultdict
+
+import numpy as np
+
+import vertexflow as vf
+
+REDUCTIONS = {"sum": operator.add, "min": min, "max": max}
+
+
+def nothing(reduction, kind):
+    if hasattr(kind, "_fields"):
+        return kind(*[0] * len(kind._fields))
+    greatest = math.inf if kind is float else 2**63 - 1
+    return {"min": greatest, "max": -greatest - 1}.get(reduction, 0)
+
+
+class Aggregator:
+    def __init__(self, declared):
+        self.declared, self.added = declared, defaultdict(list)
+        self.finish()
+
+    def add(self, amount):
+        for item, part in enumerate(np.atleast_1d(amount).tolist()):
+            self.add_at(item, part)
+
+    def add_at(self, item, amount):
+        self.added[item].append(amount)
+
+    def finish(self):
+        how = self.declared
+        totals = [
+            functools.reduce(REDUCTIONS[how.reduce], self.added[item], nothing(how.reduce, how.type))
+            for item in range(how.size or 1)
+        ]
+        self.value = totals if how.size else totals[0]
+        if not how.cumulative:
+            self.added.clear()
+
+
+class Vertex:
+    def __init__(self, run, index, arcs):
+        self.run, self.index, self.awake, self.retired, self.ran = run, index, False, False, False
+        self.out_edges = [(b, weight) for a, b, weight in arcs if a == index]
+        self.in_edges = [(a, weight) for a, b, weight in arcs if b == index]
+        self.out_neighbors, self.in_neighbors = ([u for u, _ in e] for e in (self.out_edges, self.in_edges))
+        self.neighbors = sorted({*self.out_neighbors, *self.in_neighbors} - {index})
+        self.out_degree, self.in_degree = len(self.out_edges), len(self.in_edges)
+        self.out_weight = sum(weight for _, weight in self.out_edges)
+
+    @property
+    def edges(self):
+        return {
+            "out": self.out_edges,
+            "in": self.in_edges,
+            "both": self.out_edges + self.in_edges if self.run.case.directed else self.out_edges,
+            "neighbors": [(u, 1.0) for u in self.neighbors],
+        }[self.run.program.direction]
+
+    @property
+    def degree(self):
+        return len(self.edges)
+
+    @property
+    def has_message(self):
+        return bool(self.messages)
+
+    @property
+    def message(self):
+        declared = self.run.program.message
+        if not self.messages:
+            return nothing(declared.combine, declared.type)
+        return functools.reduce(REDUCTIONS.get(declared.combine, declared.combine), self.messages)
+
+    def broadcast(self, value):
+        for target, weight in self.edges:
+            self.run.mail.append((self.index, target, self.run.program.along(value, weight), "broadcast"))
+
+    def send(self, target, value):
+        self.run.mail.append((self.index, target, value, "letter"))
+
+    def vote_to_halt(self):
+        self.awake = False
+
+    def retire(self):
+        self.awake, self.retired = False, True
+
+
+class Simulation:
+    """One whole run. `steps` holds what each superstep should count, with `values` for each pure routing."""
+
+    def __init__(self, case, kind, given, start=None):
+        self.case, self.program, self.steps = case, kind(**given), []
+        program, arcs = self.program, case.arcs()
+        self.vertices = [Vertex(self, index, arcs) for index in range(case.size)]
+        for name, field in kind.declared(vf.State).items():
+            for v in self.vertices:
+                first = given.get(name, field.initial)
+                if not np.isscalar(first):
+                    first = first.get(v.index, field.initial) if isinstance(first, dict) else first[v.index]
+                setattr(v, name, np.full(field.size, first, field.type) if field.size else first)
+        self.aggregators = {name: Aggregator(how) for name, how in kind.declared(vf.Aggregator).items()}
+        vars(program).update(self.aggregators, superstep=0, num_vertices=case.size, active=0)
+        program.stop, program.wake_all = lambda: setattr(self, "stopped", True), self.wake_all
+        self.stopped, self.mail = False, []
+        if isinstance(start, dict):
+            self.mail = [(None, target, value, None) for target, value in start.items()]
+        else:
+            for v in self.vertices:
+                v.awake = start is None or v.index in start
+        while self.superstep():
+            program.superstep += 1
+
+    def wake_all(self):
+        self.woken = True
+        for v in self.vertices:
+            v.awake = not v.retired
+
+    def superstep(self):
+        program, inboxes = self.program, defaultdict(list)
+        for _, target, value, _ in self.mail:
+            inboxes[target].append(value)
+        self.mail, self.woken = [], False
+        running = [v for v in self.vertices if v.awake or (v.index in inboxes and not v.retired)]
+        for v in running:
+            v.awake, v.ran, v.messages = True, True, inboxes[v.index]
+            program.compute(v)
+        for aggregator in self.aggregators.values():
+            aggregator.finish()
+        totals = {name: aggregator.value for name, aggregator in self.aggregators.items()}
+        self.steps.append({"active": len(running), **totals, **self.traffic()})
+        program.active = len(running)
+        program.idle = not (self.mail or any(v.awake for v in self.vertices))
+        program.master()
+        return not self.stopped and (self.woken or not program.idle)
+
+    def traffic(self):
+        owner = self.case.owners
+        crossing = [(a, b, how) for a, b, _, how in self.mail if owner[a] != owner[b]]
+        edges, letters = (
+            [(a, b) for a, b, how in crossing if how == kind] for kind in ("broadcast", "letter")
+        )
+        posted = len({(owner[a], b) for a, b in letters} if self.program.message.combine else letters)
+        values = {
+            "raw": len(edges) + posted,
+            "combine": len({(owner[a], b) for a, b in edges}) + posted,
+            "mirror": len({(a, owner[b]) for a, b in edges}) + posted,
+        }
+        return {"messages": len(crossing), "values": values}
+
+    def field(self, name):
+        return np.array([getattr(v, name) for v in self.vertices]).tolist()
