@@ -91,7 +91,9 @@ class RankComparison:
 
     def movers(self, k: int = 10, *, within: int = 50) -> list[Move]:
         """The k vertices whose place changed most, of those in the top `within` of either ranking."""
-        before, after = (np.argsort(-scores, kind="stable").argsort() + 1 for scores in (self.before, self.after))
+        before, after = (
+            np.argsort(-scores, kind="stable").argsort() + 1 for scores in (self.before, self.after)
+        )
         (near,) = np.nonzero(np.minimum(before, after) <= within)
         rows = near[np.argsort(-np.abs(before - after)[near], kind="stable")[:k]]
         return list(map(Move, self.ids[rows].tolist(), before[rows].tolist(), after[rows].tolist()))

@@ -33,6 +33,8 @@ def related(
     check_push(held, damping, epsilon, tol)
     if top < 1:
         raise vf.InputError(f"top must be at least 1, not {top}")
+    if isinstance(seeds, tuple) and any(map(np.ndim, seeds)):
+        raise vf.InputError("related runs one query for each seed, so it takes ids without weights")
     indices = np.arange(held.num_vertices) if seeds is None else held.index_of(seeds, "seed")
     distinct = held.ids_at(list(dict.fromkeys(indices.tolist())))
     with vf.engine_for(graph, options) as (engine, run_options):

@@ -53,10 +53,10 @@ def sssp(graph: vf.Graph | vf.Engine, start: Any, **options: Unpack[vf.RunOption
     {'a': 0.0, 'b': 1.0, 'c': 3.0}
     """
     held = vf.graph_of(graph)
-    if held.summary.unused_column:
+    if column := held.summary.unused_column:
         raise vf.InputError(
-            "the file has a third column that may or may not hold lengths: "
-            "pass --weight 3 to use it, or --unweighted to count hops"
+            f"column {column!r} may or may not hold lengths: "
+            f"give --weight {column!r} to use it, or --unweighted to count hops"
         )
     return vf.run(graph, ShortestPaths(least_stride=_stride(held)), start={start: 0.0}, **options)
 

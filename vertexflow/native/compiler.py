@@ -97,6 +97,7 @@ def compile_kernel(
     function: Callable[..., Any], parameters: Sequence[tuple[np.dtype[Any], int]]
 ) -> MachineCode:
     """Compile `function` to read its arguments from 64-bit words: a scalar, or an address and a shape."""
+    logging.getLogger("vertexflow").info("Compiling the engine's loops, once for this machine")
     jitted = Jitter(**UNCHECKED, _nrt=False)(function)
     kinds = [
         types.Array(numba.from_dtype(t), ndim, "C") if ndim else numba.from_dtype(t) for t, ndim in parameters
@@ -154,7 +155,6 @@ def _unoptimised() -> Iterator[None]:
 
 def emit_entry(call: Any) -> MachineCode:
     """Compile the intrinsic `call(address) -> int64`, and keep only what it reaches."""
-    logging.getLogger("vertexflow").info("Compiling, once for this machine")
     entry = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)(lambda address: call(address))
     with warnings.catch_warnings(), _unoptimised():
         warnings.simplefilter("ignore", numba.NumbaWarning)
