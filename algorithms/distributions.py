@@ -1,4 +1,4 @@
-"""Seeds, dangling distributions and warm starts, from the forms users give to checked probabilities."""
+"""Seeds and dangling distributions, from the forms users give to checked probabilities."""
 
 import math
 from collections.abc import Mapping
@@ -22,14 +22,14 @@ class Distribution(NamedTuple):
 
 def distribution(graph: vf.Graph, given: Any, role: str) -> Distribution:
     """From an id, a list of ids, a dict of weights by id, an `(ids, weights)` pair or a Result."""
-    ids, weights = _ids_and_weights(given, role)
+    ids, weights = ids_and_weights(given, role)
     indices = graph.index_of(ids, role)
     if weights is None:
         indices = np.unique(indices) if len(indices) > 1 else indices
         if not len(indices):
             raise vf.InputError(f"there must be at least one {role}")
         return Distribution(indices, np.full(len(indices), 1 / len(indices)))
-    _check(ids, weights, role)
+    check_weights_by_id(ids, weights, role)
     if not weights.any():
         raise vf.InputError(f"at least one {role} must have a weight above 0")
     distinct, which = np.unique(indices[weights > 0], return_inverse=True)
@@ -52,21 +52,7 @@ def restarts(graph: vf.Graph, seeds: Any, dangling: Any) -> tuple[Any, Any]:
     return teleport, teleport if dangling == "teleport" else uniform
 
 
-def warm_ranks(graph: vf.Graph, earlier: Any) -> tuple[NDArray[Any], float]:
-    """Earlier scores matched by id, with 0 for a new vertex, and the share of vertices that matched."""
-    ids, scores = _ids_and_weights(earlier, "warm start")
-    if scores is None:
-        raise vf.InputError("a warm start must be a result, a dict of scores by id, or an (ids, scores) pair")
-    _check(ids, scores, "warm start vertex")
-    same_graph = isinstance(earlier, vf.Result) and earlier.graph is graph and earlier.indices is None
-    indices = np.arange(graph.num_vertices) if same_graph else graph.find(ids)
-    ranks, matched = np.zeros(graph.num_vertices), np.zeros(graph.num_vertices, bool)
-    ranks[indices[indices >= 0]] = scores[indices >= 0] / (scores.max(initial=0) or 1)
-    matched[indices[indices >= 0]] = True
-    return ranks, float(matched.mean())
-
-
-def _ids_and_weights(given: Any, role: str) -> tuple[Any, NDArray[Any] | None]:
+def ids_and_weights(given: Any, role: str) -> tuple[Any, NDArray[Any] | None]:
     ids: Any
     weights: Any
     if isinstance(given, vf.Result):
@@ -93,7 +79,7 @@ def _ids_and_weights(given: Any, role: str) -> tuple[Any, NDArray[Any] | None]:
     return ids, numbers
 
 
-def _check(ids: Any, weights: NDArray[Any], role: str) -> None:
+def check_weights_by_id(ids: Any, weights: NDArray[Any], role: str) -> None:
     for at in np.flatnonzero(~(weights >= 0) | np.isinf(weights))[:1].tolist():
         raise vf.InputError(
             f"{role} {str(list(ids)[at])!r} has the weight {weights[at]}: it must be finite and not negative"

@@ -3,15 +3,13 @@
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
-import numpy as np
-
 import vertexflow as vf
 
 from .acceleration import AcceleratedPageRank
 from .accuracy import check_damping, check_tol, step_rounding
-from .bfs import BreadthFirstSearch
-from .distributions import restarts, warm_ranks
+from .distributions import restarts
 from .power_iteration import PageRank
+from .warm_start import warm_ranks
 
 DEFAULT_TOL = 1e-9
 
@@ -53,7 +51,9 @@ def pagerank(
         rounding = step_rounding(held, engine.workers)
         if iterations is None:
             check_tol(tol, damping, rounding)
-        first, notes = (teleport, ()) if warm_start is None else _warm(engine, warm_start, teleport, landing)
+        first, notes = (
+            (teleport, ()) if warm_start is None else warm_ranks(engine, warm_start, teleport, landing)
+        )
         cap = max_iterations if iterations is None else iterations
         program = AcceleratedPageRank if solver == "auto" and iterations is None else PageRank
         if program is AcceleratedPageRank and not engine.fits(program(teleport=teleport, landing=landing)):
@@ -102,18 +102,3 @@ def _check(
     for name, value in {"tol": tol, "max_iterations": max_iterations, "a warm start": warm_start}.items():
         if iterations is not None and value is not None:
             raise vf.InputError(f"iterations is an exact number of steps, so it cannot go with {name}")
-
-
-def _warm(engine: vf.Engine, earlier: Any, teleport: Any, landing: Any) -> tuple[Any, tuple[str, ...]]:
-    """The first ranks, and a note on how many were known."""
-    ranks, matched = warm_ranks(engine.graph, earlier)
-    if np.ndim(teleport) and np.ndim(landing):
-        # Rank that starts out of the surfer's reach would only fade, and it must end as exactly 0.
-        sources = engine.graph.ids_at(np.flatnonzero(teleport + landing))
-        ranks[np.isinf(engine.run(BreadthFirstSearch(), start=dict.fromkeys(sources.tolist(), 0)).values)] = 0
-    if ranks.any():
-        ranks *= matched / ranks.sum()
-        ranks += (1 - matched) * teleport
-    return ranks / ranks.sum() if ranks.any() else teleport, (
-        f"warm start: {matched:.1%} of the vertices matched",
-    )

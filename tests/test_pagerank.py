@@ -81,6 +81,11 @@ def test_what_the_seeds_cannot_reach_scores_exactly_zero(case, data):
             assert not any(score for vertex, score in scores.items() if vertex not in reached)
 
 
+def test_a_warm_start_leaves_nothing_behind_an_edge_of_weight_zero():
+    graph = vf.Graph.from_edges(["s", "s", "x"], ["s", "x", "x"], weights=[1, 0, 1])
+    assert pagerank(graph, seeds=["s"], warm_start=pagerank(graph))["x"] == 0
+
+
 @given(cases(workers=(1, 2)), st.data())
 @settings(max_examples=15)
 def test_a_mix_of_topics_equals_a_direct_run(case, data):
