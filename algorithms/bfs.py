@@ -26,12 +26,14 @@ class BreadthFirstSearch(vf.Program):
         if v.untold:
             v.broadcast(int(v.distance) + 1)
             v.untold = False
-        v.retire() if v.distance <= self.superstep else v.vote_to_halt()
+        v.vote_to_halt()
+        if v.distance <= self.superstep:  # no shorter way can still be found
+            v.retire()
 
     def master(self) -> None:
         # While the frontier of a deep graph is thin, take several levels in a superstep.
         thin = self.superstep >= 16 and self.active < 32_768
-        self.stride = self.stride * 1.25 if thin else max(1, self.stride * 0.8)
+        self.stride = min(self.stride * 1.25, self.num_vertices) if thin else max(1, self.stride * 0.8)
         self.early, self.horizon = self.stride > 1, self.horizon + self.stride
 
 

@@ -40,8 +40,8 @@ class ShortestPaths(vf.Program):
         return message + weight
 
     def master(self) -> None:
-        self.stride = max(self.least_stride, self.stride * (1.25 if self.active < BUSY else 0.5))
         if self.nearest_untold.value < math.inf:
+            self.stride = max(self.least_stride, self.stride * (1.25 if self.active < BUSY else 0.5))
             self.horizon = max(self.horizon, self.nearest_untold.value + self.stride)
 
 

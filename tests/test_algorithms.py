@@ -7,10 +7,12 @@ import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from scipy.sparse import csgraph
 from strategies import cases
 from vertexflow.algorithms import bfs, cdlp, hits, kcore, lcc, sssp, wcc
 
 import vertexflow as vf
+from vertexflow import generate
 
 
 def distances(found, size):
@@ -108,3 +110,15 @@ def test_sssp_refuses_to_guess_at_an_unnamed_column(tmp_path):
         sssp(vf.read_graph(tmp_path / "edges.txt"), start=1)
     assert sssp(vf.read_graph(tmp_path / "edges.txt", weight=3), start=1)[3] == 12
     assert sssp(vf.read_graph(tmp_path / "edges.txt", unweighted=True), start=1)[3] == 2
+
+
+@pytest.mark.parametrize("partitioner", ["range", "hash"])
+def test_a_deep_graph_on_which_workers_run_ahead(partitioner):
+    sources, targets, _ = generate.grid(6400).edges()
+    graph = vf.Graph.from_edges(sources, targets, np.random.default_rng(0).random(len(sources)))
+    matrix = graph.to_scipy()
+    with vf.Engine(graph, workers=2, partitioner=partitioner) as engine:
+        assert np.array_equal(bfs(engine, 70).values, csgraph.dijkstra(matrix, indices=70, unweighted=True))
+        assert sssp(engine, 70).values == pytest.approx(csgraph.dijkstra(matrix, indices=70), rel=1e-13)
+        _, components = csgraph.connected_components(matrix)
+        assert np.array_equal(wcc(engine).values, np.unique(components, return_index=True)[1][components])

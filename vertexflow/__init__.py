@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from vertexflow.program import State as State
     from vertexflow.program import VertexIndex as VertexIndex
     from vertexflow.result import Result as Result
+    from vertexflow.runtime.loops.vertex import Vertex as Vertex
     from vertexflow.runtime.stats import add_stats as add_stats
-    from vertexflow.runtime.vertex import Vertex as Vertex
     from vertexflow.store.build import partition as partition
 
 # Names load on first use, so that `--help` and each worker process import only what they need.
@@ -48,7 +48,7 @@ _NAMES = {
     "program": ["Aggregator", "Input", "Message", "Program", "State", "VertexIndex"],
     "result": ["Result"],
     "runtime.stats": ["add_stats"],
-    "runtime.vertex": ["Vertex"],
+    "runtime.loops.vertex": ["Vertex"],
     "store.build": ["partition"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}

@@ -218,8 +218,8 @@ def graph_of(source: Graph | Engine) -> Graph:
         return source.graph
     if not isinstance(source, Graph):
         raise InputError(
-            f"Expected a vf.Graph or a vf.Engine, not {type(source).__name__}: "
-            "see vf.read_graph and vf.Graph.from_edges"
+            f"Expected a vf.Graph or a vf.Engine, not {type(source).__module__}.{type(source).__name__}: "
+            "see vf.read_graph, and vf.Graph.from_edges, from_frame, from_networkx and the like"
         )
     return source
 

@@ -14,7 +14,7 @@ import numpy as np
 from vertexflow.errors import InputError
 
 if TYPE_CHECKING:
-    from vertexflow.runtime.vertex import Vertex
+    from vertexflow.runtime.loops.vertex import Vertex
 
 Direction = Literal["out", "in", "both", "neighbors"]
 Reduction = Literal["sum", "min", "max"]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from vertexflow.native.machine_code import MachineCode
-from vertexflow.runtime.binding import Binding
+from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.shard import Array
 
 

@@ -8,7 +8,7 @@ from vertexflow import machine
 from vertexflow.errors import InputError
 from vertexflow.native.view import dtype_of
 from vertexflow.program import Input, Message, Program, State
-from vertexflow.runtime.binding import storage_of
+from vertexflow.runtime.loops.binding import storage_of
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph

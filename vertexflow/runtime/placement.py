@@ -11,8 +11,8 @@ from vertexflow.errors import InputError
 from vertexflow.native.kernel import kernel
 from vertexflow.native.view import dtype_of
 from vertexflow.program import State, VertexIndex
-from vertexflow.runtime.binding import Binding, storage_of
 from vertexflow.runtime.job import Outcome, Start, Values
+from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.shard import Array, Directory
 
 if TYPE_CHECKING:

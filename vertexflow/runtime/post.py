@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.runtime import loop as step
-from vertexflow.runtime import messages
 from vertexflow.runtime.links import Links
+from vertexflow.runtime.loops import messages
+from vertexflow.runtime.loops import registers as step
 from vertexflow.runtime.shard import Array
 from vertexflow.runtime.workspace import Workspace
 

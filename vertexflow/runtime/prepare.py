@@ -13,8 +13,8 @@ from vertexflow.errors import InputError
 from vertexflow.options import PerRun
 from vertexflow.program import Input, Program, State, VertexIndex
 from vertexflow.runtime import placement
-from vertexflow.runtime.binding import OPTIONAL_VERBS, Binding
 from vertexflow.runtime.job import Job
+from vertexflow.runtime.loops.binding import OPTIONAL_VERBS, Binding
 from vertexflow.runtime.program_code import compiled, reach_of
 from vertexflow.runtime.shard import Directory
 from vertexflow.runtime.topology import DIRECTIONS

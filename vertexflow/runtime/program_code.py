@@ -19,9 +19,8 @@ from vertexflow.native import machine_code
 from vertexflow.native.references import Reach
 from vertexflow.native.view import dtype_of
 from vertexflow.program import Aggregator, Message, Program, State
-from vertexflow.runtime.binding import Binding
+from vertexflow.runtime.loops.binding import Binding
 
-_COMPILED_MODULES = "aggregators", "binding", "loop", "messages", "vertex"
 _last_walk: tuple[list[Any], Reach] | None = None
 
 
@@ -86,7 +85,7 @@ def compiled(
 
 @functools.cache
 def _runtime_digest() -> str:
-    sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _COMPILED_MODULES)
+    sources = (path.read_bytes() for path in sorted(Path(__file__).with_name("loops").glob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()
 
 

@@ -15,9 +15,9 @@ import numpy as np
 
 from vertexflow.errors import InputError, RunError
 from vertexflow.program import VertexIndex
-from vertexflow.runtime.binding import Binding
 from vertexflow.runtime.job import Job, Outcome, Start
 from vertexflow.runtime.links import Links
+from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.placement import as_messages
 from vertexflow.runtime.shard import Array
 from vertexflow.runtime.supersteps import Step, Supersteps

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.runtime import loop as step
+from vertexflow.runtime.loops import registers as step
 from vertexflow.runtime.shard import Array
 from vertexflow.runtime.supersteps import Step, Supersteps
 from vertexflow.runtime.topology import DIRECTIONS

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from vertexflow.errors import InputError
-from vertexflow.runtime import loop as step
 from vertexflow.runtime import wire
 from vertexflow.runtime.failure import program_failed
 from vertexflow.runtime.links import Links
+from vertexflow.runtime.loops import registers as step
 from vertexflow.runtime.post import Post
 from vertexflow.runtime.shard import Array
 from vertexflow.runtime.workspace import Workspace

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from vertexflow.native.machine_code import Function
-from vertexflow.runtime import loop as step
 from vertexflow.runtime.job import Job, Outcome
+from vertexflow.runtime.loops import registers as step
 from vertexflow.runtime.post import Post
 from vertexflow.runtime.queries import Queries
 from vertexflow.runtime.routing import Routing

@@ -9,11 +9,11 @@ import numpy as np
 from vertexflow import machine
 from vertexflow.errors import InputError
 from vertexflow.native.view import Frame, dtype_of
-from vertexflow.runtime import loop
-from vertexflow.runtime.aggregators import Total
-from vertexflow.runtime.binding import Binding, storage_of
 from vertexflow.runtime.failure import program_failed
 from vertexflow.runtime.links import Links
+from vertexflow.runtime.loops import registers
+from vertexflow.runtime.loops.aggregators import Total
+from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.shard import Array, or_empty
 from vertexflow.runtime.topology import DIRECTIONS, Topology
@@ -48,7 +48,7 @@ class Workspace:
         except Exception as error:
             where = (
                 self.topology.indices.item(self.loop.slot)
-                if operation == loop.COMPUTE
+                if operation == registers.COMPUTE
                 else "delivering messages"
             )
             raise program_failed(error, self.loop.superstep, where) from error
@@ -160,7 +160,7 @@ class Workspace:
         return self.frame.arrays[f"v.{self.binding.main_field}"]
 
     def touched_slots(self) -> Array:
-        return np.flatnonzero(self.frame.arrays["status"][: self.topology.size] & loop.TOUCHED)
+        return np.flatnonzero(self.frame.arrays["status"][: self.topology.size] & registers.TOUCHED)
 
     def final(self) -> dict[str, Any]:
         """The parameters and aggregators as they stand."""
@@ -178,8 +178,8 @@ class Workspace:
 
     def wake_all(self) -> None:
         status = self.frame.arrays["status"][: self.topology.size]
-        wakeable = status < loop.RETIRED  # the highest bit
-        status |= wakeable.view(np.uint8) * np.uint8(loop.AWAKE | loop.TOUCHED)
+        wakeable = status < registers.RETIRED  # the highest bit
+        status |= wakeable.view(np.uint8) * np.uint8(registers.AWAKE | registers.TOUCHED)
         self.loop.awake = np.count_nonzero(wakeable)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vertexflow.native.view import Column, Scalar, View, Zipped
-from vertexflow.runtime.loop import RETIRED
+from vertexflow.runtime.loops.registers import RETIRED
 
 
 class Edges(View):

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vertexflow.native.view import Column, Scalar, dtype_of
-from vertexflow.runtime.loop import MAIL, NOBODY, Loop
+from vertexflow.runtime.loops.loop import Loop
+from vertexflow.runtime.loops.registers import MAIL, NOBODY
 
 FULL = "the messages of one superstep do not fit in memory: combine them, or use more machines"
 

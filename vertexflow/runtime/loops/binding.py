@@ -11,11 +11,11 @@ import numpy as np
 from vertexflow.errors import InputError
 from vertexflow.native.view import Column, Constant, Element, Part, Refused, Scalar, Vector, View, dtype_of
 from vertexflow.program import Aggregator, Direction, Input, Message, Program, State, VertexIndex
-from vertexflow.runtime import messages
-from vertexflow.runtime.aggregators import aggregator_view
-from vertexflow.runtime.loop import Loop
+from vertexflow.runtime.loops import messages
+from vertexflow.runtime.loops.aggregators import aggregator_view
+from vertexflow.runtime.loops.loop import Loop
+from vertexflow.runtime.loops.vertex import Edges, Vertex
 from vertexflow.runtime.topology import DIRECTIONS
-from vertexflow.runtime.vertex import Edges, Vertex
 
 _EDGE_USES: dict[Direction, set[str]] = {
     "out": {"out_neighbors", "out_edges"},

@@ -8,7 +8,7 @@ import numpy as np
 
 from vertexflow.native.view import Frame, Scalar, Vector, View
 from vertexflow.program import Aggregator
-from vertexflow.runtime.messages import REDUCTIONS, identity
+from vertexflow.runtime.loops.messages import REDUCTIONS, identity
 
 
 class _Number(View):

@@ -1,0 +1,85 @@
+"""Pulling: a receiver combines the broadcasts along its row."""
+
+import math
+from typing import Any
+
+from vertexflow.runtime.loops.registers import (
+    EVERYONE,
+    NOBODY,
+    SOME,
+    Registers,
+)
+
+LOOKAHEAD = 384  # edges: about what a load from main memory takes
+BLOCK = 32  # longer rows are summed in blocks, which keeps their rounding error small
+
+
+class Pulling(Registers):
+    def hears(self, row: int) -> bool:
+        if self.audible != NOBODY:
+            for edge in range(self.row_starts[row], self.row_starts[row + 1]):
+                if self.audible == EVERYONE or self.was_sent[self.row_columns[edge]]:
+                    return True
+        return False
+
+    def carried(self, edge: int) -> Any:
+        """The broadcast that arrives over an edge of a row."""
+        return self.heard[self.row_columns[edge]]
+
+    def pull(self, row: int) -> tuple[bool, Any]:
+        """Whether a row hears anything, and all of that combined."""
+        found, value = False, self.nothing
+        if self.audible == NOBODY:
+            return found, value
+        first, end = int(self.row_starts[row]), int(self.row_starts[row + 1])
+        if self.audible == EVERYONE and first < end:
+            found, value = True, self.carried(first)
+            if end - first <= BLOCK:
+                # The CPU does not see far past a short row, so we start the loads of later rows for it.
+                ahead = LOOKAHEAD if end + LOOKAHEAD < self.row_edges else 0
+                self.heard.prefetch(self.row_columns[first + ahead])
+                for edge in range(first + 1, end):
+                    self.heard.prefetch(self.row_columns[edge + ahead])
+                    value = self.combine(value, self.carried(edge))
+            else:
+                value = self.pull_long(value, first + 1, end)
+        elif self.audible == SOME:
+            for edge in range(first, end):
+                if self.was_sent[self.row_columns[edge]]:
+                    value = self.combine(value, self.carried(edge)) if found else self.carried(edge)
+                    found = True
+        return found, value
+
+    def pull_long(self, value: Any, edge: int, end: int) -> Any:
+        # Four lanes hide the latency of combining. Blocks of about sqrt(length) limit how deep sums go.
+        block = max(256, int(math.sqrt(end - edge)))
+        while end - edge >= 4:
+            stop = min(edge + block, end) - 3
+            a, b, c, d = (
+                self.carried(edge),
+                self.carried(edge + 1),
+                self.carried(edge + 2),
+                self.carried(edge + 3),
+            )
+            edge += 4
+            while edge < stop:
+                a, b = self.combine(a, self.carried(edge)), self.combine(b, self.carried(edge + 1))
+                c, d = self.combine(c, self.carried(edge + 2)), self.combine(d, self.carried(edge + 3))
+                edge += 4
+            value = self.combine(value, self.combine(self.combine(a, b), self.combine(c, d)))
+        for last in range(edge, end):
+            value = self.combine(value, self.carried(last))
+        return value
+
+    def pull_exports(self) -> None:
+        if self.audible == SOME:
+            for slot in range(self.size):
+                self.crossing += self.was_sent[slot] * self.cut_degrees[slot]
+        for peer in range(self.workers):
+            first = at = self.exports[peer] - self.size
+            for row in range(self.exports[peer], self.exports[peer + 1]):
+                found, value = self.pull(row)
+                self.batch_slots[at] = row - self.exports[peer]
+                self.batch_values[at] = value
+                at += found
+            self.batch_counts[peer] = at - first

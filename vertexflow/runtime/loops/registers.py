@@ -1,0 +1,102 @@
+"""The numbers and arrays on which the loops work."""
+
+from typing import Any
+
+import numpy as np
+
+from vertexflow.native.view import Column, Scalar, View
+
+# What Python asks of `Loop.enter`.
+COMPUTE, PULL_EXPORTS, PUSH_BROADCASTS, IMPORT, QUEUE_AWAKE, MERGE_LETTERS, DELIVER_LETTERS, CLEAR = range(8)
+
+# A row's status bits.
+AWAKE = 1  # it has not voted to halt
+QUEUED = 2
+MAIL = 4  # its inbox holds something
+TOUCHED = 8  # it has run, so its state must be collected and reset
+LATER = 16  # it is listed to run in the next superstep
+RETIRED = 32  # no message reaches it
+
+# Whose broadcasts wait to be pulled.
+NOBODY, SOME, EVERYONE = range(3)
+
+
+class Registers(View):
+    operation = Scalar(int)
+    superstep = Scalar(int)
+    size = Scalar(int)  # the vertices that this worker owns
+    early = Scalar(bool)
+
+    # The vertex that is running.
+    slot = Scalar(int)
+    fate = Scalar(int)  # AWAKE, RETIRED, or 0 once it has voted to halt
+    has_mail = Scalar(bool)
+    has_sent = Scalar(bool)
+    has_read = Scalar(bool)
+    has_cut = Scalar(bool)  # its broadcast has reached an export
+
+    # Who runs.
+    sweeping = Scalar(bool)
+    status = Column(np.uint8)
+    queue = Column(np.uint32)  # a ring, read from `head` to `tail`
+    queue_mask = Scalar(int)
+    head = Scalar(int)
+    tail = Scalar(int)
+    later = Column(np.uint32)
+    touched = Column(np.uint32)
+    touched_count = Scalar(int)
+    retired = Scalar(int)
+
+    # Broadcasts.
+    sent = Column(np.uint8)  # beside `outbox`
+    senders = Column(np.uint32)
+    sender_count = Scalar(int)
+    audible = Scalar(int)
+    was_sent = Column(np.uint8)  # beside `heard`, the outbox that is being pulled from
+
+    # The Links.
+    row_starts = Column(np.uint32)
+    row_edges = Scalar(int)
+    row_columns = Column(np.uint32)
+    row_weights = Column(float)
+    column_starts = Column(np.uint32)
+    column_rows = Column(np.uint32)
+    column_weights = Column(float)
+    degrees = Column(np.uint32)
+    cut_degrees = Column(np.uint32)
+    workers = Scalar(int)
+    exports = Column(int)
+    export_peers = Column(np.uint32)
+
+    # Outgoing batches: each peer's part begins at its first export.
+    batch_counts = Column(int)
+    batch_slots = Column(np.uint32)
+
+    # One incoming batch.
+    arrived_count = Scalar(int)
+    arrived_first = Scalar(int)
+    arrived_slots = Column(np.uint32)
+
+    # Letters: messages to a named vertex.
+    letter_count = Scalar(int)
+    letter_positions = Column(np.uint32)
+
+    # Counted in each superstep.
+    active = Scalar(int)
+    awake = Scalar(int)
+    fanout = Scalar(int)  # edges that broadcasts have yet to follow
+    crossing = Scalar(int)  # messages on cut edges
+
+    # Declared for each program, because their types are the program's.
+    program: Any
+    vertex: Any
+    combine: Any
+    nothing: Any
+    message: Any
+    main_field: Any
+    outbox: Any
+    heard: Any
+    inbox: Any
+    batch_values: Any
+    arrived_values: Any
+    letter_values: Any
