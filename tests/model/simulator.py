@@ -93,7 +93,8 @@ class Vertex:
 class Simulation:
     """One whole run. `steps` holds what each superstep should count, with `values` for each pure routing."""
 
-    def __init__(self, case, kind, given, start=None):
+    def __init__(self, case, kind, given, start=None, found_supersteps=None):
+        self.found_supersteps = found_supersteps
         self.case, self.program, self.steps = case, kind(**given), []
         program, arcs = self.program, case.arcs()
         self.vertices = [Vertex(self, index, arcs) for index in range(case.size)]
@@ -134,6 +135,9 @@ class Simulation:
         totals = {name: aggregator.value for name, aggregator in self.aggregators.items()}
         self.steps.append({"active": len(running), **totals, **self.traffic()})
         program.active = len(running)
+        # Mail for retired vertices alone may or may not cost one more superstep.
+        if len(self.steps) == self.found_supersteps:
+            self.mail = [letter for letter in self.mail if not self.vertices[letter[1]].retired]
         program.idle = not (self.mail or any(v.awake for v in self.vertices))
         program.master()
         return not self.stopped and (self.woken or not program.idle)

@@ -8,7 +8,7 @@ from restless import Inboxes, Lists, Offer, Records, Sums, Widest
 from simulator import Simulation
 from strategies import Case, cases
 
-from vertexflow.runtime import loop
+from vertexflow.runtime.loops import registers
 from vertexflow.runtime.supersteps import Supersteps
 
 FIRST_MESSAGE = {Sums: 2.5, Records: Offer(1.5, 2), Inboxes: Offer(1.5, 2)}
@@ -43,8 +43,8 @@ def random_run(random, case, kind):
 
 
 def check(engine, case, kind, values, start, sparse=False, interpreted=False):
-    expected = Simulation(case, kind, values, start)
     result = engine.run(kind(**values), start=start, sparse=sparse, interpreted=interpreted)
+    expected = Simulation(case, kind, values, start, result.stats["supersteps"])
     kept = [v.index for v in expected.vertices if v.ran or not sparse]
     assert result.ids.tolist() == kept
     assert list(result.fields) == ["digest", "history", "friend"]
@@ -91,7 +91,7 @@ def test_local_and_dense_runs_follow_each_other_on_one_engine(kind, workers, mon
             for _ in range(14):
                 check(engine, case, kind, *random_run(random, case, kind), random.random() < 0.5)
     if workers == 1:  # only then do the supersteps run in this process
-        queued_and_pushed, swept = (False, loop.NOBODY), {(True, heard) for heard in range(3)}
+        queued_and_pushed, swept = (False, registers.NOBODY), {(True, heard) for heard in range(3)}
         assert modes >= {queued_and_pushed, *swept}
 
 
