@@ -38,7 +38,11 @@ def run_python(page):
             Path(saved[1]).write_text(block.lstrip())
         if ">>> " in block:
             examples = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
-            assert not doctest.DocTestRunner(optionflags=FLAGS).run(examples, clear_globs=False).failed
+            assert (
+                not doctest.DocTestRunner(verbose=False, optionflags=FLAGS)
+                .run(examples, clear_globs=False)
+                .failed
+            )
             names = examples.globs
         else:
             exec(compile(block, str(page), "exec"), names)
