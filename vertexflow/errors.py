@@ -21,7 +21,7 @@ class CompileError(InputError):
 
 
 class NotApplicable(InputError):
-    """A partitioner does not fit this graph or is not installed. `compare` leaves it out unless it is named."""
+    """A partitioner does not fit this graph or is not installed. `compare` skips it unless it is named."""
 
 
 class RunError(VertexflowError, RuntimeError):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vertexflow.errors import InputError
+from vertexflow.native.references import names_in
 from vertexflow.native.view import Column, Constant, Element, Part, Refused, Scalar, Vector, View, dtype_of
 from vertexflow.program import Aggregator, Direction, Input, Message, Program, State, VertexIndex
 from vertexflow.runtime.loops import messages
@@ -149,6 +150,7 @@ class Binding:
         columns = ["outbox", "heard", "inbox", "batch_values", "arrived_values", "letter_values"]
         main = storage_of(self.fields[self.main_field].type)
         members: dict[str, Any] = {"main_field": Column(main, f"v.{self.main_field}")}
+        members["reads_in_place"] = "in_place" in names_in(self.program.compute.__code__)
         if self.steps_along_edges:
             kinds.append(messages.Weighted if self.weighted else messages.UnitWeights)
         if message.improving:

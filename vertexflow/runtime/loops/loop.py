@@ -54,7 +54,12 @@ class Loop(Pulling, Pushing):
         self.active = self.awake = self.fanout = self.crossing = self.sender_count = self.letter_count = 0
         for peer in range(self.workers):
             self.batch_counts[peer] = 0
-        if steady:
+        if steady and self.reads_in_place and self.in_place:
+            self.in_place = True  # a loop of its own, so that the other carries none of its code
+            self.sweep_all()
+        elif steady:
+            if self.reads_in_place:
+                self.in_place = False
             self.sweep_all()
         elif self.sweeping:
             self.sweep()

@@ -26,6 +26,7 @@ class Registers(View):
     superstep = Scalar(int)
     size = Scalar(int)  # the vertices that this worker owns
     early = Scalar(bool)
+    in_place = Scalar(bool)
 
     # The vertex that is running.
     slot = Scalar(int)
@@ -88,6 +89,7 @@ class Registers(View):
     crossing = Scalar(int)  # messages on cut edges
 
     # Declared for each program, because their types are the program's.
+    reads_in_place: bool
     program: Any
     vertex: Any
     combine: Any
