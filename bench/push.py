@@ -14,6 +14,7 @@ CHECKED = 10  # queries that are checked against exact vectors
 
 def cases():
     yield Case("one query", "grid", one_query)
+    yield Case("one query, 1 worker", "grid", functools.partial(one_query, workers=1))
     yield Case("a batch of 1,000 queries", "grid", batch)
     yield Case("one query, ten times the graph", "grid-tenfold", larger_graph)
 
@@ -30,9 +31,9 @@ def error(vector, truth):
     return sum(abs(vector.get(vertex, 0) - truth.get(vertex, 0)) for vertex in vector.keys() | truth.keys())
 
 
-def our_queries(graph):
+def our_queries(graph, workers=2):
     """The timing, and the mean error of the checked queries."""
-    ours = call("vertexflow", graph, "push", seeds=seeds(graph, 100))
+    ours = call("vertexflow", graph, "push", seeds=seeds(graph, 100), workers=workers)
     errors = [error(vector, truth) for (vector, _), truth in zip(ours.answer, exact(graph), strict=False)]
     for found, (_, bound) in zip(errors, ours.answer, strict=False):
         require(found <= bound + 1e-7, f"an error of {found:.1e} exceeds its bound of {bound:.1e}")
@@ -57,8 +58,8 @@ def matching_threshold(our_error):
     return tight, f"error {our_error:.1e} vs {peer_error(tight):.1e}"
 
 
-def one_query():
-    ours, our_error = our_queries("grid")
+def one_query(workers=2):
+    ours, our_error = our_queries("grid", workers)
     epsilon, check = matching_threshold(our_error)
     return Row(
         ours,

@@ -104,8 +104,8 @@ class Library(Base):
         with self.clock():
             return algorithms.hits(engine).fields["authority"]
 
-    def push(self, seeds):
-        engine = self.engine()
+    def push(self, seeds, workers=2):
+        engine = self.engine(None, workers)
         with self.clock(divide_by=len(seeds)):
             results = [algorithms.personalized_pagerank(engine, [seed]) for seed in seeds]
         return [(result.to_dict(), result.error_bound) for result in results]
