@@ -1,7 +1,8 @@
 """The local clustering coefficient, as LDBC Graphalytics defines it.
 
-Each vertex broadcasts its list of out-neighbours. The engine stores a broadcast once, however many vertices
-hear it, so memory stays in proportion to the edges even around hubs.
+A link is told of only by its end of lower degree, so even a hub's list is short. Each vertex broadcasts that
+list, and counts in the lists that it hears the links whose other end is its neighbour too. The engine stores a
+broadcast once, however many vertices hear it, so memory stays in proportion to the edges.
 """
 
 from typing import Any, Unpack
@@ -10,50 +11,50 @@ import numpy as np
 
 import vertexflow as vf
 
-
-def count_shared(first: Any, second: Any) -> int:
-    """How many items two ascending arrays share. A hub's long list is searched, never walked."""
-    if len(first) * 8 < len(second):
-        return count_found(first, second)
-    if len(second) * 8 < len(first):
-        return count_found(second, first)
-    shared = i = j = 0
-    while i < len(first) and j < len(second):
-        a, b = first[i], second[j]
-        shared += int(a == b)
-        i += int(a <= b)
-        j += int(b <= a)
-    return shared
+INTRODUCE, TELL, COUNT = range(3)
 
 
-def count_found(few: Any, many: Any) -> int:
-    found = 0
-    for item in few:
-        at, width = 0, len(many)
-        while width > 1:
-            half = width // 2
-            at += half if many[at + half] <= item else 0
-            width -= half
-        found += int(many[at] == item)
+def count_among(lists: Any, neighbors: Any) -> int:
+    """How many items of the lists are in the ascending array `neighbors`."""
+    least, span = int(neighbors[0]), int(neighbors[-1] - neighbors[0]) + 1
+    items = found = 0
+    for ends in lists:
+        items += len(ends)
+    if span > 256 * items:  # clearing a flag for each index would take longer than searching
+        for ends in lists:
+            for end in ends:
+                found += int(neighbors[min(np.searchsorted(neighbors, end), len(neighbors) - 1)] == end)
+        return found
+    flags = np.zeros(span + 1, np.uint8)  # the last stands for every index outside the span
+    for neighbor in neighbors:
+        flags[neighbor - least] = 1
+    for ends in lists:
+        for end in ends:
+            found += int(flags[min((int(end) - least) & 0xFFFFFFFF, span)])
     return found
 
 
 class Clustering(vf.Program):
-    direction = "neighbors"
+    direction = "both"  # so a mutual neighbour is heard, and listed, twice
     simple = True
 
     clustering = vf.State(float)
+    told_degree = vf.State(int, output=False)
     message = vf.Message(list[np.int32])
 
     def compute(self, v: vf.Vertex) -> None:
-        if self.superstep == 0:
-            v.broadcast(v.out_neighbors)
+        if self.superstep == INTRODUCE:
+            v.told_degree = v.degree
+            v.broadcast((v.degree, v.index))
+        elif self.superstep == TELL:
+            v.broadcast([other[1] for other in v.messages if (other[0], other[1]) > (v.told_degree, v.index)])
         elif v.degree > 1:
-            links = 0
-            for targets in v.messages:
-                links += count_shared(targets, v.neighbors)
-            v.clustering = links / (v.degree * (v.degree - 1))
-        v.vote_to_halt()
+            v.clustering = count_among(v.messages, v.neighbors) / (v.degree * (v.degree - 1))
+        if self.superstep == COUNT:
+            v.vote_to_halt()
+
+    def master(self) -> None:
+        self.direction = "neighbors"
 
 
 def lcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:
@@ -62,4 +63,6 @@ def lcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Res
     >>> lcc(vf.Graph.from_edges([1, 2, 3, 3], [2, 3, 1, 4], directed=False)).to_dict()
     {1: 1.0, 2: 1.0, 3: 0.3333333333333333, 4: 0.0}
     """
-    return vf.run(graph, Clustering(), **options)
+    result = vf.run(graph, Clustering(), **options)
+    result.values[:] *= 1 if result.graph.directed else 2  # an undirected edge is a link each way
+    return result
