@@ -103,9 +103,9 @@ def test_metis_prints_nothing(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_metis_names_its_extra_when_it_is_missing(monkeypatch):
+def test_metis_says_what_to_install_when_it_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "pymetis", None)
-    with pytest.raises(vf.InputError, match=r"vertexflow\[metis\]"):
+    with pytest.raises(vf.InputError, match="pip install pymetis"):
         owners_of(generate.grid(100), 2, "metis")
 
 

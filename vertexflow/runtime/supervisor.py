@@ -97,7 +97,7 @@ class Supervisor:
                 places.append(death.superstep)
                 _give_up_if_stuck(death, places)
                 self.recoveries += 1
-                logging.getLogger("vertexflow").info("%s. Recovering.", death)
+                logging.getLogger("vertexflow").info("%s. Recovering.", str(death))
             except BaseException:
                 self._crew.stop()
                 raise
