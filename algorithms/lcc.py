@@ -1,8 +1,8 @@
 """The local clustering coefficient, as LDBC Graphalytics defines it.
 
 A link is told of only by its end of lower degree, so even a hub's list is short. Each vertex broadcasts that
-list, and counts in the lists that it hears the links whose other end is its neighbour too. The engine stores a
-broadcast once, however many vertices hear it, so memory stays in proportion to the edges.
+list, and counts in the lists that it hears the links whose other end is its neighbour too. The engine stores
+a broadcast once, however many vertices hear it, so memory stays in proportion to the edges.
 """
 
 from typing import Any, Unpack
@@ -35,7 +35,7 @@ def count_among(lists: Any, neighbors: Any) -> int:
 
 
 class Clustering(vf.Program):
-    direction = "both"  # so a mutual neighbour is heard, and listed, twice
+    direction: vf.Direction = "both"  # so a mutual neighbour is heard, and listed, twice
     simple = True
 
     clustering = vf.State(float)

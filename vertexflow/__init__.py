@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from vertexflow.native.kernel import kernel as kernel
     from vertexflow.options import RunOptions as RunOptions
     from vertexflow.program import Aggregator as Aggregator
+    from vertexflow.program import Direction as Direction
     from vertexflow.program import Input as Input
     from vertexflow.program import Message as Message
     from vertexflow.program import Program as Program
@@ -45,7 +46,7 @@ _NAMES = {
     "io.read": ["read_graph"],
     "native.kernel": ["kernel"],
     "options": ["RunOptions"],
-    "program": ["Aggregator", "Input", "Message", "Program", "State", "VertexIndex"],
+    "program": ["Aggregator", "Direction", "Input", "Message", "Program", "State", "VertexIndex"],
     "result": ["Result"],
     "runtime.stats": ["add_stats"],
     "runtime.loops.vertex": ["Vertex"],
