@@ -82,7 +82,7 @@ def test_hits_agrees_with_networkx(case):
         if second >= 0.95 * first:  # without a gap the answer depends on the start, but it is still a ranking
             assert hits(engine, tol=1e-3).values.sum() == pytest.approx(float(first > 0))
             return
-        hubs, authorities = nx.hits(graph, tol=1e-14) if case.size > 1 else ({0: 1}, {0: 1})
+        hubs, authorities = nx.hits(graph, 5000, 1e-13) if case.size > 1 else ({0: 1}, {0: 1})
         for interpreted in (False, True):
             found = hits(engine, tol=1e-11, interpreted=interpreted)
             assert found.to_dict() == pytest.approx(authorities, abs=1e-8)

@@ -9,6 +9,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _NOISE = re.compile(r"Failed in \w+ mode pipeline|During: |File \"|\s*$")
 _AGGREGATOR = r"\b_(?:FloatSum|Number|Vector)\b"
 _FUNCTION = r"Function\(<(?:built-in function|function|class|ufunc) '?([\w.]+).*?\)"
+_NO_SUPER = "super() cannot be compiled: name the class: Base.compute(self, v)"
 _NO_TABLES = "make it a tuple, a NumPy array or a vf.Input"
 
 # Applied in order, each to what the earlier ones left.
@@ -16,7 +17,7 @@ _REWORDED = {
     r"#\d+": "",
     r"Literal\[(\w+)\]\(.*?\)": r"\1",
     r"unicode_type": "str",
-    r"Untyped global name 'super'.*": "super() cannot be compiled: name the class: Base.compute(self, v)",
+    r"Untyped global name 'super'.*|.*\(LOAD_SUPER_ATTR\).*": _NO_SUPER,
     r"Untyped global name '(\w+)'.*<class '(dict|set|list)'>.*": rf"'\1' is a global \2: {_NO_TABLES}",
     r"The use of a reflected (\w+).*variable '(\w+)' in globals.*": rf"'\2' is a global \1: {_NO_TABLES}",
     r"Untyped global name '(\w+)'.*": r"'\1' cannot be used in compiled code",
@@ -24,11 +25,11 @@ _REWORDED = {
     rf".*{_AGGREGATOR}(?! has no).*": "an aggregator is no number: call its add(x), or read its value",
     _AGGREGATOR: "an aggregator",
     r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'.*": r"\2.\1 cannot be compiled",
+    r"format spec in f-strings.*|.*\(FORMAT_WITH_SPEC\).*": "an f-string cannot have a format such as :.2f",
     r"Use of unsupported opcode \(IMPORT_NAME\).*": "an import must stand outside the function",
     r"Use of unsupported opcode \(STORE_GLOBAL\).*": "a global cannot be assigned: use a field",
     r"Use of unsupported opcode \((\w+)\).*": r"this kind of statement (\1) cannot be compiled",
     r"The use of yield in a closure.*": "a generator expression cannot be compiled: write a loop",
-    r"format spec in f-strings.*": "an f-string cannot have a format such as :.2f",
     r"Cannot unify (.*) and (.*) for '([A-Za-z_]\w*).*": r"'\3' must keep one type, but is both \1 and \2",
     r"Cannot cast (.*?) to (\w+): .*": r"a value of type \1 does not fit the declared \2",
     r"Invalid use of ((?:u?int|float|bool)\d*) with parameters.*": r"this \1 is not a method: drop the ( )",
