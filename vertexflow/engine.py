@@ -136,16 +136,12 @@ class Engine:
         seeds = self.graph.index_of(starts, "seed")
         with self._running(program) as cluster:
             jobs = worker_jobs(program, options, self.graph, cluster.directory)
-            first, groups = (
-                queries.first_message(jobs[0], message, top, len(seeds)),
-                queries.Groups(jobs[0].binding, top),
-            )
+            first = queries.first_message(jobs[0], message, top, len(seeds))
+            groups = queries.Groups(jobs[0].binding, top)
             stats = None
             for done in range(0, len(seeds), _GROUP):
-                began, asked = (
-                    time.perf_counter(),
-                    Asked(cluster.directory.positions[seeds[done : done + _GROUP]], first, top),
-                )
+                began = time.perf_counter()
+                asked = Asked(cluster.directory.positions[seeds[done : done + _GROUP]], first, top)
                 outcomes = cluster.call("run_each", [replace(job, queries=asked) for job in jobs])
                 groups.add(outcomes, done)
                 stats = add_stats(stats, self._summary(run_stats(outcomes, []), began), overlay=True)

@@ -31,7 +31,6 @@ from vertexflow.native.view import (
     record_of,
 )
 
-_BYTE = ir.IntType(8)
 _builds = itertools.count()
 
 

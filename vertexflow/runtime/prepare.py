@@ -17,7 +17,7 @@ from vertexflow.runtime.job import Job
 from vertexflow.runtime.loops.binding import OPTIONAL_VERBS, Binding
 from vertexflow.runtime.program_code import compiled, reach_of
 from vertexflow.runtime.shard import Directory
-from vertexflow.runtime.topology import DIRECTIONS
+from vertexflow.runtime.topology import check_direction
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -57,8 +57,7 @@ def prepare_job(program: Program, graph: Graph, interpreted: bool) -> Job:
         hint = f": write {program.__name__}()" if isinstance(program, type) else ""
         raise InputError(f"Expected an instance of a vf.Program, not {program!r}{hint}")
     kind = type(program)
-    if program.direction not in DIRECTIONS:
-        raise InputError(f"direction must be one of {', '.join(DIRECTIONS)}, not {program.direction!r}")
+    check_direction(program.direction)
     members = kind.members()
     # Attributes that a constructor of the user's own has set are parameters too.
     own = {

@@ -9,6 +9,7 @@ from typing import get_args
 
 import numpy as np
 
+from vertexflow.errors import InputError
 from vertexflow.program import Direction
 from vertexflow.runtime.links import Links, build_links
 from vertexflow.runtime.routing import Routing
@@ -18,6 +19,11 @@ from vertexflow.runtime.transport import Transport, exchange_arrays
 
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
 _OPPOSITE: dict[Direction, Direction] = {"out": "in", "in": "out", "both": "both", "neighbors": "neighbors"}
+
+
+def check_direction(direction: object) -> None:
+    if direction not in DIRECTIONS:
+        raise InputError(f"direction must be one of {', '.join(DIRECTIONS)}, not {direction!r}")
 
 
 class Topology:

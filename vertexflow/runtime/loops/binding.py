@@ -16,7 +16,7 @@ from vertexflow.runtime.loops import messages
 from vertexflow.runtime.loops.aggregators import aggregator_view
 from vertexflow.runtime.loops.loop import Loop
 from vertexflow.runtime.loops.vertex import Edges, Vertex
-from vertexflow.runtime.topology import DIRECTIONS
+from vertexflow.runtime.topology import DIRECTIONS, check_direction
 
 _EDGE_USES: dict[Direction, set[str]] = {
     "out": {"out_neighbors", "out_edges"},
@@ -68,8 +68,7 @@ class _Self(_Closed):
 
     @direction.setter
     def direction(self, direction: Direction) -> None:
-        if direction not in DIRECTIONS:
-            raise InputError(f"direction must be one of {', '.join(DIRECTIONS)}, not {direction!r}")
+        check_direction(direction)
         self._direction = DIRECTIONS.index(direction)
 
     stop = _ForMaster("_stopping")
