@@ -51,6 +51,10 @@ class Weighted(Loop):
         value, weight = self.heard[self.row_columns[edge]], self.row_weights[edge]
         return value if weight < 0 else self.program.along(value, weight)
 
+    def prefetch_edges(self, edge: int) -> None:
+        self.row_columns.prefetch(edge)
+        self.row_weights.prefetch(edge)
+
     def pushed(self, value: Any, edge: int) -> Any:
         weight = self.column_weights[edge]
         return value if weight < 0 else self.program.along(value, weight)

@@ -11,6 +11,7 @@ from vertexflow.runtime.loops.registers import (
 )
 
 LOOKAHEAD = 384  # edges: about what a load from main memory takes
+STREAM_AHEAD = 1024  # edges: they must be here before the loads that they name can start
 BLOCK = 32  # longer rows are summed in blocks, which keeps their rounding error small
 
 
@@ -26,23 +27,29 @@ class Pulling(Registers):
         """The broadcast that arrives over an edge of a row."""
         return self.heard[self.row_columns[edge]]
 
+    def fetched(self, edge: int, ahead: int) -> Any:
+        """`carried`, which also starts a later edge's load: the CPU does not look that far by itself."""
+        self.heard.prefetch(self.row_columns[edge + ahead])
+        return self.carried(edge)
+
+    def prefetch_edges(self, edge: int) -> None:
+        self.row_columns.prefetch(edge)
+
     def pull(self, row: int) -> tuple[bool, Any]:
         """Whether a row hears anything, and all of that combined."""
         found, value = False, self.nothing
         if self.audible == NOBODY:
             return found, value
         first, end = int(self.row_starts[row]), int(self.row_starts[row + 1])
+        self.prefetch_edges(first + STREAM_AHEAD)
         if self.audible == EVERYONE and first < end:
-            found, value = True, self.carried(first)
+            ahead = LOOKAHEAD if end + LOOKAHEAD < self.row_edges else 0
+            found, value = True, self.fetched(first, ahead)
             if end - first <= BLOCK:
-                # The CPU does not see far past a short row, so we start the loads of later rows for it.
-                ahead = LOOKAHEAD if end + LOOKAHEAD < self.row_edges else 0
-                self.heard.prefetch(self.row_columns[first + ahead])
                 for edge in range(first + 1, end):
-                    self.heard.prefetch(self.row_columns[edge + ahead])
-                    value = self.combine(value, self.carried(edge))
+                    value = self.combine(value, self.fetched(edge, ahead))
             else:
-                value = self.pull_long(value, first + 1, end)
+                value = self.pull_long(value, first + 1, end, ahead)
         elif self.audible == SOME:
             for edge in range(first, end):
                 if self.was_sent[self.row_columns[edge]]:
@@ -50,26 +57,26 @@ class Pulling(Registers):
                     found = True
         return found, value
 
-    def pull_long(self, value: Any, edge: int, end: int) -> Any:
+    def pull_long(self, value: Any, edge: int, end: int, ahead: int) -> Any:
         # Four lanes hide the latency of combining. Blocks of about sqrt(length) limit how deep sums go.
         block = max(256, int(math.sqrt(end - edge)))
         while end - edge >= 4:
             stop = min(edge + block, end) - 3
-            a, b, c, d = (
-                self.carried(edge),
-                self.carried(edge + 1),
-                self.carried(edge + 2),
-                self.carried(edge + 3),
-            )
+            a, b, c, d = self.fetched_four(edge, ahead)
             edge += 4
             while edge < stop:
-                a, b = self.combine(a, self.carried(edge)), self.combine(b, self.carried(edge + 1))
-                c, d = self.combine(c, self.carried(edge + 2)), self.combine(d, self.carried(edge + 3))
+                e, f, g, h = self.fetched_four(edge, ahead)
+                a, b, c, d = self.combine(a, e), self.combine(b, f), self.combine(c, g), self.combine(d, h)
                 edge += 4
             value = self.combine(value, self.combine(self.combine(a, b), self.combine(c, d)))
         for last in range(edge, end):
-            value = self.combine(value, self.carried(last))
+            value = self.combine(value, self.fetched(last, ahead))
         return value
+
+    def fetched_four(self, edge: int, ahead: int) -> Any:
+        self.prefetch_edges(edge + STREAM_AHEAD)
+        a, b = self.fetched(edge, ahead), self.fetched(edge + 1, ahead)
+        return a, b, self.fetched(edge + 2, ahead), self.fetched(edge + 3, ahead)
 
     def pull_exports(self) -> None:
         if self.audible == SOME:
