@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vertexflow.runtime.loops.pulling import Pulling
+from vertexflow.runtime.loops.pulling import ROWS_AHEAD, STRIDE, Pulling
 from vertexflow.runtime.loops.pushing import Pushing
 from vertexflow.runtime.loops.registers import (
     AWAKE,
@@ -70,12 +70,22 @@ class Loop(Pulling, Pushing):
         """A sweep in which every vertex is awake and hears all its neighbours: no status needs reading."""
         self.audible = EVERYONE  # known already; saying so lets the compiler drop the other cases
         self.active = self.awake = self.size
-        for slot in range(self.size):
-            self.run(slot, False)
-            self.sent[slot] = self.has_sent
-            if self.fate != AWAKE:
-                self.status[slot] = TOUCHED | self.fate
-                self.awake -= 1
+        for first in range(0, self.size, STRIDE):
+            end = min(first + STRIDE, self.size)
+            self.approach(first, end)
+            self.prefetch_vertices(first + ROWS_AHEAD)
+            for slot in range(first, end):
+                self.run(slot, False)
+                self.sent[slot] = self.has_sent
+                if self.fate != AWAKE:
+                    self.status[slot] = TOUCHED | self.fate
+                    self.awake -= 1
+
+    def prefetch_vertices(self, first: int) -> None:
+        self.degrees.prefetch(first)
+        for slot in first, first + STRIDE // 2:
+            self.main_field.prefetch(slot)
+            self.outbox.prefetch(slot)
 
     def sweep(self) -> None:
         self.head = self.tail = 0
@@ -83,6 +93,8 @@ class Loop(Pulling, Pushing):
             status = self.status[slot]
             self.has_sent = False
             if status & (AWAKE | MAIL) or (not status & RETIRED and self.hears(slot)):
+                if self.audible == EVERYONE:
+                    self.approach(slot, slot + 1)
                 self.run(slot, status & MAIL != 0)
                 self.status[slot] = TOUCHED | self.fate
                 self.active += 1

@@ -12,6 +12,9 @@ from vertexflow.runtime.loops.registers import (
 
 LOOKAHEAD = 384  # edges: about what a load from main memory takes
 STREAM_AHEAD = 1024  # edges: they must be here before the loads that they name can start
+STRIDE = 16  # rows: two cache lines of 8-byte values
+ROWS_AHEAD = 256
+NEIGHBOURHOOD = 12_000  # columns: where ids have locality, a row's senders lie about this near to it
 BLOCK = 32  # longer rows are summed in blocks, which keeps their rounding error small
 
 
@@ -27,10 +30,17 @@ class Pulling(Registers):
         """The broadcast that arrives over an edge of a row."""
         return self.heard[self.row_columns[edge]]
 
-    def fetched(self, edge: int, ahead: int) -> Any:
+    def fetched(self, edge: int) -> Any:
         """`carried`, which also starts a later edge's load: the CPU does not look that far by itself."""
-        self.heard.prefetch(self.row_columns[edge + ahead])
+        self.heard.prefetch(self.row_columns[edge + self.lookahead])
         return self.carried(edge)
+
+    def approach(self, first: int, end: int) -> None:
+        """Get ready to pull these rows."""
+        self.lookahead = LOOKAHEAD if self.row_starts[end] + LOOKAHEAD < self.row_edges else 0
+        self.row_starts.prefetch(first + ROWS_AHEAD)
+        for row in first, first + STRIDE // 2:
+            self.heard.prefetch(row + NEIGHBOURHOOD)
 
     def prefetch_edges(self, edge: int) -> None:
         self.row_columns.prefetch(edge)
@@ -43,13 +53,12 @@ class Pulling(Registers):
         first, end = int(self.row_starts[row]), int(self.row_starts[row + 1])
         self.prefetch_edges(first + STREAM_AHEAD)
         if self.audible == EVERYONE and first < end:
-            ahead = LOOKAHEAD if end + LOOKAHEAD < self.row_edges else 0
-            found, value = True, self.fetched(first, ahead)
+            found, value = True, self.fetched(first)
             if end - first <= BLOCK:
                 for edge in range(first + 1, end):
-                    value = self.combine(value, self.fetched(edge, ahead))
+                    value = self.combine(value, self.fetched(edge))
             else:
-                value = self.pull_long(value, first + 1, end, ahead)
+                value = self.pull_long(value, first + 1, end)
         elif self.audible == SOME:
             for edge in range(first, end):
                 if self.was_sent[self.row_columns[edge]]:
@@ -57,26 +66,26 @@ class Pulling(Registers):
                     found = True
         return found, value
 
-    def pull_long(self, value: Any, edge: int, end: int, ahead: int) -> Any:
+    def pull_long(self, value: Any, edge: int, end: int) -> Any:
         # Four lanes hide the latency of combining. Blocks of about sqrt(length) limit how deep sums go.
         block = max(256, int(math.sqrt(end - edge)))
         while end - edge >= 4:
             stop = min(edge + block, end) - 3
-            a, b, c, d = self.fetched_four(edge, ahead)
+            a, b, c, d = self.fetched_four(edge)
             edge += 4
             while edge < stop:
-                e, f, g, h = self.fetched_four(edge, ahead)
+                e, f, g, h = self.fetched_four(edge)
                 a, b, c, d = self.combine(a, e), self.combine(b, f), self.combine(c, g), self.combine(d, h)
                 edge += 4
             value = self.combine(value, self.combine(self.combine(a, b), self.combine(c, d)))
         for last in range(edge, end):
-            value = self.combine(value, self.fetched(last, ahead))
+            value = self.combine(value, self.fetched(last))
         return value
 
-    def fetched_four(self, edge: int, ahead: int) -> Any:
+    def fetched_four(self, edge: int) -> Any:
         self.prefetch_edges(edge + STREAM_AHEAD)
-        a, b = self.fetched(edge, ahead), self.fetched(edge + 1, ahead)
-        return a, b, self.fetched(edge + 2, ahead), self.fetched(edge + 3, ahead)
+        a, b = self.fetched(edge), self.fetched(edge + 1)
+        return a, b, self.fetched(edge + 2), self.fetched(edge + 3)
 
     def pull_exports(self) -> None:
         if self.audible == SOME:
@@ -85,6 +94,7 @@ class Pulling(Registers):
         for peer in range(self.workers):
             first = at = self.exports[peer] - self.size
             for row in range(self.exports[peer], self.exports[peer + 1]):
+                self.approach(row, row + 1)
                 found, value = self.pull(row)
                 self.batch_slots[at] = row - self.exports[peer]
                 self.batch_values[at] = value

@@ -58,6 +58,7 @@ class Registers(View):
     # The Links.
     row_starts = Column(np.uint32)
     row_edges = Scalar(int)
+    lookahead = Scalar(int)  # edges: 0 where it would pass the last one
     row_columns = Column(np.uint32)
     row_weights = Column(float)
     column_starts = Column(np.uint32)
