@@ -19,6 +19,7 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import make_array, populate_array
 
 from vertexflow.errors import CompileError
+from vertexflow.native.kernel import prefetch
 from vertexflow.native.machine_code import MachineCode, target_machine
 from vertexflow.native.references import MISSING, is_followed, member_of, names_in, unwrapped
 
@@ -81,6 +82,8 @@ class Jitter:
 
     def _follow(self, value: Any, names: tuple[str, ...]) -> Any:
         value = unwrapped(value)
+        if value is prefetch:
+            return _prefetch
         if not is_followed(value) or (isinstance(value, type) and issubclass(value, _NUMBA_KNOWS)):
             return value
         if isinstance(value, FunctionType):
@@ -91,6 +94,23 @@ class Jitter:
                 if (member := member_of(value, name)) is not MISSING:
                     setattr(copy, name, self._follow(member, names))
         return self._copies[value, names]
+
+
+@intrinsic
+def _prefetch(typing: Any, array: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        first = values[0]  # a view's column is its own address
+        if isinstance(array, types.Array):
+            first = make_array(array)(context, builder, first).data
+        items = builder.bitcast(first, context.get_data_type(array.dtype).as_pointer())
+        address = builder.gep(items, [context.cast(builder, values[1], at, types.intp)])
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # for reading, into every cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(flag.type for flag in flags)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *flags])
+        return context.get_dummy_value()
+
+    return types.none(array, at), emit
 
 
 def compile_kernel(

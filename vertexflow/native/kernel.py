@@ -11,6 +11,10 @@ import numpy as np
 _SCALARS = {"b": np.dtype(bool), "i": np.dtype(np.int64), "u": np.dtype(np.int64), "f": np.dtype(float)}
 
 
+def prefetch(array: Any, at: int) -> None:
+    """In compiled code, start loading `array[at]` into the CPU's cache. The index may be out of bounds."""
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., int]:
     """Compile `function` with Numba on first use, and cache its machine code for later processes.
 

@@ -203,9 +203,6 @@ class _Items:
     def __init__(self, array: NDArray[Any], kind: Any, writable: bool = True) -> None:
         self._array, self._kind, self._writable = array, kind, writable
 
-    def prefetch(self, at: int) -> None:
-        """Compiled, this starts loading an item into the CPU's cache."""
-
 
 class _Records(_Items):
     """Reads and writes NamedTuples, as compiled code does."""

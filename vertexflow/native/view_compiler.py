@@ -100,8 +100,8 @@ class ViewType(types.Type):
 
 class ColumnType(types.Type):
     def __init__(self, member: Member) -> None:
-        self.item, self.guarded = type_of(member.kind), member.guarded
-        self.array = types.Array(self.item, 1, "C", readonly=not member.writable)
+        self.dtype, self.guarded = type_of(member.kind), member.guarded
+        self.array = types.Array(self.dtype, 1, "C", readonly=not member.writable)
         super().__init__(f"column({self.array}, {self.guarded})")
 
 
@@ -227,7 +227,7 @@ def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> 
 def _type_getitem(context: Any) -> Any:
     def typer(column: Any, at: Any) -> Any:
         if isinstance(column, ColumnType):
-            return column.array if isinstance(at, types.SliceType) else column.item
+            return column.array if isinstance(at, types.SliceType) else column.dtype
 
     return typer
 
@@ -236,14 +236,14 @@ def _type_getitem(context: Any) -> Any:
 def _type_setitem(context: Any) -> Any:
     def typer(column: Any, at: Any, value: Any) -> Any:
         if isinstance(column, ColumnType):
-            check_fits(context, value, column.item)
+            check_fits(context, value, column.dtype)
             return types.none
 
     return typer
 
 
 def _item_address(context: Any, builder: Any, column: ColumnType, first: Any, at: Any, kind: Any) -> Any:
-    typed = builder.bitcast(first, context.get_data_type(column.item).as_pointer())
+    typed = builder.bitcast(first, context.get_data_type(column.dtype).as_pointer())
     return builder.gep(typed, [context.cast(builder, at, kind, types.intp)], inbounds=True)
 
 
@@ -251,7 +251,7 @@ def _item_address(context: Any, builder: Any, column: ColumnType, first: Any, at
 def _getitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     column, at = signature.args
     return context.unpack_value(
-        builder, column.item, _item_address(context, builder, column, values[0], values[1], at)
+        builder, column.dtype, _item_address(context, builder, column, values[0], values[1], at)
     )
 
 
@@ -267,26 +267,8 @@ def _slice(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _setitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     column, at, given = signature.args
     convert = functools.partial(fitted, context) if column.guarded else context.cast
-    value = convert(builder, values[2], given, column.item)
+    value = convert(builder, values[2], given, column.dtype)
     context.pack_value(
-        builder, column.item, value, _item_address(context, builder, column, values[0], values[1], at)
+        builder, column.dtype, value, _item_address(context, builder, column, values[0], values[1], at)
     )
     return context.get_dummy_value()
-
-
-@extending.intrinsic
-def _prefetch(typing: Any, column: Any, at: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _item_address(context, builder, column, values[0], values[1], at)
-        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # for reading, into every cache, as data
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(flag.type for flag in flags)])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *flags])
-        return context.get_dummy_value()
-
-    return types.none(column, at), emit
-
-
-@extending.overload_method(ColumnType, "prefetch", inline="always")
-def _prefetch_method(column, at):  # type: ignore[no-untyped-def]  # Numba wants the signature of the lambda
-    return lambda column, at: _prefetch(column, at)

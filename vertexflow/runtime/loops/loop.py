@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vertexflow.native.kernel import prefetch
 from vertexflow.runtime.loops.pulling import ROWS_AHEAD, STRIDE, Pulling
 from vertexflow.runtime.loops.pushing import Pushing
 from vertexflow.runtime.loops.registers import (
@@ -82,10 +83,10 @@ class Loop(Pulling, Pushing):
                     self.awake -= 1
 
     def prefetch_vertices(self, first: int) -> None:
-        self.degrees.prefetch(first)
+        prefetch(self.degrees, first)
         for slot in first, first + STRIDE // 2:
-            self.main_field.prefetch(slot)
-            self.outbox.prefetch(slot)
+            prefetch(self.main_field, slot)
+            prefetch(self.outbox, slot)
 
     def sweep(self) -> None:
         self.head = self.tail = 0
@@ -109,7 +110,7 @@ class Loop(Pulling, Pushing):
             slot = self.queue[self.head & self.queue_mask]
             self.head += 1
             if self.head + 24 < self.tail:
-                self.main_field.prefetch(self.queue[(self.head + 24) & self.queue_mask])
+                prefetch(self.main_field, self.queue[(self.head + 24) & self.queue_mask])
                 if self.early:
                     self.prefetch_pushes(self.queue, self.head, self.queue_mask)
             status = self.status[slot]

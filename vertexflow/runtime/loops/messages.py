@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vertexflow.native.kernel import prefetch
 from vertexflow.native.view import Column, Scalar, dtype_of
 from vertexflow.runtime.loops.loop import Loop
 from vertexflow.runtime.loops.registers import MAIL, NOBODY
@@ -52,8 +53,8 @@ class Weighted(Loop):
         return value if weight < 0 else self.program.along(value, weight)
 
     def prefetch_edges(self, edge: int) -> None:
-        self.row_columns.prefetch(edge)
-        self.row_weights.prefetch(edge)
+        prefetch(self.row_columns, edge)
+        prefetch(self.row_weights, edge)
 
     def pushed(self, value: Any, edge: int) -> Any:
         weight = self.column_weights[edge]

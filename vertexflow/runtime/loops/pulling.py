@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from vertexflow.native.kernel import prefetch
 from vertexflow.runtime.loops.registers import (
     EVERYONE,
     NOBODY,
@@ -32,18 +33,18 @@ class Pulling(Registers):
 
     def fetched(self, edge: int) -> Any:
         """`carried`, which also starts a later edge's load: the CPU does not look that far by itself."""
-        self.heard.prefetch(self.row_columns[edge + self.lookahead])
+        prefetch(self.heard, self.row_columns[edge + self.lookahead])
         return self.carried(edge)
 
     def approach(self, first: int, end: int) -> None:
         """Get ready to pull these rows."""
         self.lookahead = LOOKAHEAD if self.row_starts[end] + LOOKAHEAD < self.row_edges else 0
-        self.row_starts.prefetch(first + ROWS_AHEAD)
+        prefetch(self.row_starts, first + ROWS_AHEAD)
         for row in first, first + STRIDE // 2:
-            self.heard.prefetch(row + NEIGHBOURHOOD)
+            prefetch(self.heard, row + NEIGHBOURHOOD)
 
     def prefetch_edges(self, edge: int) -> None:
-        self.row_columns.prefetch(edge)
+        prefetch(self.row_columns, edge)
 
     def pull(self, row: int) -> tuple[bool, Any]:
         """Whether a row hears anything, and all of that combined."""

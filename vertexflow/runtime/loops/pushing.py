@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vertexflow.native.kernel import prefetch
 from vertexflow.runtime.loops.registers import (
     AWAKE,
     MAIL,
@@ -39,16 +40,16 @@ class Pushing(Registers):
     def prefetch_pushes(self, slots: Any, at: int, mask: int) -> None:
         """Start loading, stage by stage, what later senders need: their order is nothing a CPU can guess."""
         slot = slots[(at + 24) & mask]
-        self.column_starts.prefetch(slot)
-        self.degrees.prefetch(slot)
-        self.outbox.prefetch(slot)
-        self.column_rows.prefetch(self.column_starts[slots[(at + 16) & mask]])
+        prefetch(self.column_starts, slot)
+        prefetch(self.degrees, slot)
+        prefetch(self.outbox, slot)
+        prefetch(self.column_rows, self.column_starts[slots[(at + 16) & mask]])
         slot = slots[(at + 8) & mask]
         first, end = self.column_starts[slot], self.column_starts[slot + 1]
         if first < end:
             for row in self.column_rows[first], self.column_rows[end - 1]:
-                self.inbox.prefetch(row)
-                self.status.prefetch(row)
+                prefetch(self.inbox, row)
+                prefetch(self.status, row)
 
     def push_own(self, slot: int) -> None:
         self.fanout -= self.degrees[slot]
