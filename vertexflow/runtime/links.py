@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vertexflow.native.kernel import kernel
+from vertexflow.native.kernel import fetch_ahead, kernel
 from vertexflow.runtime.routing import Routing, plan_routes, sum_by_owner
 from vertexflow.runtime.rows import Rows
 from vertexflow.runtime.shard import PAGE_BITS, PIECE_EDGES, Array, Directory, pieces
@@ -133,14 +133,15 @@ def _split(
     size, kept = len(starts) - 1, np.int64(kept_starts[first_slot])
     for slot in range(first_slot, end_slot):
         for edge in range(starts[slot], starts[slot + 1]):
-            column = column_of[senders[edge]]
+            sender = fetch_ahead(column_of, senders, edge)
+            column = column_of[sender]
             if column != _MOVED:
-                kept_columns[kept] = column
+                kept_columns[np.uint64(kept)] = column
                 if len(weights):
                     kept_weights[kept] = weights[edge]
                 kept += 1
                 continue
-            peer = owners[senders[edge] >> PAGE_BITS]
+            peer = owners[sender >> PAGE_BITS]
             next_import, next_edge, last_slot = cursors[peer, 0], cursors[peer, 1], cursors[peer, 2]
             if last_slot != slot or one_each:
                 kept_columns[kept] = next_import
@@ -149,7 +150,7 @@ def _split(
                 kept += 1
                 moved_starts[next_import - size] = next_edge
                 cursors[peer, 0], cursors[peer, 2] = next_import + 1, slot
-            moved_slots[next_edge] = senders[edge] - firsts[peer]
+            moved_slots[next_edge] = sender - firsts[peer]
             if len(weights):
                 moved_weights[next_edge] = weights[edge]
             cursors[peer, 1] = next_edge + 1

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from vertexflow.native.kernel import kernel
+from vertexflow.native.kernel import fetch_ahead, kernel
 from vertexflow.runtime.rows import Rows
 from vertexflow.runtime.shard import PAGE_BITS, Array, Directory
 
@@ -32,31 +32,28 @@ class Plan(NamedTuple):
 def plan_routes(rows: Rows, directory: Directory, worker: int, routing: Routing) -> Plan:
     """Plan the edges in `rows`, which lists the senders' positions for each vertex of `worker`."""
     peers, own = len(directory.sizes), directory.span(worker)
-    edges = np.zeros(directory.firsts[-1], np.uint32)
+    edges, none = np.zeros(directory.firsts[-1], np.uint32), np.zeros(peers, np.int64)
     _count_senders(rows.ends, edges)
     senders = edges > 0
     senders[own] = False
     if routing == "mirror":
-        return Plan(edges, senders, sum_by_owner(senders, directory), np.zeros(peers, np.int64))
+        return Plan(edges, senders, sum_by_owner(senders, directory), none)
     nobody = np.zeros_like(senders)
     if routing == "raw":
-        return Plan(edges, nobody, np.zeros(peers, np.int64), sum_by_owner(edges * senders, directory))
+        return Plan(edges, nobody, none, sum_by_owner(edges * senders, directory))
 
-    graph = rows.starts, rows.ends, directory.page_owners, own.start, own.stop
-    hubs, receivers = np.zeros_like(senders), np.zeros(peers, np.int64)
-    _find_hubs(*graph, edges, hubs, receivers, np.zeros(peers, np.int64))
+    graph = rows.starts, rows.ends, directory.page_owners
+    greedy, receivers, combined = np.zeros_like(senders), none.copy(), np.zeros(len(rows.starts), np.uint16)
+    _choose(*graph, own.start, own.stop, edges, greedy, combined, receivers, np.zeros((3, peers), np.uint32))
     if routing == "combine":
-        return Plan(edges, nobody, np.zeros(peers, np.int64), receivers)
-    hubs[own] = True
-    greedy, partials = np.zeros_like(senders), np.zeros(peers, np.int64)
-    _cover(*graph, hubs, greedy, partials, np.full(peers, -1))
+        return Plan(edges, nobody, none, receivers)
+    greedy[own], partials = True, none.copy()
+    _count_partials(*graph, greedy, combined, partials, np.full(peers, -1))
     greedy[own] = False
 
     # The greedy cover can lose to either pure way, so each pair of workers takes the best of the three.
-    mirrors = np.stack(
-        [np.zeros_like(partials), sum_by_owner(greedy, directory), sum_by_owner(senders, directory)]
-    )
-    partials = np.stack([receivers, partials, np.zeros_like(partials)])
+    mirrors = np.stack([none, sum_by_owner(greedy, directory), sum_by_owner(senders, directory)])
+    partials = np.stack([receivers, partials, none])
     best = np.argmin(mirrors + partials, axis=0)
     pages = best[directory.page_owners, None]
     mirrored = np.where(pages == 1, _by_page(greedy), _by_page(senders) & (pages == 2)).ravel()
@@ -83,59 +80,70 @@ def is_local(row: Array, first: int, end: int) -> bool:
 
 @kernel
 def _count_senders(senders: Array, edges: Array) -> None:
-    for sender in senders:
-        edges[sender] += 1
+    for edge in range(len(senders)):
+        edges[fetch_ahead(edges, senders, edge)] += 1
 
 
 @kernel
-def _find_hubs(
+def _choose(
     starts: Array,
     senders: Array,
     owners: Array,
     first: int,
     end: int,
     edges: Array,
-    hubs: Array,
+    mirrored: Array,
+    combined: Array,
     receivers: Array,
-    in_row: Array,
+    scratch: Array,
 ) -> None:
-    """Mark each sender that is the busier end of some cut edge, and count the receivers of each peer."""
+    """Decide each group, which is one receiver's edges from one peer, and count each row's combined groups.
+
+    A group is combined if it has more edges than its quietest sender. Otherwise its senders are mirrored.
+    """
+    sizes, quietest, present = scratch[0], scratch[1], scratch[2]
     for slot in range(len(starts) - 1):
-        row = senders[starts[slot] : starts[slot + 1]]
+        row, groups = senders[starts[slot] : starts[slot + 1]], 0
         if is_local(row, first, end):
             continue
-        for sender in row:
-            in_row[owners[sender >> PAGE_BITS]] += 1
-        for sender in row:
-            hubs[sender] |= edges[sender] >= in_row[owners[sender >> PAGE_BITS]]
-        for at in range(min(len(row), len(in_row))):
-            peer = at if len(row) >= len(in_row) else np.int64(owners[row[at] >> PAGE_BITS])
-            receivers[peer] += in_row[peer] > 0
-            in_row[peer] = 0
-    if first < end:
-        receivers[owners[first >> PAGE_BITS]] = 0
+        for edge in range(starts[slot], starts[slot + 1]):
+            sender = fetch_ahead(edges, senders, edge)
+            if not first <= sender < end:
+                peer = owners[sender >> PAGE_BITS]
+                if not sizes[peer]:
+                    present[groups], quietest[peer] = peer, edges[sender]
+                    groups += 1
+                sizes[peer] += 1
+                quietest[peer] = min(quietest[peer], edges[sender])
+        for peer in present[:groups]:
+            combined[slot] += sizes[peer] > quietest[peer]
+        if combined[slot] < groups:
+            for sender in row:
+                peer = owners[sender >> PAGE_BITS]
+                mirrored[sender] |= sizes[peer] <= quietest[peer]
+        for peer in present[:groups]:
+            receivers[peer] += 1
+            sizes[peer] = 0
 
 
 @kernel
-def _cover(
+def _count_partials(
     starts: Array,
     senders: Array,
     owners: Array,
-    first: int,
-    end: int,
-    hubs: Array,
-    mirrored: Array,
+    served: Array,
+    combined: Array,
     partials: Array,
-    combined_for: Array,
+    counted_for: Array,
 ) -> None:
-    """Combine for each receiver that the hubs leave uncovered, and mirror only the hubs still needed."""
+    """Count the combined groups that are still needed, because some sender of theirs is not `served`."""
     for slot in range(len(starts) - 1):
-        row = senders[starts[slot] : starts[slot + 1]]
-        if is_local(row, first, end):
-            continue
-        for sender in row:
-            if not hubs[sender] and combined_for[owners[sender >> PAGE_BITS]] != slot:
-                combined_for[owners[sender >> PAGE_BITS]] = slot
+        left = np.int64(combined[slot])
+        for edge in range(starts[slot], starts[slot + 1]):
+            if not left:
+                break
+            sender = fetch_ahead(served, senders, edge)
+            if not served[sender] and counted_for[owners[sender >> PAGE_BITS]] != slot:
+                counted_for[owners[sender >> PAGE_BITS]] = slot
                 partials[owners[sender >> PAGE_BITS]] += 1
-        for sender in row:
-            mirrored[sender] |= combined_for[owners[sender >> PAGE_BITS]] != slot
+                left -= 1
