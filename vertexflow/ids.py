@@ -14,6 +14,8 @@ from vertexflow.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
+    from vertexflow.edges.packed import Packed
+
 Ids: TypeAlias = "NDArray[np.integer] | pl.Series"
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
@@ -41,10 +43,12 @@ def as_ids(values: Any, role: str = "vertex") -> Ids:
     return _ids_of_objects(array.tolist(), role)
 
 
-def as_text(ids: Ids) -> pl.Series:
+def as_text(ids: Ids | Packed) -> pl.Series:
     import polars as pl
 
-    return pl.Series(ids).cast(pl.String) if isinstance(ids, np.ndarray) else ids
+    if isinstance(ids, np.ndarray):
+        return pl.Series(ids).cast(pl.String)
+    return ids if isinstance(ids, pl.Series) else ids.to_series()
 
 
 def narrowed(text: pl.Series) -> Ids:

@@ -78,7 +78,7 @@ def test_the_kind_of_id_may_change_between_batches(pairs):
 
 def test_text_ids_survive_hash_collisions(monkeypatch):
     true_hash = text_numbering._hashes
-    monkeypatch.setattr(text_numbering, "_hashes", lambda *given: true_hash(*given) % 10 ** (2 + given[2]))
+    monkeypatch.setattr(text_numbering, "_hashes", lambda *given: true_hash(*given) % 10 ** (2 + given[1]))
     monkeypatch.setattr(text_numbering, "_STEP", 200)
     numbers = np.random.default_rng(0).integers(0, 3000, (2, 8000))
     sources, targets = (

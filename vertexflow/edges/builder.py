@@ -17,7 +17,7 @@ from vertexflow.io.summary import LoadFacts
 from vertexflow.machine import available_memory
 
 if TYPE_CHECKING:
-    from vertexflow.edges.text_numbering import Packed
+    from vertexflow.edges.packed import Packed
 
 MAX_VERTICES = 2**31 - 1
 
@@ -25,10 +25,9 @@ MAX_VERTICES = 2**31 - 1
 class Edges(NamedTuple):
     """A batch of checked edges, as aligned columns."""
 
-    sources: Ids
-    targets: Ids
+    sources: Ids | Packed
+    targets: Ids | Packed
     weights: Weights | None = None
-    packed: tuple[Packed, Packed] | None = None  # text ids again, if a reading thread had them packed
 
 
 def check_memory(needed: int, cause: str) -> None:
@@ -51,9 +50,8 @@ class GraphBuilder:
         count = self._sources.length + len(edges.sources)
         if count >> 24 > self._sources.length >> 24:  # now and then, see that grouping will still fit
             check_memory(count * (4 if edges.weights is None else 12), f"there are at least {count:,} edges")
-        sources, targets = edges.packed or (edges.sources, edges.targets)
-        self._add(sources, self._sources)
-        self._add(targets, self._targets)
+        self._add(edges.sources, self._sources)
+        self._add(edges.targets, self._targets)
         if edges.weights is not None:
             self._weights = self._weights or self._new_column(np.float64)
             self._weights.extend(edges.weights)

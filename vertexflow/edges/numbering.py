@@ -16,7 +16,7 @@ from vertexflow.ids import Ids
 from vertexflow.native.kernel import kernel
 
 if TYPE_CHECKING:
-    from vertexflow.edges.text_numbering import Packed
+    from vertexflow.edges.packed import Packed
 
 Codes: TypeAlias = NDArray[np.uint32]
 

@@ -6,8 +6,6 @@ This is exact, since a collision changes the seed, and faster and smaller than a
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -15,28 +13,12 @@ from numpy.typing import NDArray
 
 from vertexflow.edges.column import Column
 from vertexflow.edges.numbering import Codes, HashNumbering, inverse, mixed
+from vertexflow.edges.packed import WORD, Bytes, Packed, Places, word_at
 from vertexflow.edges.threads import ahead
 from vertexflow.ids import Ids, as_text
 from vertexflow.native.kernel import kernel
 
-Bytes: TypeAlias = NDArray[np.uint8]
-Bounds: TypeAlias = NDArray[np.uint64]
-
 _STEP = 1 << 16
-_WORD = np.uint64(8)
-
-
-@dataclass(frozen=True)
-class Packed:
-    """Texts as kernels take them: their bytes end to end, and the bounds between them."""
-
-    text: Bytes
-    bounds: Bounds
-    repeats: NDArray[np.intp] | None  # how many times in a row each text came
-    length: int
-
-    def __len__(self) -> int:
-        return self.length
 
 
 class TextNumbering:
@@ -49,27 +31,33 @@ class TextNumbering:
     def encode(self, ids: Ids | Packed, codes: Codes) -> bool:
         if not isinstance(ids, Packed):
             for start in range(0, len(ids), _STEP):
-                self.encode(packed(ids[start : start + _STEP]), codes[start : start + _STEP])
+                self.encode(Packed.of(as_text(ids[start : start + _STEP])), codes[start : start + _STEP])
             return True
-        while not self._encode(ids.text, ids.bounds, codes):
+        while not self._encode(ids, codes):
             self._reseed()
-        if ids.repeats is not None:
-            codes[:] = np.repeat(codes[: len(ids.repeats)], ids.repeats)
         return True
 
     def finish(self, columns: Iterable[Codes]) -> tuple[Ids, Codes]:
         self._hashes = HashNumbering()
-        ids = _unpacked(self._bytes.take(), self._bounds.take())
+        known = self._known()
+        pieces = (known[start : start + _STEP] for start in range(0, max(1, len(known)), _STEP))
+        ids = pl.concat(ahead(Packed.to_series, pieces), rechunk=True)
+        del known, self._bytes, self._bounds
         order = ids.arg_sort()
         return ids.gather(order), inverse(order.to_numpy())
 
-    def _encode(self, text: Bytes, bounds: Bounds, codes: Codes) -> bool:
+    def _known(self) -> Packed:
+        return Packed(self._bytes.values, self._bounds.values[:-1], self._bounds.values[1:])
+
+    def _encode(self, ids: Packed, codes: Codes) -> bool:
         known = self._hashes.count
-        self._hashes.encode(_hashes(text, bounds, self._seed), codes)
+        self._hashes.encode(_hashes(ids, self._seed), codes)
         new = self._hashes.count - known
-        self._bytes.room(len(text))
+        self._bytes.room(len(ids.text))
         self._bounds.room(new)
-        if not _match_or_keep(text, bounds, codes, self._bytes.whole, self._bounds.whole, known):
+        if not _match_or_keep(
+            ids.text, ids.starts, ids.stops, codes, self._bytes.whole, self._bounds.whole, known
+        ):
             return False
         self._bounds.length += new
         self._bytes.length = int(self._bounds.values[-1])
@@ -79,86 +67,54 @@ class TextNumbering:
         """Hash the known ids again, in order, until they differ. Their codes stay the same."""
         self._seed += 1
         self._hashes = HashNumbering()
-        hashes = _hashes(self._bytes.values, self._bounds.values, self._seed)
+        hashes = _hashes(self._known(), self._seed)
         self._hashes.encode(hashes, np.empty(len(hashes), np.uint32))
         if self._hashes.count < len(hashes):
             self._reseed()
 
 
-def packed(ids: Ids) -> Packed:
-    texts, repeats = as_text(ids), None
-    if len(set(texts.head(32).to_list())) <= 16 < len(texts):  # probably sorted, so look each run up once
-        starts = np.flatnonzero(np.append(True, (texts[1:] != texts[:-1]).to_numpy()))
-        texts, repeats = texts[starts], np.diff(starts, append=len(texts))
-    bounds = np.zeros(len(texts) + 1, np.uint64)
-    np.cumsum(texts.str.len_bytes().to_numpy(), out=bounds[1:], dtype=np.uint64)
-    return Packed(
-        np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8), bounds, repeats, len(ids)
-    )
-
-
-def _unpacked(text: Bytes, bounds: Bounds) -> pl.Series:
-    def piece(start: int) -> pl.Series:
-        some = bounds[start : start + _STEP + 1].astype(np.int64)
-        places = pl.DataFrame({"start": some[:-1] - some[0], "length": np.diff(some)})
-        texts = pl.lit(text[some[0] : some[-1]].tobytes()).bin.slice(pl.col("start"), pl.col("length"))
-        return places.select(texts.cast(pl.String)).to_series()
-
-    return pl.concat(ahead(piece, range(0, max(1, len(bounds) - 1), _STEP)), rechunk=True)
-
-
-def _hashes(text: Bytes, bounds: Bounds, seed: int) -> NDArray[np.int64]:
-    hashes = np.empty(len(bounds) - 1, np.int64)
-    _hash_each(text, bounds, seed, hashes)
+def _hashes(ids: Packed, seed: int) -> NDArray[np.int64]:
+    hashes = np.empty(len(ids), np.int64)
+    _hash_each(ids.text, ids.starts, ids.stops, seed, hashes)
     return hashes
-
-
-def _half_at(text: Bytes, at: np.uint64) -> np.uint64:
-    one, two, three = at + np.uint64(1), at + np.uint64(2), at + np.uint64(3)
-    return np.uint64(text[at] | text[one] << 8 | text[two] << 16 | text[three] << 24)
-
-
-def _word_at(text: Bytes, at: np.uint64) -> np.uint64:
-    """Eight bytes as one number. This compiles to a single load."""
-    return _half_at(text, at) | _half_at(text, at + np.uint64(4)) << np.uint64(32)
 
 
 def _differ(one: Bytes, at: np.uint64, other: Bytes, other_at: np.uint64, length: np.uint64) -> bool:
     difference = np.uint64(0)
-    if length < _WORD:
+    if length < WORD:
         for i in range(length):
             difference |= np.uint64(one[at + np.uint64(i)] ^ other[other_at + np.uint64(i)])
         return bool(difference)
-    done, last = np.uint64(0), length - _WORD
+    done, last = np.uint64(0), length - WORD
     while done < last and not difference:
-        difference = _word_at(one, at + done) ^ _word_at(other, other_at + done)
-        done += _WORD
-    return bool(difference | (_word_at(one, at + last) ^ _word_at(other, other_at + last)))
+        difference = word_at(one, at + done) ^ word_at(other, other_at + done)
+        done += WORD
+    return bool(difference | (word_at(one, at + last) ^ word_at(other, other_at + last)))
 
 
 @kernel
-def _hash_each(text: Bytes, bounds: Bounds, seed: int, hashes: NDArray[np.int64]) -> None:
+def _hash_each(text: Bytes, starts: Places, stops: Places, seed: int, hashes: NDArray[np.int64]) -> None:
     for i in range(len(hashes)):
-        at, end = bounds[i], bounds[i + 1]
+        at, end = np.uint64(starts[i]), np.uint64(stops[i])
         state, last = mixed(np.uint64(seed) << np.uint64(32) | end - at), np.uint64(0)
-        if end - at < _WORD:
+        if end - at < WORD:
             for place in range(at, end):
-                last = last << _WORD | np.uint64(text[place])
+                last = last << WORD | np.uint64(text[place])
         else:
-            last = _word_at(text, end - _WORD)  # it may overlap the word before
-            while at + _WORD < end:
-                state = mixed(state ^ _word_at(text, at))
-                at += _WORD
+            last = word_at(text, end - WORD)  # it may overlap the word before
+            while at + WORD < end:
+                state = mixed(state ^ word_at(text, at))
+                at += WORD
         hashes[i] = mixed(state ^ last)
 
 
 @kernel
 def _match_or_keep(
-    text: Bytes, bounds: Bounds, codes: Codes, kept: Bytes, kept_bounds: Bounds, count: int
+    text: Bytes, starts: Places, stops: Places, codes: Codes, kept: Bytes, kept_bounds: Places, count: int
 ) -> int:
     """Keep the text of each new code, and compare the others with theirs. Returns 0 if one differs."""
-    for i in range(len(bounds) - 1):
-        at, length, code = bounds[i], bounds[i + 1] - bounds[i], codes[i]
+    for i in range(len(starts)):
+        at, length, code = np.uint64(starts[i]), np.uint64(stops[i] - starts[i]), codes[i]
         kept_at = kept_bounds[code]
         if code == count:
             for place in range(length):

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from vertexflow.edges.builder import Edges
-from vertexflow.edges.text_numbering import packed
+from vertexflow.edges.packed import Packed
 from vertexflow.edges.threads import ahead
-from vertexflow.ids import Ids, plain_integers
+from vertexflow.ids import Ids, as_text, plain_integers
 from vertexflow.io.cells import Cells, Fail, checked_ids
 from vertexflow.io.columns import Columns
 from vertexflow.io.numbers import checked_numbers
@@ -60,7 +60,7 @@ class RowChecker:
         reading.undirected |= {kind.lower() for kind in kinds} == {"undirected"}
         self._note_columns(reading, kinds)
 
-    def _ids(self, cells: Cells, column: int, role: str) -> Ids:
+    def _ids(self, cells: Cells, column: int, role: str) -> Ids | Packed:
         empty = f"the {role} id is empty, in {self.columns.shape.label(column)}"
         ids = checked_ids(cells, column, empty, self.fail)
         if self.highest_id is not None:
@@ -82,8 +82,7 @@ class RowChecker:
                 self.comma_is_decimal,
                 lambda row, cause: self.fail(cells.lines[row], f"{cause} (--unweighted ignores weights)"),
             )
-        both_text = isinstance(sources, pl.Series) and isinstance(targets, pl.Series) and len(sources)
-        edges = Edges(sources, targets, weights, (packed(sources), packed(targets)) if both_text else None)
+        edges = Edges(sources, targets, weights)
         kinds = {} if columns.kind is None else _commonest(cells, columns.kind)
         batch = _Batch(edges, len(given.lines) - len(cells.lines), given.comments, kinds)
         if not len(cells.lines):
@@ -93,22 +92,18 @@ class RowChecker:
     def _without_repeated_header(self, cells: Cells) -> Cells:
         """Joined files repeat their header. Such a row is an edge only if its ids occur in other rows too."""
         names, ends = self.columns.shape.names, (self.columns.source, self.columns.target)
-        if not names or any(cells.column(end).dtype != pl.String for end in ends):
+        if not names or not cells.holds(ends[1], names[ends[1]]):
             return cells
-        repeats = cells.column(ends[1]) == names[ends[1]]
-        if not repeats.any():
-            return cells
-        repeats = (repeats & (cells.column(ends[0]).str.strip_prefix("\ufeff") == names[ends[0]])).fill_null(
-            False
-        )
+        repeats = cells.text(ends[1]) == names[ends[1]]
+        repeats &= cells.text(ends[0]).str.strip_prefix("\ufeff") == names[ends[0]]
         others = cells.filter(~repeats)
-        if any(others.column(end).is_in([names[ends[0]], names[ends[1]]]).any() for end in ends):
+        if any(others.holds(end, names[named]) for end in ends for named in ends):
             return cells
         return others._replace(comments=cells.comments + int(repeats.sum()))
 
     def _filtered(self, cells: Cells) -> Cells:
         for column, conditions in self.columns.filters.items():
-            text = _text(cells, column).str.to_lowercase()
+            text = cells.text(column).str.to_lowercase()
             wanted, unwanted = (
                 [c.value.lower() for c in conditions if c.equal == is_] for is_ in (True, False)
             )
@@ -131,8 +126,9 @@ class RowChecker:
             facts.note(f"column {name!r} mixes {found}; to keep one kind, give --where {option}")
 
 
-def check_numbered(ids: Ids, highest: int, fail: Callable[[int, str], Exception]) -> None:
+def check_numbered(ids: Ids | Packed, highest: int, fail: Callable[[int, str], Exception]) -> None:
     """Insist that ids run from 1 to `highest`. `fail` makes the error for a row and a cause."""
+    ids = ids if isinstance(ids, np.ndarray) else as_text(ids)
     numbers = ids if isinstance(ids, np.ndarray) else plain_integers(ids).fill_null(0).to_numpy()
     if numbers.min(initial=1) < 1 or numbers.max(initial=0) > highest:
         row = int(np.argmax((numbers < 1) | (numbers > highest)))
@@ -141,10 +137,6 @@ def check_numbered(ids: Ids, highest: int, fail: Callable[[int, str], Exception]
         )
 
 
-def _text(cells: Cells, column: int) -> pl.Series:
-    return cells.column(column).cast(pl.String).fill_null("")
-
-
 def _commonest(cells: Cells, column: int) -> dict[str, int]:
-    counts = _text(cells, column).alias("value").value_counts()
+    counts = cells.text(column).alias("value").value_counts()
     return dict(counts.sort("count", "value", descending=[True, False]).head(_MOST_VALUES).iter_rows())

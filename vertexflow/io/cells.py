@@ -1,7 +1,7 @@
 """A block of lines as columns of cells.
 
-polars reads every block that is a clean rectangle. Any other block goes to the `csv` module, which
-is slower but sees each row's own line and number of cells.
+`rectangle` takes every block whose rows are all whole. Any other block goes to the `csv` module, which is
+slower but sees each row's own number of cells.
 """
 
 from __future__ import annotations
@@ -10,23 +10,24 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vertexflow.edges.packed import Packed
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_ids, narrowed
-from vertexflow.io.source import MAX_LINE_BYTES, Block, Source, count_byte
+from vertexflow.io.rectangle import split_rectangle
+from vertexflow.io.source import MAX_LINE_BYTES, Block, Source
 from vertexflow.io.summary import counted
-from vertexflow.native.kernel import kernel
 
 SPACES = " "  # as a separator, any run of spaces and tabs
 
-
 Fail = Callable[[int, str], InputError]  # makes the error for a line and a cause
+Values: TypeAlias = pl.Series | Packed | NDArray[np.int64]  # integers only where all are plainly written
 
 
 class Row(NamedTuple):
@@ -40,17 +41,28 @@ class Row(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """Rows as a frame whose columns are named by their position from 0. An empty cell is null or ''."""
+    """Rows, as columns by their position from 0. An empty cell is null or ''."""
 
-    frame: pl.DataFrame
+    columns: dict[int, Values]
     lines: NDArray[np.int64]
     comments: int = 0
 
     def column(self, position: int) -> pl.Series:
-        return self.frame.get_column(str(position))
+        values = self.columns[position]
+        return values.to_series() if isinstance(values, Packed) else pl.Series(values)
+
+    def text(self, position: int) -> pl.Series:
+        return self.column(position).cast(pl.String).fill_null("")
+
+    def holds(self, position: int, text: str) -> bool:
+        """Whether a column of text has this one."""
+        values = self.columns[position]
+        is_text = values.dtype == pl.String if isinstance(values, pl.Series) else isinstance(values, Packed)
+        return is_text and text in values
 
     def filter(self, keep: pl.Series) -> Cells:
-        return Cells(self.frame.filter(keep), self.lines[keep.to_numpy()], self.comments)
+        rows = np.flatnonzero(keep.to_numpy())
+        return Cells({i: values[rows] for i, values in self.columns.items()}, self.lines[rows], self.comments)
 
 
 @dataclass(frozen=True)
@@ -62,63 +74,14 @@ class Splitter:
     width: int
     used: Sequence[int]
     optional: int = 0  # how many cells a row may lack at its end
-    numbers: dict[int, type[pl.DataType]] = field(default_factory=dict)  # types to try before text
 
     def split(self, block: Block) -> Cells:
-        data, quoted = block.data, b'"' in block.data
-        if self.separator == SPACES and not quoted:
-            data = _single_spaced(data)
-        if not quoted or _quotes_are_regular(data, self.separator):
-            text = np.frombuffer(data, np.uint8)
-            typed = self.numbers and not (
-                pl.Int64 in self.numbers.values() and _odd_integers(text, ord(self.separator))
-            )
-            for types in [self.numbers, {}] if typed else [{}]:
-                if cells := self._split_rectangle(block._replace(data=data), quoted, types):
-                    return cells
+        if not block.data.isascii():
+            self.source.decode(block.data, block.first_line)  # to refuse what is not UTF-8
+        if found := split_rectangle(block, self.separator, self.width, self.used):
+            columns, lines = found
+            return Cells({column: texts.narrowed() for column, texts in columns.items()}, lines)
         return self._split_rows(block)
-
-    def _split_rectangle(
-        self, block: Block, quoted: bool, types: dict[int, type[pl.DataType]]
-    ) -> Cells | None:
-        schema = {str(column): types.get(column, pl.String) for column in range(self.width)}
-        try:
-            frame = pl.read_csv(
-                block.data,
-                has_header=False,
-                separator=self.separator,
-                schema=schema,
-                quote_char='"' if quoted else None,
-            )
-        except (pl.exceptions.PolarsError, OSError):
-            return None
-        lines = np.arange(block.first_line, block.first_line + block.num_lines)
-        if quoted and frame.height < len(lines):
-            lines = lines[_starts_a_row(block.data)]
-            frame = frame.with_columns(pl.col(pl.String).str.replace_all("\r\n", "\n", literal=True))
-        if frame.height != len(lines):
-            return None
-        cells = Cells(frame, lines)
-        if has_gaps(cells.column(self.width - 1)):
-            cells = cells.filter(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
-            if has_gaps(cells.column(self.width - 1)) and not (
-                self._no_row_is_short(block, frame, quoted) and _all_rows_are_data(cells.frame)
-            ):
-                return None
-        frame = cells.frame if len(self.used) == self.width else cells.frame.select(map(str, self.used))
-        if any(pad in block.data for pad in (b" ", b"\t") if pad != self.separator.encode()):
-            stripped = frame.with_columns(pl.col(pl.String).str.strip_chars(" \t"))
-            if quoted and not stripped.equals(frame):  # only unquoted cells lose their spaces
-                return None
-            frame = stripped
-        return cells._replace(frame=frame)
-
-    def _no_row_is_short(self, block: Block, frame: pl.DataFrame, quoted: bool) -> bool:
-        """polars refuses a long row but pads a short one, which then shows in the count of separators."""
-        separators = count_byte(block.data, self.separator.encode())
-        for column in frame.select(pl.col(pl.String)) if quoted else ():
-            separators -= int(column.str.count_matches(self.separator, literal=True).sum())
-        return separators == frame.height * (self.width - 1)
 
     def _split_rows(self, block: Block) -> Cells:
         kept, comments = [], 0
@@ -131,12 +94,18 @@ class Splitter:
                 if not fits:
                     raise ragged(self.source, row, self.width, self.separator)
                 kept.append(row._replace(cells=cells + [""] * missing) if missing > 0 else row)
-        columns = {str(column): [row.cells[column] for row in kept] for column in self.used}
-        frame = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
-        return Cells(frame, np.array([row.line for row in kept], np.int64), comments)
+        columns: dict[int, Values] = {
+            i: pl.Series([row.cells[i] for row in kept], dtype=pl.String) for i in self.used
+        }
+        return Cells(columns, np.array([row.line for row in kept], np.int64), comments)
 
 
-def checked_ids(cells: Cells, column: int, if_empty: str, fail: Fail) -> Ids:
+def checked_ids(cells: Cells, column: int, if_empty: str, fail: Fail) -> Ids | Packed:
+    given = cells.columns[column]
+    if isinstance(given, np.ndarray):
+        return given
+    if isinstance(given, Packed) and "" not in given:
+        return given.narrowed()  # a filter may have left only integers
     values = cells.column(column)
     if values.dtype.is_float():
         values = values.fill_nan(None)
@@ -178,18 +147,6 @@ def ragged(source: Source, row: Row, width: int, separator: str) -> Exception:
     return source.error(row.line, found + hint)
 
 
-def has_gaps(column: pl.Series) -> bool:
-    """Whether a cell is empty, or may be blank."""
-    if column.has_nulls() or column.dtype != pl.String:
-        return column.has_nulls()
-    return bool((column < "!").any())
-
-
-def _all_rows_are_data(frame: pl.DataFrame) -> bool:
-    """False if a row may be blank or a comment, padded with separators."""
-    return not frame[:, 0].cast(pl.String).str.contains(r"^\s*(?:[#%]|$)").any()
-
-
 def _tidied(text: str, separator: str) -> str:
     """The text in the strict form that `csv` reads: no padding, and quotes only around whole cells."""
     ends = " \t" if separator == SPACES else separator
@@ -208,50 +165,3 @@ def _tidied(text: str, separator: str) -> str:
         return re.sub(f"{quoted}|(?<![^\n]){pad}+|{pad}++(?=\n)|(?P<gap>{pad}+)", tidy, text)
     quoted = quoted.replace(start, f"{start}{pad}*+")
     return re.sub(f"{quoted}|(?P<gap>{start}{pad}+|{pad}++{end})", tidy, text)
-
-
-def _single_spaced(data: bytes) -> bytes:
-    """Runs of spaces and tabs as one space, and none at either end of a line."""
-    text = np.frombuffer(data.replace(b"\t", b" ").lstrip(b" "), np.uint8)
-    before = len(text)
-    extra = (text[:-1] == ord(" ")) & (text[1:] <= ord(" "))
-    if extra.any():
-        text = text[np.append(~extra, True)]
-    extra = (text[1:] == ord(" ")) & (text[:-1] == ord("\n"))
-    if extra.any():
-        text = text[np.append(True, ~extra)]
-    return text.base if len(text) == before else text.tobytes()  # type: ignore[return-value]
-
-
-def _quotes_are_regular(data: bytes, separator: str) -> bool:
-    """Whether each quote opens a cell, closes one or is doubled. polars misreads any other."""
-    text = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(text == ord('"'))
-    is_edge = np.zeros(256, np.bool_)
-    is_edge[list(f'{separator}"\r\n'.encode())] = True
-    outside = np.concatenate([text[quotes[::2] - 1], text[quotes[1::2] + 1]])
-    return len(quotes) % 2 == 0 and bool(is_edge[outside].all())
-
-
-def _starts_a_row(data: bytes) -> NDArray[np.bool_]:
-    """For each line, whether it starts outside a quoted cell."""
-    text = np.frombuffer(data, np.uint8)
-    quotes_before = np.flatnonzero(text == ord('"')).searchsorted(np.flatnonzero(text == ord("\n")))
-    return np.append(True, quotes_before[:-1] % 2 == 0)
-
-
-def _is_odd_integer(first: int, second: int, separator: int) -> bool:
-    padded = ((first == 32) | (first == 9)) & (first != separator)
-    zero_led = (first == 48) & (second >= 48) & (second <= 57)
-    return padded | zero_led | (first == 43) | ((first == 45) & (second == 48))
-
-
-@kernel
-def _odd_integers(text: NDArray[np.uint8], separator: int) -> int:
-    """Whether a cell starts like `007`, `+7`, `-0` or ` 7`: ids that polars would read as plain integers."""
-    mark: Any = np.uint8(separator)  # all in bytes, so that the loop is vectorised
-    found = len(text) > 1 and _is_odd_integer(text[0], text[1], mark)
-    for i in range(len(text) - 2):
-        starts_cell = (text[i] == mark) | (text[i] == 10) | (text[i] == 34)
-        found |= starts_cell & _is_odd_integer(text[i + 1], text[i + 2], mark)
-    return int(found)

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vertexflow.edges.packed import Packed
 from vertexflow.ids import Ids, is_plain_integer
 from vertexflow.io.cells import SPACES, Cells, Fail, Splitter, checked_ids, split_rows
 from vertexflow.io.layout import Layout, check_titles, find_layout, is_number
@@ -32,7 +33,7 @@ def read_id_table(
     """The ids in the first column and the numbers, none negative, in the second. No id may repeat."""
     with open_source(path, encoding) as source:
         cells, fail, comma_is_decimal = _read(source, 2, header)
-    ids = checked_ids(cells, 0, "the id is empty", fail)
+    ids = _ids(cells, fail)
     repeats = ~cells.column(0).is_first_distinct()
     if repeats.any():
         row = repeats.arg_max() or 0
@@ -48,7 +49,12 @@ def read_id_list(
     """One id a line, or the first column of a table whose header calls it `vertex`, `id` or the like."""
     with open_source(path, encoding) as source:
         cells, fail, _ = _read(source, 1, header)
-    return checked_ids(cells, 0, "the id is empty", fail)
+    return _ids(cells, fail)
+
+
+def _ids(cells: Cells, fail: Fail) -> Ids:
+    ids = checked_ids(cells, 0, "the id is empty", fail)
+    return ids.to_series() if isinstance(ids, Packed) else ids
 
 
 def _read(source: Source, count: int, header: bool | None) -> tuple[Cells, Fail, bool]:
@@ -66,11 +72,11 @@ def _read(source: Source, count: int, header: bool | None) -> tuple[Cells, Fail,
     splitter = Splitter(source, layout.separator, layout.width, used, optional)
     cells = _joined(source, list(map(splitter.split, source.blocks(layout.rows[0].line))))
     if layout.separator == _WHOLE_LINE:
-        cells = cells.filter(~cells.column(0).str.contains(_REMARK))
+        cells = cells.filter(~cells.text(0).str.contains(_REMARK))
     if layout.separator in ",;" or source.plain_path.suffix.lower() == ".csv":
-        text = cells.column(0)
+        text = cells.text(0)
         guarded = text.str.starts_with("'") & text.str.contains(FORMULA)
-        cells = cells._replace(frame=cells.frame.with_columns(text.str.slice(1).zip_with(guarded, text)))
+        cells.columns[0] = text.str.slice(1).zip_with(guarded, text)
     return cells, source.error, layout.separator == ";"
 
 
@@ -127,4 +133,6 @@ def _list_layout(source: Source, header: bool | None) -> Layout | None:
 def _joined(source: Source, parts: list[Cells]) -> Cells:
     if not sum(len(part.lines) for part in parts):
         raise source.error(None, "there are no ids in it")
-    return Cells(pl.concat(part.frame for part in parts), np.concatenate([part.lines for part in parts]))
+    frames = (pl.DataFrame({str(i): part.column(i) for i in part.columns}) for part in parts)
+    columns = pl.concat(frames, how="vertical_relaxed")  # integers become text beside text
+    return Cells(dict(enumerate(columns)), np.concatenate([part.lines for part in parts]))

@@ -60,7 +60,7 @@ class ParquetTable:
         frames, row = self._frame.select(pl.nth(i).cast(kind).alias(str(i)) for i, kind in types.items()), 1
         try:
             for frame in frames.collect_batches(chunk_size=_BATCH_ROWS):
-                yield Cells(frame, np.arange(row, row + frame.height))
+                yield Cells(dict(zip(used, frame, strict=True)), np.arange(row, row + frame.height))
                 row += frame.height
         except (pl.exceptions.PolarsError, OSError) as error:
             raise self._damaged(error) from None

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 
-import polars as pl
+import numpy as np
 
 from vertexflow.edges.builder import Edges
 from vertexflow.errors import InputError
-from vertexflow.ids import is_plain_integer
 from vertexflow.io.batches import RowChecker
 from vertexflow.io.cells import Splitter
 from vertexflow.io.columns import Columns, choose_columns, holds_names
@@ -62,14 +61,8 @@ def table_edges(
     highest_id: int | None = None,
 ) -> Iterator[Edges]:
     """The edges in `blocks`, which by default are the layout's first row and all that follows."""
-    ends = (columns.source, columns.target)
-    numbers: dict[int, type[pl.DataType]] = {}
-    if all(map(is_plain_integer, layout.ids(ends))):
-        numbers |= dict.fromkeys(ends, pl.Int64)
-    if columns.weight is not None and columns.weight not in columns.filters:
-        numbers[columns.weight] = pl.Float64
     needed = max(set(range(layout.width)) - columns.shape.empty | set(columns.used)) + 1
-    splitter = Splitter(source, layout.separator, layout.width, columns.used, layout.width - needed, numbers)
+    splitter = Splitter(source, layout.separator, layout.width, columns.used, layout.width - needed)
     checker = RowChecker(columns, source.error, layout.separator == ";", highest_id)
     return checker.edges(
         source.blocks(layout.rows[0].line) if blocks is None else blocks, splitter.split, reading
@@ -88,8 +81,8 @@ class Doubt:
 
     def watch(self, edges: Edges) -> None:
         for ids in edges[:2]:
-            if isinstance(ids, pl.Series) and not self._recurs:
-                self._saw_text, self._recurs = True, ids.is_in(self._ids).any()
+            if not (isinstance(ids, np.ndarray) or self._recurs):
+                self._saw_text, self._recurs = True, any(one in ids for one in self._ids)
 
     def settle(self) -> Iterator[Edges]:
         """Yield the row if it proved to be data."""

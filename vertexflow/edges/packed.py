@@ -1,0 +1,104 @@
+"""A column of texts as kernels take it: places in one array of bytes, such as a block of a file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from vertexflow.native.kernel import kernel
+
+Bytes: TypeAlias = NDArray[np.uint8]
+Places: TypeAlias = NDArray[np.unsignedinteger]
+
+WORD = np.uint64(8)
+_ZERO, _MINUS = b"0-"
+_EACH_BYTE = np.uint64(0x0101010101010101)
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Text `i` is the UTF-8 in `text[starts[i]:stops[i]]`."""
+
+    text: Bytes
+    starts: Places
+    stops: Places
+
+    @classmethod
+    def of(cls, texts: pl.Series) -> Packed:
+        bounds = np.zeros(len(texts) + 1, np.uint64)
+        np.cumsum(texts.str.len_bytes().to_numpy(), out=bounds[1:], dtype=np.uint64)
+        text = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
+        return cls(text, bounds[:-1], bounds[1:])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Packed:
+        return Packed(self.text, self.starts[rows], self.stops[rows])
+
+    def __contains__(self, wanted: str) -> bool:
+        encoded = wanted.encode()
+        places = self.starts[self.stops - self.starts == len(encoded)]
+        for byte in encoded:
+            places = places[self.text[places] == byte] + 1
+            if not len(places):
+                break
+        return bool(len(places))
+
+    def to_series(self) -> pl.Series:
+        first, last = (self.starts.min(), self.stops.max()) if len(self) else (0, 0)
+        places = pl.DataFrame({"start": self.starts - first, "length": self.stops - self.starts})
+        texts = pl.lit(self.text[first:last].tobytes()).bin.slice(pl.col("start"), pl.col("length"))
+        return places.select(texts.cast(pl.String)).to_series()
+
+    def narrowed(self) -> Packed | NDArray[np.int64]:
+        """Integers if every text is a plainly written one, else the texts as they are."""
+        numbers = np.empty(len(self), np.int64)
+        return numbers if _parse_integers(self.text, self.starts, self.stops, numbers) else self
+
+
+def word_at(text: Bytes, at: np.uint64) -> np.uint64:
+    """Eight bytes as one number, the first lowest. This compiles to a single load."""
+    return _half_at(text, at) | _half_at(text, at + np.uint64(4)) << np.uint64(32)
+
+
+def _half_at(text: Bytes, at: np.uint64) -> np.uint64:
+    one, two, three = at + np.uint64(1), at + np.uint64(2), at + np.uint64(3)
+    return np.uint64(text[at] | text[one] << 8 | text[two] << 16 | text[three] << 24)
+
+
+def _decimal(digits: np.uint64) -> np.uint64:
+    """The value of eight digits, one a byte, by joining them in pairs, fours and eights."""
+    pairs = (digits * np.uint64(10 << 8 | 1)) >> np.uint64(8) & np.uint64(0x00FF00FF00FF00FF)
+    fours = (pairs * np.uint64(100 << 16 | 1)) >> np.uint64(16) & np.uint64(0x0000FFFF0000FFFF)
+    return (fours * np.uint64(10_000 << 32 | 1)) >> np.uint64(32)
+
+
+@kernel
+def _parse_integers(text: Bytes, starts: Places, stops: Places, numbers: NDArray[np.int64]) -> int:
+    """Returns 0 at the first text that is no 64-bit integer, or is written like `007`, `+7` or `-0`."""
+    for row in range(len(numbers)):
+        start, stop = np.uint64(starts[row]), np.uint64(stops[row])
+        length = stop - start
+        if not length or (text[start] == _ZERO and length > np.uint64(1)):
+            return 0
+        if length <= WORD <= stop:  # most are short, and need no loop
+            before = (WORD - length) * WORD
+            digits = (word_at(text, stop - WORD) ^ _EACH_BYTE * np.uint64(_ZERO)) >> before << before
+            if not (digits | digits + _EACH_BYTE * np.uint64(0x7F - 9)) & _EACH_BYTE * np.uint64(0x80):
+                numbers[row] = _decimal(digits)
+                continue
+        negative, number = np.uint64(text[start] == _MINUS), np.uint64(0)
+        for at in range(start + negative, stop):
+            digit = np.uint64(text[at]) - np.uint64(_ZERO)
+            if digit > np.uint64(9) or (negative and not number and not digit):
+                return 0
+            number = number * np.uint64(10) + digit
+        if length - negative > np.uint64(19) or (number - negative) >> np.uint64(63):
+            return 0
+        numbers[row] = -np.int64(number) if negative else np.int64(number)
+    return 1

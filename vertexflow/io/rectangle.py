@@ -1,0 +1,171 @@
+"""The cells of a block in which every row is whole, found where they lie.
+
+A frame library would copy each cell, read `007` as 7, pad a short row and lose the line numbers. Here a cell
+is two places in the block, and whatever is not plainly a row is left to the `csv` module.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vertexflow.edges.packed import Bytes, Packed, Places
+from vertexflow.io.source import Block
+from vertexflow.native.kernel import kernel
+
+Numbers: TypeAlias = NDArray[np.int64]
+
+_TAB, _LF, _CR, _SPACE, _QUOTE, _HASH, _PERCENT = b'\t\n\r "#%'
+_IRREGULAR = -1
+
+
+def split_rectangle(
+    block: Block, separator: str, width: int, used: Sequence[int]
+) -> tuple[dict[int, Packed], Numbers] | None:
+    """The used columns and each row's line, or None if a row is irregular. Blank rows are left out."""
+    text, rows = np.frombuffer(block.data, np.uint8), block.num_lines
+    if quoted := b'"' in block.data:
+        text = text.copy()  # doubled quotes are undone in place
+    bare = not quoted and not any(pad in block.data for pad in b" \t\r" if pad != ord(separator))
+    firsts = np.full(width, len(used) * rows)  # the columns that nobody wants share the last places
+    firsts[list(used)] = np.arange(len(used)) * rows
+    starts, stops = np.empty((2, (len(used) + 1) * rows), np.uint32)
+    lines = np.empty(rows, np.int64)
+    rows = _find_cells(text, ord(separator), bare, block.first_line, firsts, starts, stops, lines)
+    if rows == _IRREGULAR:
+        return None
+    cells = Packed(text, starts, stops)
+    return {column: cells[firsts[column] : firsts[column] + rows] for column in used}, lines[:rows]
+
+
+def _marks(text: Bytes, first: int, count: int, separator: int, bare: bool) -> np.uint64:
+    """A bit for each of up to 64 bytes that may end a cell or quote it. The loop is vectorised."""
+    marks, one, other = (
+        np.uint64(0),
+        np.uint8(separator),
+        np.uint8(_TAB if separator == _SPACE else separator),
+    )
+    for bit in range(count):
+        byte = text[np.uint64(first + bit)]
+        is_mark = (byte == one) | (byte == _LF) | (not bare) & ((byte == other) | (byte == _QUOTE))
+        marks |= np.uint64(is_mark) << np.uint64(bit)
+    return marks
+
+
+def _lowest_bit(bits: np.uint64) -> int:
+    """Its place. LLVM knows this loop, and makes it one instruction."""
+    below, count = (bits - np.uint64(1)) & ~bits, 0
+    while below:
+        below &= below - np.uint64(1)
+        count += 1
+    return count
+
+
+def _is_padding(byte: int) -> bool:
+    return byte <= _SPACE and (byte == _SPACE or byte == _TAB or byte == _CR)  # noqa: SIM109
+
+
+def _trimmed(text: Bytes, start: int, stop: int) -> tuple[int, int]:
+    while start < stop and _is_padding(text[np.uint64(start)]):
+        start += 1
+    while start < stop and _is_padding(text[np.uint64(stop - 1)]):
+        stop -= 1
+    return start, stop
+
+
+def _may_be_comment(text: Bytes, row_start: int) -> bool:
+    """In a comment, a quote need not be closed."""
+    return text[_trimmed(text, row_start, len(text))[0]] in (_HASH, _PERCENT)
+
+
+def _unescaped(text: Bytes, start: int, stop: int) -> int:
+    """Make each doubled quote single and each CRLF an LF. Returns the new stop."""
+    kept = start
+    while start < stop:
+        start += text[start] == _QUOTE or text[start] == _CR
+        text[kept] = text[start]
+        start, kept = start + 1, kept + 1
+    return kept
+
+
+@kernel
+def _find_cells(
+    text: Bytes,
+    separator: int,
+    bare: bool,
+    line: int,
+    firsts: Numbers,
+    starts: Places,
+    stops: Places,
+    lines: Numbers,
+) -> int:
+    """Compiles `_scan` twice: without quotes and padding to look for, it is three times as fast."""
+    if bare:
+        return _scan(text, separator, True, line, firsts, starts, stops, lines)
+    return _scan(text, separator, False, line, firsts, starts, stops, lines)
+
+
+def _scan(
+    text: Bytes,
+    separator: int,
+    bare: bool,
+    line: int,
+    firsts: Numbers,
+    starts: Places,
+    stops: Places,
+    lines: Numbers,
+) -> int:
+    """Put each cell's bounds at `firsts[column] + row`, and fill `lines`. Returns the number of rows."""
+    row = column = filled = breaks = 0
+    row_start, cell_start, closed = 0, 0, -2  # where the last closing quote is
+    inside = escaped = False
+    for base in range(0, len(text), 64):
+        rest = len(text) - base
+        marks = (
+            _marks(text, base, 64, separator, bare)
+            if rest >= 64
+            else _marks(text, base, rest, separator, bare)
+        )
+        while marks:
+            at = base + _lowest_bit(marks)
+            marks &= marks - np.uint64(1)
+            byte = text[np.uint64(at)]
+            if inside:
+                if byte == _QUOTE:
+                    inside, closed = False, at
+                elif byte == _LF:
+                    if _may_be_comment(text, row_start):
+                        return _IRREGULAR
+                    escaped, breaks = True, breaks + 1
+                continue
+            start, stop = (cell_start, at) if bare else _trimmed(text, cell_start, at)
+            if byte == _QUOTE and not bare:
+                escaped |= closed == at - 1
+                inside = start == stop or closed == at - 1
+                if not inside and (closed > cell_start or _may_be_comment(text, row_start)):
+                    return _IRREGULAR
+                continue
+            if start < stop or separator != _SPACE:
+                if closed > cell_start and not bare:
+                    if closed != stop - 1:
+                        return _IRREGULAR
+                    start, stop = start + 1, _unescaped(text, start + 1, closed) if escaped else closed
+                    escaped = False
+                if column == len(firsts):
+                    return _IRREGULAR
+                place = np.uint64(firsts[np.uint64(column)] + row)
+                starts[place], stops[place] = start, stop
+                column, filled = column + 1, filled + (start < stop)
+            cell_start = at + 1
+            if byte == _LF:
+                if filled:
+                    if column < len(firsts) or filled < min(2, column):
+                        return _IRREGULAR
+                    lines[np.uint64(row)] = line
+                    row += 1
+                row_start, line = cell_start, line + 1 + breaks
+                column = filled = breaks = 0
+    return _IRREGULAR if inside else row
