@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -58,13 +60,21 @@ def rebalanced(owners: Owners, loads: Loads, workers: int) -> Owners:
     return min(owners, moved, key=lambda candidate: _heaviest(candidate, loads))
 
 
-def _pour(loads: Loads, held: NDArray[np.float64]) -> Owners:
+def pour(load_before: Callable[[int], int], items: int, held: NDArray[np.float64]) -> Owners:
     """Fill the workers in turn, up to a common level, on top of what they already hold."""
+    level = np.min((load_before(items) + np.cumsum(np.sort(held))) / np.arange(1, len(held) + 1))
+    borders = np.cumsum(np.maximum(level - held, 0))[:-1].tolist()
+
+    def middle(item: int) -> float:
+        return (load_before(item) + load_before(item + 1)) / 2
+
+    cuts = [bisect_left(range(items), border, key=middle) for border in borders]
+    return np.repeat(np.arange(len(held), dtype=np.int32), np.diff([0, *cuts, items]))
+
+
+def _pour(loads: Loads, held: NDArray[np.float64]) -> Owners:
     ends = np.cumsum(loads)
-    level = np.min((loads.sum() + np.cumsum(np.sort(held))) / np.arange(1, len(held) + 1))
-    borders = np.cumsum(np.maximum(level - held, 0))[:-1]
-    cuts = np.searchsorted(ends - loads / 2, borders)  # an item goes where its middle falls
-    return np.repeat(np.arange(len(held), dtype=np.int32), np.diff(cuts, prepend=0, append=len(loads)))
+    return pour(lambda item: ends.item(item - 1) if item else 0, len(loads), held)
 
 
 def _heaviest(owners: Owners, loads: Loads) -> float:

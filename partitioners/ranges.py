@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 import vertexflow as vf
 
-from .balance import Owners, split_evenly, vertex_loads
+from .balance import SLACK, Owners, pour, split_evenly, vertex_loads
 
 
 def by_range(graph: vf.Graph, workers: int) -> Owners:
     """Cut the vertices, in id order, into runs of equal load."""
-    return split_evenly(vertex_loads(graph), workers)
+    offsets, vertices = graph.in_offsets, graph.num_vertices
+    if (
+        int(graph.in_degree.max()) + 1 > SLACK * (offsets[-1] + vertices) / workers
+    ):  # a hub may not fit its run
+        return split_evenly(vertex_loads(graph), workers)
+    return pour(lambda vertex: offsets.item(vertex) + vertex, vertices, np.zeros(workers))

@@ -57,8 +57,8 @@ class Answers:
         """The columns `seed`, `vertex` and the values."""
         import polars as pl
 
-        ids = self.graph.id_column
-        columns = ids.gather(self.seeds[self.queries]), ids.gather(self.indices), self.values
+        ids = self.graph.id_column_at
+        columns = ids(self.seeds[self.queries]), ids(self.indices), self.values
         return pl.DataFrame(dict(zip(("seed", "vertex", self.name), columns, strict=True)))
 
     def to_pandas(self) -> Any:

@@ -33,15 +33,15 @@ class Graph:
 
     store: Store | None = None  # where its shards lie, if it was read from a store
 
-    def __init__(self, ids: Ids, rows: Rows, directed: bool, facts: LoadFacts | None = None) -> None:
-        self._ids = ids
+    def __init__(self, ids: Ids | range, rows: Rows, directed: bool, facts: LoadFacts | None = None) -> None:
+        self._held_ids = ids
         self._rows = rows
         self._facts = facts or LoadFacts()
         self.in_offsets, self.in_sources, self.in_weights = rows
         self.directed = directed
         self.weighted = rows.weights is not None
         self.num_vertices = len(ids)
-        self.has_text_ids = not isinstance(ids, np.ndarray)
+        self.has_text_ids = not isinstance(ids, np.ndarray | range)
         self.read_seconds = 0.0
 
     @classmethod
@@ -115,6 +115,11 @@ class Graph:
         return cls.from_edges(**igraph_edges(graph, weight) | options)
 
     @cached_property
+    def _ids(self) -> Ids:
+        held = self._held_ids
+        return np.arange(held.start, held.stop) if isinstance(held, range) else held
+
+    @cached_property
     def ids(self) -> NDArray[Any]:
         """Every id in id order: int64, or an object array of str."""
         return self._ids if isinstance(self._ids, np.ndarray) else self._ids.to_numpy()
@@ -126,8 +131,17 @@ class Graph:
 
         return pl.Series("vertex", self._ids)
 
+    def id_column_at(self, indices: NDArray[Any]) -> pl.Series:
+        import polars as pl
+
+        return (
+            self.id_column.gather(indices) if self.has_text_ids else pl.Series("vertex", self.ids_at(indices))
+        )
+
     def ids_at(self, indices: ArrayLike) -> NDArray[Any]:
         indices = np.asarray(indices, np.int64)
+        if isinstance(held := self._held_ids, range) and ((indices >= 0) & (indices < len(held))).all():
+            return np.asarray(indices + held.start)
         if isinstance(self._ids, np.ndarray) or "ids" in vars(self):
             return np.asarray(self.ids[indices])
         return self._ids.gather(indices.ravel()).to_numpy().reshape(indices.shape)
@@ -158,7 +172,8 @@ class Graph:
 
     @cached_property
     def in_degree(self) -> NDArray[np.uint32]:
-        return np.diff(self.in_offsets).astype(np.uint32)
+        degrees = np.empty(self.num_vertices, np.uint32)
+        return np.subtract(self.in_offsets[1:], self.in_offsets[:-1], out=degrees, casting="unsafe")
 
     @cached_property
     def out_degree(self) -> NDArray[np.uint32]:

@@ -97,10 +97,9 @@ def _checked(given: Any, graph: Graph, workers: int, name: str) -> Owners:
         raise InputError(f"{expected}, but gave {' x '.join(f'{size:,}' for size in owners.shape)} values")
     if owners.dtype.kind not in "biuf":
         raise InputError(f"{expected}, but gave values such as {owners[:1].tolist()[0]!r}")
-    wrong = (owners < 0) | (owners >= workers)
-    if owners.dtype.kind == "f":
-        wrong |= owners != np.floor(owners)
-    if len(at := np.flatnonzero(wrong)):
+    has_fractions = owners.dtype.kind == "f" and (owners != np.floor(owners)).any()
+    if has_fractions or owners.min() < 0 or owners.max() >= workers:
+        at = np.flatnonzero(~np.isin(owners, range(workers)))
         raise InputError(f"{expected}, but gave {owners[at[0]]:g} for vertex {_id(graph, at)}")
     return owners.astype(np.int32)
 

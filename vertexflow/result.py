@@ -60,7 +60,7 @@ class Result:
         import polars as pl
 
         rows = self._ranked_rows(top)
-        ids = self.graph.id_column.gather(self._vertices(rows))
+        ids = self.graph.id_column_at(self._vertices(rows))
         columns = [
             pl.Series(name, values.tolist(), pl.String) if values.dtype == object else pl.Series(name, values)
             for name, values in self._columns(rows).items()

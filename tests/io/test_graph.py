@@ -2,6 +2,7 @@ import math
 import subprocess
 import sys
 from collections import Counter
+from itertools import pairwise
 
 import igraph
 import networkx as nx
@@ -210,3 +211,16 @@ def test_a_frame_reports_unused_numbers_as_a_file_does():
     assert vf.Graph.from_frame(frame).summary.unused_column == "cost"
     assert vf.Graph.from_frame(frame, unweighted=True).summary.unused_column is None
     assert vf.Graph.from_frame(np.array([[1, 2, 5]])).summary.unused_column == 3
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 2], [1, 2, 3], [0, 5, 9], [0, 5, 2**31 - 1], [-1, 0, 1]])
+@pytest.mark.parametrize("vertices", [None, [], [4], ["x"]])
+def test_the_callers_arrays_are_neither_changed_nor_kept(ids, vertices):
+    sources, targets = np.array(ids[:2], np.int32), np.array(ids[1:], np.int32)
+    graph = vf.Graph.from_edges(sources, targets, vertices=vertices)
+    assert sources.tolist() == ids[:2] and targets.tolist() == ids[1:]
+    sources[:] = targets[:] = 7
+    assert sorted((int(source), int(target)) for source, target in links(graph)) == list(pairwise(ids))
+    assert graph.ids_at([0, 2]).tolist() == graph.ids[[0, 2]].tolist()
+    with pytest.raises(IndexError):
+        graph.ids_at([graph.num_vertices])

@@ -42,7 +42,7 @@ class GraphBuilder:
     """Collects edges and vertices, moving to a more general numbering when their ids call for it."""
 
     def __init__(self) -> None:
-        self._numbering: Numbering = OwnNumbering()
+        self._numbering: OwnNumbering | Numbering = OwnNumbering()
         self._sources, self._targets, self._vertices = (self._new_column(np.uint32) for _ in range(3))
         self._weights: Column | None = None
 
@@ -52,16 +52,20 @@ class GraphBuilder:
             check_memory(count * (4 if edges.weights is None else 12), f"there are at least {count:,} edges")
         self._add(edges.sources, self._sources)
         self._add(edges.targets, self._targets)
-        if edges.weights is not None:
-            self._weights = self._weights or self._new_column(np.float64)
+        if edges.weights is None:
+            return
+        if self._weights:
             self._weights.extend(edges.weights)
+        else:
+            self._weights = self._new_column(np.float64)
+            self._weights.borrow(np.ascontiguousarray(edges.weights))
 
     def add_vertices(self, ids: Ids) -> None:
         self._add(ids, self._vertices)
 
     def finish(
         self, directed: bool, keep_duplicates: bool, drop_self_loops: bool, facts: LoadFacts
-    ) -> tuple[Ids, Rows]:
+    ) -> tuple[Ids | range, Rows]:
         """The ids in id order, and the edges by target."""
         ids = self._codes_to_indices()
         sources, targets = self._sources.take(), self._targets.take()
@@ -76,41 +80,51 @@ class GraphBuilder:
 
     def _add(self, ids: Ids | Packed, column: Column) -> None:
         ids = np.ascontiguousarray(ids) if isinstance(ids, np.ndarray) else ids
+        if isinstance(ids, np.ndarray) and ids.itemsize == 4 and not column.length and self._are_codes(ids):
+            return column.borrow(ids.view(np.uint32))
         while not self._numbering.encode(ids, column.room(len(ids))):
             self._switch(HashNumbering() if isinstance(ids, np.ndarray) else _text_numbering())
         column.length += len(ids)
 
+    def _are_codes(self, ids: Ids) -> bool:
+        return isinstance(self._numbering, OwnNumbering) and self._numbering.encode(
+            ids, np.empty(0, np.uint32)
+        )
+
     def _switch(self, numbering: Numbering) -> None:
         """Code everything so far again."""
         if isinstance(self._numbering, OwnNumbering):
-            for codes in self._columns():
+            for codes in self._codes(to_change=True):
                 for start in range(0, len(codes), 1 << 20):
                     some = codes[start : start + (1 << 20)]
                     numbering.encode(some.astype(np.int64), some)
         else:
-            ids, indices = self._numbering.finish(self._columns())
+            ids, indices = self._numbering.finish(self._codes())
             new_codes = np.empty(len(ids), np.uint32)
             numbering.encode(ids, new_codes)
-            new_codes = new_codes[indices]
-            for codes in self._columns():
-                recode(codes, new_codes)
+            self._recode(new_codes[indices])
         self._numbering = numbering
 
-    def _codes_to_indices(self) -> Ids:
-        ends = sum(map(len, self._columns()))
-        if isinstance(self._numbering, OwnNumbering) and self._numbering.ceiling > max(ends, 1 << 20):
+    def _codes_to_indices(self) -> Ids | range:
+        ends = sum(map(len, self._codes()))
+        if isinstance(self._numbering, OwnNumbering) and self._numbering.highest > max(ends, 1 << 20):
             self._switch(HashNumbering())  # a table with a place for every possible id would be too large
-        ids, indices = self._numbering.finish(self._columns())
+        ids, indices = self._numbering.finish(self._codes())
         if not 0 < len(ids) <= MAX_VERTICES:
             raise InputError(f"a graph needs from 1 to {MAX_VERTICES:,} vertices; this one has {len(ids):,}")
-        if not (isinstance(self._numbering, OwnNumbering) and len(ids) == len(indices)):
-            for codes in self._columns():
-                recode(codes, indices)
+        if indices is not None:
+            self._recode(indices)
         self._numbering = OwnNumbering()
         return ids
 
-    def _columns(self) -> Iterator[Codes]:
+    def _recode(self, new_codes: Codes) -> None:
+        for codes in self._codes(to_change=True):
+            recode(codes, new_codes)
+
+    def _codes(self, to_change: bool = False) -> Iterator[Codes]:
         for column in self._sources, self._targets, self._vertices:
+            if to_change:
+                column.own()
             yield from column.pieces()
 
     def _new_column(self, dtype: DTypeLike) -> Column:

@@ -29,7 +29,7 @@ class Column:
     def room(self, count: int) -> NDArray[Any]:
         """The next `count` places. They become values when the caller raises `length`."""
         needed = self.length + count
-        if needed > len(self.whole):
+        if needed > len(self.whole) or not self.whole.flags.writeable:
             leap = 2 * needed if needed < _SMALL else _AMPLE
             if needed > _AMPLE:
                 leap = available_memory() // 2 // self.whole.itemsize
@@ -41,6 +41,15 @@ class Column:
     def extend(self, values: NDArray[Any]) -> None:
         self.room(len(values))[:] = values
         self.length += len(values)
+
+    def borrow(self, values: NDArray[Any]) -> None:
+        """Start with someone else's array, which is copied only if the column grows or is changed."""
+        self.whole, self.length = values.view(), len(values)
+        self.whole.flags.writeable = False
+
+    def own(self) -> None:
+        if not self.whole.flags.writeable:
+            self.whole = self.whole.copy()
 
     def take(self) -> NDArray[Any]:
         """The values, which the column then lets go of."""

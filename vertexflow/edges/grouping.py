@@ -156,13 +156,16 @@ def _place_edges(
 @kernel
 def _rows_ascend(offsets: Offsets, sources: Indices, first: int, last: int) -> int:
     """Whether the sources fail to rise only where a row starts. Counting needs no branch for each row."""
-    start, falls = offsets[first], 0
-    for edge in range(start + 1, offsets[last]):
+    start, end, falls = offsets[first], offsets[last], 0
+    if end - start < 2:
+        return True
+    for edge in range(start + 1, end):
         falls += sources[np.uint64(edge)] <= sources[np.uint64(edge - 1)]
-    for vertex in range(first, last):
-        edge = offsets[vertex]
-        if start < edge < offsets[vertex + 1]:
-            falls -= sources[edge] <= sources[edge - 1]
+    for vertex in range(np.uint64(first), np.uint64(last)):
+        here, after = offsets[vertex], offsets[vertex + np.uint64(1)]
+        opening = np.uint64(min(max(here, start + 1), end - 1))
+        starts_row = (start < here) & (here < after)
+        falls -= starts_row & (sources[opening] <= sources[opening - np.uint64(1)])
     return falls == 0
 
 

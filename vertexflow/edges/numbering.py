@@ -5,6 +5,8 @@ Only the codes are kept for each edge, so long ids cost memory by the vertex, no
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
@@ -35,25 +37,36 @@ class OwnNumbering:
     """Integers from 0 to 2**32 - 1 are their own codes."""
 
     def __init__(self) -> None:
-        self.ceiling = 0  # no id so far has a higher bit set
+        self.highest = -1
 
     def encode(self, ids: Ids | Packed, codes: Codes) -> bool:
+        """With no room for codes, this only checks the ids."""
         if not isinstance(ids, np.ndarray):
             return False
-        bits = in_threads(lambda span: _narrow(ids[span], codes[span]), spans(len(ids), 2_000_000))
-        if not all(0 <= some < 2**32 for some in bits):
+        highest = in_threads(lambda span: _narrow(ids[span], codes[span]), spans(len(ids), 2_000_000))
+        if not all(0 <= some < 2**32 for some in highest):
             return False
-        self.ceiling = max(self.ceiling, *bits)
+        self.highest = max(self.highest, *highest) if len(ids) else self.highest
         return True
 
-    def finish(self, columns: Iterable[Codes]) -> tuple[Ids, Codes]:
-        used = np.zeros(self.ceiling + 1, np.bool_)
-        for codes in columns:
-            in_threads(lambda part: _mark(part, used), [codes[span] for span in spans(len(codes))])
-        ids = np.flatnonzero(used)
-        indices = np.zeros(ids[-1] + 1 if len(ids) else 0, np.uint32)
-        indices[ids] = np.arange(len(ids), dtype=np.uint32)
+    def finish(self, columns: Iterable[Codes]) -> tuple[Ids | range, Codes | None]:
+        """Ids without gaps come as a range, and codes that are already indices need no table."""
+        used = self._used(columns)
+        first, count = int(used.argmax()) if len(used) else 0, int(np.count_nonzero(used))
+        ids = range(first, len(used)) if first + count == len(used) else np.flatnonzero(used)
+        if count == len(used):
+            return ids, None
+        indices = np.cumsum(used, dtype=np.uint32)
+        indices -= 1
         return ids, indices
+
+    def _used(self, columns: Iterable[Codes]) -> NDArray[np.bool_]:
+        tables: list[NDArray[np.bool_]] = []  # one a thread, or they would fight over cache lines
+        for codes in columns:
+            parts = [codes[span] for span in spans(len(codes), least=self.highest // 2)]
+            tables += [np.zeros(self.highest + 1, np.bool_) for _ in parts[len(tables) :]]
+            in_threads(lambda pair: _mark(*pair), list(zip(parts, tables, strict=False)))
+        return functools.reduce(operator.ior, tables)
 
 
 class HashNumbering:
@@ -111,18 +124,19 @@ def mixed(bits: np.uint64) -> np.uint64:
 
 @kernel
 def _narrow(ids: NDArray[np.integer], codes: Codes) -> int:
-    bits = 0
+    """Returns the highest id. Negative ones count as higher still."""
+    highest = np.uint64(0)
     for i in range(len(ids)):
-        bits |= ids[i]
-        codes[i] = ids[i]
-    return bits
+        highest = max(highest, np.uint64(np.int64(ids[i])))
+        if len(codes):
+            codes[i] = ids[i]
+    return int(np.int64(highest))
 
 
 @kernel
 def _mark(codes: Codes, used: NDArray[np.bool_]) -> None:
     for code in codes:
-        if not used[code]:  # writing every time would make the threads fight over cache lines
-            used[code] = True
+        used[code] = True
 
 
 @kernel

@@ -65,7 +65,7 @@ class StoredGraph(Graph):
         self._check_reading(self.store, described(reading))
 
     @cached_property
-    def _ids(self) -> Ids:  # type: ignore[override]
+    def _held_ids(self) -> Ids:  # type: ignore[override]
         if self._integer_ids is not None:
             return self._integer_ids
         import polars as pl
