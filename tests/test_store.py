@@ -76,7 +76,7 @@ def test_links_built_in_pieces_are_the_same(monkeypatch):
     def build(worker):
         transport = Threads()
         transport.worker, transport.workers = worker, 2
-        topology = Topology(shard.build_shard(graph, directory, worker), directory, True, transport)
+        topology = Topology(lambda: shard.build_shard(graph, directory, worker), directory, True, transport)
         return [array.tolist() for array in topology.links("out", False, "auto").rows]
 
     with ThreadPoolExecutor(2) as threads:

@@ -47,6 +47,7 @@ class Engine:
         if self.routing not in get_args(Routing):
             raise InputError(f"routing must be one of {', '.join(get_args(Routing))}, not {routing!r}")
         self._lock = threading.Lock()
+        self._one_off = False
         self._cluster: Cluster | None = None
         try:
             self._start(partitioner)
@@ -104,7 +105,7 @@ class Engine:
                 self._memory.check_run(program)
             began, binding = time.perf_counter(), jobs[0].binding  # compiling is no part of the run's time
             for job in jobs:
-                job.sparse = sparse
+                job.sparse, job.one_off = sparse, self._one_off
             if start is not None:
                 for job, part in zip(
                     jobs, placement.starts(start, binding, self.graph, directory), strict=True
@@ -237,6 +238,7 @@ def engine_for(source: Graph | Engine, options: RunOptions) -> Iterator[tuple[En
     if rest.get("interpreted") and "partitioner" not in own and not graph_of(source).store:
         own.setdefault("workers", 1)  # breakpoints need the caller's own process
     with Engine(source, **own) as engine:
+        engine._one_off = True
         yield engine, rest
 
 

@@ -1,5 +1,6 @@
 """The CPUs and memory that this process may really use, inside a container too."""
 
+import ctypes
 import math
 import os
 import re
@@ -31,6 +32,12 @@ def available_memory() -> int:
             )
             free = min(free, limit[0] - sum(map(int, held)))
     return max(0, free)
+
+
+def trim_memory() -> None:
+    """Give freed memory back to the system. glibc would keep what arrays of up to 32 MB have taken."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def free_addresses() -> int:

@@ -16,7 +16,7 @@ def prefetch(array: Any, at: int) -> None:
 
 
 def fetch_ahead(table: Any, keys: Any, at: int) -> Any:
-    """`keys[at]`, in a kernel that looks the keys up in a large table in turn. It prefetches for later keys."""
+    """`keys[at]`, for a kernel that looks each key up in a large table. It prefetches for later keys."""
     prefetch(keys, at + 1024)
     prefetch(table, keys[np.uint64(min(at + 256, len(keys) - 1))])
     return keys[np.uint64(at)]

@@ -1,13 +1,15 @@
 """The line between the Engine and one worker process, for jobs and their outcomes. No batch travels here."""
 
 import mmap
+import os
 import pickle
 import struct
 from itertools import pairwise
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any
 
-from vertexflow.runtime.shared_file import write_at
+from vertexflow.runtime.shared_file import ArrayFile, write_at
 
 _LARGE = 2**16
 
@@ -49,6 +51,18 @@ class Channel:
             self._mapped = memoryview(mmap.mmap(self._tray, ends[-1], access=mmap.ACCESS_READ))
         buffers = [self._mapped[_aligned(first) : end] for first, end in pairwise(ends)]
         return pickle.loads(packet[8 + 8 * count :], buffers=buffers)
+
+    def send_file(self, file: ArrayFile, process: int) -> None:
+        self.send(file)
+        send_handle(self.connection, file.file, process)
+        os.set_blocking(self.connection.fileno(), True)  # that call applies the user's default socket timeout
+
+    def map_file(self) -> dict[str, Any]:
+        """The arrays of the next file that is sent."""
+        file: ArrayFile = self.receive()
+        file.file = recv_handle(self.connection)
+        os.set_blocking(self.connection.fileno(), True)
+        return file.map_and_close()
 
 
 def _aligned(offset: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol
@@ -90,14 +91,19 @@ class InProcess:
         graph, transport = self._graph, self._transport
         if graph.store:
             self.directory = Directory(**graph.store.open_directory().map_and_close())
-            shard = Shard(**graph.store.open_shard(transport.worker).map_and_close())
         else:
             self.directory = build_directory(graph, owners, transport.workers)
-            shard = build_shard(graph, self.directory, transport.worker)
-        self._worker = Worker(Topology(shard, self.directory, graph.directed, transport), self._routing)
+        fetch = functools.partial(_own_shard, graph, self.directory, transport.worker)
+        self._worker = Worker(Topology(fetch, self.directory, graph.directed, transport), self._routing)
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         return [getattr(self._worker, method)(report, jobs[self._transport.worker])]
 
     def close(self) -> None:
         vars(self).clear()
+
+
+def _own_shard(graph: Graph, directory: Directory, worker: int) -> Shard:
+    if graph.store:
+        return Shard(**graph.store.open_shard(worker).map_and_close())
+    return build_shard(graph, directory, worker)

@@ -10,18 +10,18 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from vertexflow import machine
 from vertexflow.errors import RunError
 from vertexflow.runtime import shared_file
 from vertexflow.runtime.channel import Channel
-from vertexflow.runtime.shared_file import ArrayFile
 from vertexflow.runtime.transport import MARK_BYTES, marked_superstep
 
 _FILES_A_WORKER = 9  # in the parent: three trays, a bell's two ends, a socket, a shard and two mappings
 _FILES_BESIDES = 32
+_START = "import gc; gc.disable(); from vertexflow.runtime.process import main; main()"
 
 
 class Crew:
@@ -30,34 +30,43 @@ class Crew:
         self.channels: list[Channel] = []
         self.transports: list[dict[str, Any]] = []  # the arguments of each worker's SharedMemory
         self.known_code: set[str] = set()
-        self.has_shards = False
+        self.is_set_up = False
         self._files: list[int] = []
         self._parent = os.getpid()
 
-    def launch(self, directory: ArrayFile, shards: Sequence[ArrayFile]) -> None:
-        """Start a process for each shard. The files may be filled afterwards."""
-        trays = [[self._kept(shared_file.create()) for _ in shards] for _ in range(2)]
+    def launch(self, workers: int) -> None:
+        """Start the processes. They need no graph yet."""
+        allow_open_files(workers)
+        with explaining_limits(workers):
+            try:
+                self._launch(workers)
+            except BaseException:
+                self.stop()
+                raise
+
+    def _launch(self, workers: int) -> None:
+        trays = [[self._kept(shared_file.create()) for _ in range(workers)] for _ in range(2)]
         marks = self._kept(shared_file.create())
-        os.ftruncate(marks, MARK_BYTES * len(shards))
-        own_bells, bells = zip(*(map(self._kept, os.pipe()) for _ in shards), strict=True)
-        spin = len(shards) <= machine.available_cpus()
+        os.ftruncate(marks, MARK_BYTES * workers)
+        own_bells, bells = zip(*(map(self._kept, os.pipe()) for _ in range(workers)), strict=True)
+        spin = workers <= machine.available_cpus()
         # A fresh interpreter imports no `__main__`. Forking would hang after a library has used threads.
-        command = [sys.executable, "-P", "-c", "from vertexflow.runtime.process import main; main()"]
+        command = [sys.executable, "-P", "-c", _START]
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
             "OPENBLAS_NUM_THREADS": "1",
         }
-        for worker, (shard, own_bell) in enumerate(zip(shards, own_bells, strict=True)):
+        for worker, own_bell in enumerate(own_bells):
             tray = self._kept(shared_file.create())
             ours, theirs = socket.socketpair()
             with ours, theirs:
                 ours.setblocking(True)  # whatever default timeout the user has set
                 theirs.setblocking(True)
                 self.channels.append(Channel(ours.detach(), tray))
-                own = [theirs.fileno(), tray, own_bell, shard.file]
+                own = [theirs.fileno(), tray, own_bell]
                 process = subprocess.Popen(
                     [*command, *map(str, [os.getpid(), theirs.fileno(), tray])],
-                    pass_fds=[*own, directory.file, marks, *bells, *trays[0], *trays[1]],
+                    pass_fds=[*own, marks, *bells, *trays[0], *trays[1]],
                     stdin=subprocess.DEVNULL,
                     env=environment,
                     process_group=0,  # Ctrl-C reaches the parent alone, which then stops them

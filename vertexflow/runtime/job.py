@@ -41,6 +41,7 @@ class Job:
     uniform_inputs: dict[str, float]
     max_supersteps: int | None = None
     sparse: bool = False
+    one_off: bool = False  # the Engine is about to close, so keep nothing for a next run
     watch: str = ""  # what to report while running: "progress", "steps" or "snapshots"
     checkpoint: str | None = None  # a folder
     checkpoint_every: int | None = None  # None lets the cost of saving decide

@@ -1,6 +1,7 @@
 """The life of a worker process: map the shard, then answer the Engine's calls until it goes away."""
 
 import contextlib
+import gc
 import os
 import select
 import sys
@@ -12,23 +13,22 @@ from vertexflow.runtime.channel import Channel
 from vertexflow.runtime.failure import portable
 from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.shard import Directory, Shard
-from vertexflow.runtime.shared_file import ArrayFile
 from vertexflow.runtime.topology import Topology
 from vertexflow.runtime.transport import SharedMemory
 from vertexflow.runtime.worker import Worker
 
 
 class Setup(NamedTuple):
-    """A worker's first message. It has inherited the files that this names."""
+    """A worker's first message. The directory's file follows it."""
 
-    directory: ArrayFile
-    shard: ArrayFile
     directed: bool
     routing: Routing
     transport: dict[str, Any]
 
 
 def main() -> None:
+    gc.freeze()  # the Crew has turned it off for the imports, which make no garbage
+    gc.enable()
     parent, connection, tray = map(int, sys.argv[1:])
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     channel = Channel(connection, tray)
@@ -46,9 +46,15 @@ def _serve(channel: Channel) -> None:
     setup: Setup | None = channel.receive()
     if not setup:
         return
-    shard, directory = Shard(**setup.shard.map()), Directory(**setup.directory.map())
+
+    def fetch_shard() -> Shard:
+        channel.send(("shard", None))
+        return Shard(**channel.map_file())
+
+    directory = Directory(**channel.map_file())
     transport = SharedMemory(**setup.transport)
-    worker = Worker(Topology(shard, directory, setup.directed, transport), setup.routing)
+    worker = Worker(Topology(fetch_shard, directory, setup.directed, transport), setup.routing)
+    channel.send(("done", None))
     next_job = select.poll()
     next_job.register(channel.connection, select.POLLIN)
     for method, job in iter(channel.receive, None):

@@ -44,7 +44,8 @@ def plan_routes(rows: Rows, directory: Directory, worker: int, routing: Routing)
 
     graph = rows.starts, rows.ends, directory.page_owners
     greedy, receivers, combined = np.zeros_like(senders), none.copy(), np.zeros(len(rows.starts), np.uint16)
-    _choose(*graph, own.start, own.stop, edges, greedy, combined, receivers, np.zeros((3, peers), np.uint32))
+    scratch = np.empty(rows.lengths.max(initial=0), np.uint32), np.zeros((3, peers), np.uint32)
+    _choose(*graph, own.start, own.stop, edges, greedy, combined, receivers, *scratch)
     if routing == "combine":
         return Plan(edges, nobody, none, receivers)
     greedy[own], partials = True, none.copy()
@@ -70,14 +71,6 @@ def _by_page(by_position: Array) -> Array:
     return by_position.reshape(-1, 1 << PAGE_BITS)
 
 
-def is_local(row: Array, first: int, end: int) -> bool:
-    """Whether a row lies wholly in the positions from `first` to `end`. Compiled into kernels."""
-    outside = False
-    for at in range(len(row)):
-        outside |= (row[at] < first) | (row[at] >= end)
-    return not outside
-
-
 @kernel
 def _count_senders(senders: Array, edges: Array) -> None:
     for edge in range(len(senders)):
@@ -95,30 +88,30 @@ def _choose(
     mirrored: Array,
     combined: Array,
     receivers: Array,
-    scratch: Array,
+    cut: Array,
+    by_peer: Array,
 ) -> None:
     """Decide each group, which is one receiver's edges from one peer, and count each row's combined groups.
 
     A group is combined if it has more edges than its quietest sender. Otherwise its senders are mirrored.
     """
-    sizes, quietest, present = scratch[0], scratch[1], scratch[2]
+    sizes, quietest, present = by_peer[0], by_peer[1], by_peer[2]
     for slot in range(len(starts) - 1):
-        row, groups = senders[starts[slot] : starts[slot + 1]], 0
-        if is_local(row, first, end):
-            continue
+        count = groups = 0
         for edge in range(starts[slot], starts[slot + 1]):
-            sender = fetch_ahead(edges, senders, edge)
-            if not first <= sender < end:
-                peer = owners[sender >> PAGE_BITS]
-                if not sizes[peer]:
-                    present[groups], quietest[peer] = peer, edges[sender]
-                    groups += 1
-                sizes[peer] += 1
-                quietest[peer] = min(quietest[peer], edges[sender])
+            cut[np.uint64(count)] = sender = fetch_ahead(edges, senders, edge)
+            count += (sender < first) | (sender >= end)
+        for sender in cut[:count]:
+            peer = owners[sender >> PAGE_BITS]
+            if not sizes[peer]:
+                present[groups], quietest[peer] = peer, edges[sender]
+                groups += 1
+            sizes[peer] += 1
+            quietest[peer] = min(quietest[peer], edges[sender])
         for peer in present[:groups]:
             combined[slot] += sizes[peer] > quietest[peer]
         if combined[slot] < groups:
-            for sender in row:
+            for sender in cut[:count]:
                 peer = owners[sender >> PAGE_BITS]
                 mirrored[sender] |= sizes[peer] <= quietest[peer]
         for peer in present[:groups]:

@@ -16,25 +16,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
-from vertexflow.native.kernel import kernel
+from vertexflow.native.kernel import fetch_ahead, kernel, prefetch
 from vertexflow.runtime.shared_file import drop_pages
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
 
 Array = NDArray[Any]
-Allocator = Callable[[dict[str, tuple[Any, int]]], dict[str, Array]]
+Allocator = Callable[[dict[str, tuple[Any, int]]], dict[str, Any]]  # arrays, or a file's Writers
 
 MAX_EDGES = 2**32 - 1
 PAGE_BITS = 8  # each worker's positions begin on a page, so a small table maps a position to its owner
-PIECE_EDGES = 2**22
+PIECE_EDGES = 2**18  # at a time: they fit in the CPU's cache
 _WINDOW = 6007  # not a power of two, or the hubs of all windows would compete for the same cache sets
 _LONG_ROW = 127
-
-
-def in_memory(arrays: dict[str, tuple[Any, int]]) -> dict[str, Array]:
-    """The Allocator for arrays that no other process needs: a dtype and a length for each name."""
-    return {name: np.zeros(length, dtype) for name, (dtype, length) in arrays.items()}
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,7 @@ class Shard:
     out_weights: Array | None = None  # by slot
 
 
-def build_directory(graph: Graph, owners: Array, workers: int, allocate: Allocator = in_memory) -> Directory:
+def build_directory(graph: Graph, owners: Array, workers: int) -> Directory:
     """Number each worker's vertices in index order, but by in-degree inside short windows.
 
     The edge loop is bound by mispredicted row lengths. Runs of equal rows cure that, and short windows keep
@@ -74,18 +69,18 @@ def build_directory(graph: Graph, owners: Array, workers: int, allocate: Allocat
     sizes = np.zeros(workers, np.int64)
     _count_owners(owners, sizes)
     firsts = np.concatenate([[0], np.cumsum(-(-sizes >> PAGE_BITS) << PAGE_BITS)])
-    shapes = {"positions": (np.uint32, len(owners)), "indices": (np.int32, int(firsts[-1]))}
-    directory = Directory(
-        **allocate({"firsts": (np.int64, workers + 1), "sizes": (np.int64, workers), **shapes})
-    )
-    directory.firsts[:], directory.sizes[:] = firsts, sizes
+    directory = Directory(firsts, sizes, np.empty(len(owners), np.uint32), np.zeros(firsts[-1], np.int32))
     scratch = np.empty(_WINDOW, np.int32), np.empty(257, np.int64)
     kinds = np.minimum(graph.in_degree, _LONG_ROW).astype(np.uint8) * 2 + (graph.out_degree == 0)
-    _number(kinds, owners, directory.firsts, firsts, directory.positions, directory.indices, *scratch)
+    _number(kinds, owners, firsts, firsts.copy(), directory.positions, directory.indices, *scratch)
     return directory
 
 
-def build_shard(graph: Graph, directory: Directory, worker: int, allocate: Allocator = in_memory) -> Shard:
+def build_shard(graph: Graph, directory: Directory, worker: int) -> Shard:
+    return Shard(**write_shard(graph, directory, worker, _in_memory))
+
+
+def write_shard(graph: Graph, directory: Directory, worker: int, allocate: Allocator) -> dict[str, Any]:
     indices = directory.indices[directory.span(worker)]
     degrees = graph.in_degree.take(indices)
     edges = int(degrees.sum(dtype=np.int64))
@@ -100,18 +95,26 @@ def build_shard(graph: Graph, directory: Directory, worker: int, allocate: Alloc
     }
     if graph.weighted:
         shapes |= {"weights": (float, edges), "out_weights": (float, len(indices))}
-    shard = Shard(**allocate(shapes))
-    np.cumsum(degrees, out=shard.starts[1:])
-    graph.out_degree.take(indices, out=shard.out_degrees, mode="clip")
+    shard = allocate(shapes)
+    starts = np.zeros(len(indices) + 1, np.uint32)
+    np.cumsum(degrees, out=starts[1:])
+    shard["starts"][:], shard["out_degrees"][:] = starts, graph.out_degree.take(indices)
     if graph.weighted:
-        graph.out_weight.take(indices, out=shard.out_weights, mode="clip")
-    # With scattered owners, one worker's piece spans that many times more of the graph's edges.
-    length, stored = PIECE_EDGES // len(directory.sizes), (graph.in_sources, graph.in_weights, shard.sources)
-    for slots, held in pieces(shard.starts, length, *stored):
-        weights = or_empty(graph.in_weights), or_empty(shard.weights)[held]
-        rows = indices[slots], graph.in_offsets, graph.in_sources
-        _copy_rows(*rows, directory.positions, shard.sources[held], *weights)
+        shard["out_weights"][:] = graph.out_weight.take(indices)
+    for slots, held in pieces(starts, PIECE_EDGES, graph.in_sources, graph.in_weights):
+        rows = indices[slots], graph.in_offsets
+        sources = np.empty(held.stop - held.start, np.uint32)
+        _copy_rows(*rows, graph.in_sources, sources)
+        _look_up(directory.positions, sources)
+        shard["sources"][held] = sources
+        if graph.in_weights is not None:
+            _copy_rows(*rows, graph.in_weights, weights := np.empty(len(sources)))
+            shard["weights"][held] = weights
     return shard
+
+
+def _in_memory(arrays: dict[str, tuple[Any, int]]) -> dict[str, Array]:
+    return {name: np.empty(length, dtype) for name, (dtype, length) in arrays.items()}
 
 
 def pieces(starts: Array, edges: int, *stored: Array | None) -> Iterator[tuple[slice, slice]]:
@@ -167,21 +170,20 @@ def _number(
 
 
 @kernel
-def _copy_rows(
-    indices: Array,
-    offsets: Array,
-    sources: Array,
-    positions: Array,
-    copied: Array,
-    weights: Array,
-    copied_weights: Array,
-) -> None:
-    first = 0
-    for index in indices:
-        row = sources[offsets[index] : offsets[index + 1]]
+def _copy_rows(indices: Array, offsets: Array, items: Array, copied: Array) -> None:
+    first, last = 0, len(indices) - 1
+    for slot in range(len(indices)):
+        prefetch(offsets, indices[min(slot + 64, last)])
+        coming = offsets[indices[min(slot + 32, last)]]
+        prefetch(items, coming)
+        prefetch(items, coming + 16)
+        row = items[offsets[indices[slot]] : offsets[indices[slot] + 1]]
         for at in range(len(row)):
-            copied[np.uint64(first + at)] = positions[row[at]]
-        if len(weights):
-            for at in range(len(row)):
-                copied_weights[first + at] = weights[offsets[index] + at]
+            copied[np.uint64(first + at)] = row[at]
         first += len(row)
+
+
+@kernel
+def _look_up(table: Array, keys: Array) -> None:
+    for at in range(len(keys)):
+        keys[at] = table[fetch_ahead(table, keys, at)]

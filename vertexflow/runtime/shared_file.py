@@ -7,7 +7,6 @@ against /dev/shm, which containers keep small.
 import contextlib
 import mmap
 import os
-import tempfile
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,6 +17,8 @@ from numpy.typing import NDArray
 def create() -> int:
     if hasattr(os, "memfd_create"):
         return os.memfd_create("vertexflow")
+    import tempfile
+
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())
 
@@ -50,6 +51,21 @@ class Place(NamedTuple):
     offset: int
 
 
+class Writer(NamedTuple):
+    """An array in a file, whose slices can be assigned.
+
+    Writing costs half of what a mapping's page faults do, and a full disk is an error instead of a SIGBUS.
+    """
+
+    file: int
+    place: Place
+
+    def __setitem__(self, items: slice, values: NDArray[Any]) -> None:
+        values = np.ascontiguousarray(values, self.place.dtype)
+        offset = self.place.offset + (items.start or 0) * values.itemsize
+        write_at(self.file, values.view(np.uint8).data, offset)
+
+
 class _OnDisk(mmap.mmap):
     """A mapping whose pages can be read again from the disk."""
 
@@ -62,16 +78,19 @@ class ArrayFile:
     places: dict[str, Place] = field(default_factory=dict)
     on_disk: bool = False
 
-    def allocate(self, arrays: dict[str, tuple[Any, int]]) -> dict[str, NDArray[Any]]:
+    def allocate(self, arrays: dict[str, tuple[Any, int]]) -> dict[str, Writer]:
         """Make room for a dtype and a length under each name. Each array begins on a page."""
         end = 0
         for name, (dtype, length) in arrays.items():
             self.places[name] = Place(np.dtype(dtype).str, length, end)
             end += (np.dtype(dtype).itemsize * length // mmap.PAGESIZE + 1) * mmap.PAGESIZE
-        if self.on_disk and hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(self.file, 0, end)  # or a full disk would end the process with SIGBUS
         os.ftruncate(self.file, end)
-        return self.map(mmap.ACCESS_WRITE)
+        return {name: Writer(self.file, place) for name, place in self.places.items()}
+
+    def fill(self, arrays: dict[str, NDArray[Any]]) -> None:
+        writers = self.allocate({name: (array.dtype, len(array)) for name, array in arrays.items()})
+        for name, array in arrays.items():
+            writers[name][:] = array
 
     def map(self, access: int = mmap.ACCESS_READ) -> dict[str, NDArray[Any]]:
         memory = (_OnDisk if self.on_disk else mmap.mmap)(self.file, 0, access=access)

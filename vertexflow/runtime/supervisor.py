@@ -15,15 +15,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from vertexflow import machine
 from vertexflow.edges.threads import ahead
 from vertexflow.errors import RunError
 from vertexflow.runtime.cluster import Report
-from vertexflow.runtime.crew import Crew, WorkerDied, allow_open_files, explaining_limits
+from vertexflow.runtime.crew import Crew, WorkerDied, explaining_limits
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.process import Setup
 from vertexflow.runtime.program_code import Packed
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.shard import Array, Directory, build_directory, build_shard
+from vertexflow.runtime.shard import Array, Directory, build_directory, write_shard
 from vertexflow.runtime.shared_file import ArrayFile, drop_pages
 
 if TYPE_CHECKING:
@@ -33,55 +34,41 @@ DEATHS_AT_ONE_PLACE = 4  # in a row
 DEATHS_WITHOUT_PROGRESS = 20
 
 
-_launched_early: dict[int, tuple[Crew, list[ArrayFile]]] = {}  # by their number of workers
+_launched_early: dict[int, Crew] = {}  # by their number of workers
+_DIRECTORY = -1  # beside the shards' files, which go by their workers' numbers
 
 
 @contextlib.contextmanager
 def launching_early(workers: int) -> Iterator[None]:
-    """Let workers start up during the block, for its first Engine of that many: they need no graph yet."""
-    _launched_early[workers] = _launch(workers, None)
+    """Let workers start up during the block, for its first Engine of that many."""
+    _launched_early[workers] = crew = Crew()
     try:
+        crew.launch(workers)
         yield
     finally:
-        if unused := _launched_early.pop(workers, None):
-            _free(*unused)
-
-
-def _launch(workers: int, graph: Graph | None) -> tuple[Crew, list[ArrayFile]]:
-    """Start processes on a store's files, or on empty ones: they import NumPy while those are filled."""
-    crew, files, store, numbers = Crew(), list[ArrayFile](), graph.store if graph else None, range(workers)
-    allow_open_files(workers)
-    try:
-        with explaining_limits(workers):
-            files.append(store.open_directory() if store else ArrayFile())
-            files += ahead(store.open_shard, numbers) if store else (ArrayFile() for _ in numbers)
-            crew.launch(files[0], files[1:])
-    except BaseException:
-        _free(crew, files)
-        raise
-    return crew, files
+        if _launched_early.pop(workers, None):
+            crew.stop()
 
 
 class Supervisor:
     def __init__(self, graph: Graph, workers: int, routing: Routing) -> None:
         self._graph, self._workers, self._routing = graph, workers, routing
         self.recoveries = 0
-        early = None if graph.store else _launched_early.pop(workers, None)
-        self._crew, self._files = early or _launch(workers, graph)  # the directory, then the shards
+        self._crew = _launched_early.pop(workers) if workers in _launched_early else Crew()
+        self._files: dict[int, ArrayFile] = {}
         self._free = weakref.finalize(self, _free, self._crew, self._files)
+        if not self._crew.processes:
+            self._crew.launch(workers)  # they import NumPy while the shards are made
 
     def load(self, owners: Array) -> None:
-        graph, (shared, *shards) = self._graph, self._files
+        graph = self._graph
         with explaining_limits(self._workers):
-            if graph.store:
-                self.directory = Directory(**shared.map())
-                return
-            self.directory = directory = build_directory(graph, owners, self._workers, shared.allocate)
-            graph.out_weight if graph.weighted else graph.out_degree  # noqa: B018 (cached before threads race)
-            workers = range(self._workers)
-            list(
-                ahead(lambda worker: build_shard(graph, directory, worker, shards[worker].allocate), workers)
-            )
+            self._files[_DIRECTORY] = file = graph.store.open_directory() if graph.store else ArrayFile()
+            if not graph.store:
+                file.fill(vars(build_directory(graph, owners, self._workers)))
+                graph.out_weight if graph.weighted else graph.out_degree  # noqa: B018 (before threads race)
+            self.directory = Directory(**file.map())
+        self._make_shards()
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         self._reported = self._repeated = -1  # the last superstep reported: so far, and before a recovery
@@ -108,8 +95,8 @@ class Supervisor:
 
     def _attempt(self, method: str, jobs: Sequence[Any], report: Report | None) -> list[Any]:
         crew = self._crew
-        if not crew.has_shards:
-            self._send_shards()
+        if not crew.is_set_up:
+            self._set_up()
         if self._graph.store:
             drop_pages(self._graph.in_degree)  # what the caller has read of a store's vertices
         first = jobs[0]
@@ -123,18 +110,47 @@ class Supervisor:
             self._send(worker, (method, job))
         return self._collect(report)
 
-    def _send_shards(self) -> None:
-        crew, (directory, *shards) = self._crew, self._files
+    def _set_up(self) -> None:
+        crew = self._crew
         if not crew.processes:
+            crew.launch(self._workers)
+        for worker, transport in enumerate(crew.transports):
+            self._send(worker, Setup(self._graph.directed, self._routing, transport))
+            self._send(worker, self._files[_DIRECTORY])
+        self._collect(None)
+        crew.is_set_up = True
+
+    def _make_shards(self) -> None:
+        def make(worker: int) -> None:
+            store = self._graph.store
+            self._files[worker] = file = store.open_shard(worker) if store else ArrayFile()
+            if not store:
+                write_shard(self._graph, self.directory, worker, file.allocate)
+
+        missing = [worker for worker in range(self._workers) if worker not in self._files]
+        try:
             with explaining_limits(self._workers):
-                crew.launch(directory, shards)
-        for worker, (shard, transport) in enumerate(zip(shards, crew.transports, strict=True)):
-            self._send(worker, Setup(directory, shard, self._graph.directed, self._routing, transport))
-        crew.has_shards = True
+                list(ahead(make, missing))
+        except BaseException:
+            _close(self._files, missing)  # they may be half written
+            raise
+        machine.trim_memory()
+
+    def _hand_over_shard(self, worker: int) -> None:
+        """A shard in memory lasts only while its worker wants it. The Graph can make it again."""
+        if worker not in self._files:
+            self._make_shards()  # the other workers are about to ask too
+        self._send(worker, self._files[worker])
+        if not self._graph.store:
+            _close(self._files, [worker])
 
     def _send(self, worker: int, message: Any) -> None:
+        channel = self._crew.channels[worker]
         try:
-            self._crew.channels[worker].send(message)
+            if isinstance(message, ArrayFile):
+                channel.send_file(message, self._crew.processes[worker].pid)
+            else:
+                channel.send(message)
         except ConnectionError:
             raise self._crew.death_of(worker) from None
 
@@ -154,6 +170,8 @@ class Supervisor:
                     raise death
                 if message[0] == "done":
                     replies[workers[file]] = message[1]
+                elif message[0] == "shard":
+                    self._hand_over_shard(workers[file])
                 else:
                     self._pass_on(message, report)
         return [replies[worker] for worker in range(len(channels))]
@@ -178,7 +196,11 @@ def _give_up_if_stuck(death: WorkerDied, places: list[int]) -> None:
     raise RunError(f"{death}. Giving up after {count}.{hint}") from None
 
 
-def _free(crew: Crew, files: list[ArrayFile]) -> None:
+def _free(crew: Crew, files: dict[int, ArrayFile]) -> None:
     crew.stop()
-    while files:
-        files.pop().close()
+    _close(files, list(files))
+
+
+def _close(files: dict[int, ArrayFile], keys: list[int]) -> None:
+    for key in files.keys() & keys:
+        files.pop(key).close()

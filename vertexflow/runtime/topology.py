@@ -5,6 +5,7 @@ because they run the same program and the same master step.
 """
 
 import functools
+from collections.abc import Callable
 from typing import get_args
 
 import numpy as np
@@ -27,17 +28,33 @@ def check_direction(direction: object) -> None:
 
 
 class Topology:
-    def __init__(self, shard: Shard, directory: Directory, directed: bool, transport: Transport) -> None:
-        self.shard, self.directory, self.directed, self.transport = shard, directory, directed, transport
+    def __init__(
+        self, fetch_shard: Callable[[], Shard], directory: Directory, directed: bool, transport: Transport
+    ) -> None:
+        self.directory, self.directed, self.transport = directory, directed, transport
+        self._fetch_shard = fetch_shard
         self.span = directory.span(transport.worker)
         self.indices = directory.indices[self.span]
         self.size = len(self.indices)
+        shard = self.shard
+        self.in_edges, self.weighted = len(shard.sources), shard.weights is not None
+        # Copies, because one array of a file keeps all of it in memory.
+        self.out_degrees, self.out_weights = shard.out_degrees.copy(), or_empty(shard.out_weights).copy()
         self._links = functools.cache(self._build_links)
         self._adjacent = functools.cache(self._build_adjacent)
         self.named_edges = functools.cache(self._name_edges)
 
+    @functools.cached_property
+    def shard(self) -> Shard:
+        return self._fetch_shard()
+
+    def drop_shard(self) -> None:
+        """Free it until another direction needs it. Most programs need only the Links that are built."""
+        del self.shard
+        self._adjacent.cache_clear()
+
     def is_weighted(self, direction: Direction, simple: bool) -> bool:
-        return self.shard.weights is not None and not simple and direction != "neighbors"
+        return self.weighted and not simple and direction != "neighbors"
 
     def links(self, direction: Direction, simple: bool, routing: Routing) -> Links:
         """The matrix for broadcasts in a direction."""
@@ -49,7 +66,7 @@ class Topology:
 
     def degrees(self, direction: Direction, simple: bool) -> Array:
         if not simple and (direction == "out" or (direction != "neighbors" and not self.directed)):
-            return self.shard.out_degrees
+            return self.out_degrees
         return self.adjacent(direction, simple).lengths
 
     def _canonical(self, direction: Direction, simple: bool) -> tuple[Direction, bool]:

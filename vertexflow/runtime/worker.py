@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from vertexflow import machine
 from vertexflow.native.machine_code import Function
 from vertexflow.runtime.job import Job, Outcome
 from vertexflow.runtime.loops import registers as step
@@ -25,7 +26,7 @@ Report = Callable[[Any], None]
 
 _LOCAL_SHARE = 16  # past one vertex in this many, whole arrays are quicker than a list of slots
 
-_HUGE = 2**23  # vertices: from here, room for the result matters more than the time to fill outboxes afresh
+_HUGE = 2**23  # vertices: from here, room for the result matters more than the time to make a new workspace
 
 
 class Worker:
@@ -37,8 +38,12 @@ class Worker:
 
     def prepare(self, report: Report, job: None) -> tuple[int, int]:
         """Build the Links that most programs use. Return this worker's load and its cut out-edges."""
-        links = self.topology.links("out", False, self.routing)
-        return self.topology.size + len(self.topology.shard.sources), links.cut_edges
+        topology = self.topology
+        links = topology.links("out", False, self.routing)
+        if topology.transport.workers > 1:  # a lone worker's Links are its shard
+            topology.drop_shard()
+        machine.trim_memory()
+        return topology.size + topology.in_edges, links.cut_edges
 
     def run(self, report: Report, job: Job) -> Outcome:
         began = time.perf_counter()
@@ -50,8 +55,6 @@ class Worker:
             slots = None
         elif job.sparse and slots is None:
             slots = self._space.touched_slots()
-        if slots is None and self.topology.size > _HUGE:
-            self._space.empty_outboxes()
         arrays = self._space.frame.arrays
         outputs = [name for name, field in self._space.binding.fields.items() if field.output]
         fields = {
@@ -59,7 +62,7 @@ class Worker:
         }
         steps = list(map(tuple, run.steps))
         seconds = time.perf_counter() - began
-        return Outcome(
+        outcome = Outcome(
             finished,
             slots,
             fields,
@@ -71,6 +74,9 @@ class Worker:
             _peak_memory(),
             resumed_from,
         )
+        if slots is None and (job.one_off or self.topology.size > _HUGE):
+            self._unload()
+        return outcome
 
     def run_each(self, report: Report, job: Job) -> Outcome:
         return replace(Queries(self, job).run(), peak_memory=_peak_memory())
@@ -80,8 +86,7 @@ class Worker:
         if job.code and job.key not in self._functions:
             self._functions[job.key] = Function(job.code)
         if self._loaded != (job.binding, job.key, job.interpreted):
-            self._loaded = None
-            vars(self).update(_space=None, _post=None)  # free the old arrays before making new ones
+            self._unload()  # free the old arrays before making new ones
             code = None if job.interpreted else self._functions[job.key]
             self._space = Workspace(job.binding, code, self.topology, self.routing)
             self._post = Post(self._space)
@@ -89,6 +94,11 @@ class Worker:
         for name, value in job.settings.items():
             setattr(self._space.program, name, value)
         return self._space
+
+    def _unload(self) -> None:
+        if self._loaded:
+            self._space.release()
+        self._loaded = None
 
     def begin(self, job: Job, kind: type[Supersteps] = Supersteps) -> Supersteps:
         space = self.load(job)

@@ -1,5 +1,6 @@
 """A workspace: all the memory that one program needs on one worker. It is kept from run to run."""
 
+import contextlib
 import mmap
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,7 @@ from vertexflow.runtime.loops import registers
 from vertexflow.runtime.loops.aggregators import Total
 from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.shard import Array, or_empty
+from vertexflow.runtime.shard import Array
 from vertexflow.runtime.topology import DIRECTIONS, Topology
 
 
@@ -103,25 +104,24 @@ class Workspace:
             self._has_columns = True
 
     def _allocate(self) -> None:
-        # Untouched pages take no memory, so the arrays that a run never needs cost nothing.
         binding, topology, frame = self.binding, self.topology, self.frame
         size, simple = topology.size, binding.program.simple
         self.loop.size, self.loop.workers = size, topology.transport.workers
         self.loop.queue_mask = (1 << size.bit_length()) - 1
         self.program.num_vertices = len(topology.directory.positions)
         frame.bind(
-            status=np.zeros(size, np.uint8),
-            inbox=np.empty(size, self.moved),
-            queue=np.empty(self.loop.queue_mask + 1, np.uint32),
+            status=_blank(size, np.uint8),
+            inbox=_blank(size, self.moved),
+            queue=_blank(self.loop.queue_mask + 1, np.uint32),
             batch_counts=np.zeros(topology.transport.workers, int),
             indices=topology.indices,
             out_degrees=topology.degrees("out", simple),
-            out_weights=or_empty(topology.shard.out_weights),
-            **{name: np.empty(size + 1, np.uint32) for name in ("later", "touched", "senders")},
+            out_weights=topology.out_weights,
+            **{name: _blank(size + 1, np.uint32) for name in ("later", "touched", "senders")},
         )
         for name, field in binding.fields.items():
             frame.bind(
-                **{f"v.{name}": np.zeros((size, field.size) if field.size else size, storage_of(field.type))}
+                **{f"v.{name}": _blank(size, (storage_of(field.type), (field.size,) if field.size else ()))}
             )
         for name, dtype, length in binding.parameters:
             if length >= 0:
@@ -142,7 +142,7 @@ class Workspace:
             self.frame.bind(positions=self.topology.directory.positions)
             kinds |= {"letter_positions": np.uint32, "letter_values": self.moved}
         if binding.message.combine is None:
-            self.frame.bind(last_notes=np.empty(self.topology.size, int))
+            self.frame.bind(last_notes=_blank(self.topology.size, int))
             kinds |= {"previous_notes": int, "note_values": self.moved, "tray": self.moved}
         if binding.message.item:
             kinds |= dict.fromkeys(("items", "heard_items"), storage_of(binding.message.item))
@@ -151,9 +151,7 @@ class Workspace:
             machine.available_memory() // (self.moved.itemsize + 8), machine.free_addresses() // 2 // each
         )
         self.loop.capacity = capacity = max(capacity, 1)
-        for name, kind in kinds.items():
-            memory = mmap.mmap(-1, capacity * np.dtype(kind).itemsize, mmap.MAP_PRIVATE)
-            self.frame.bind(**{name: np.frombuffer(memory, kind)})
+        self.frame.bind(**{name: _blank(capacity, kind) for name, kind in kinds.items()})
 
     @property
     def main_field(self) -> Array:
@@ -170,11 +168,10 @@ class Workspace:
             name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in final.items()
         }
 
-    def empty_outboxes(self) -> None:
-        """Give their memory back until the next run."""
-        self.outboxes = [(np.zeros(len(a), a.dtype), np.zeros(len(b), b.dtype)) for a, b in self.outboxes]
-        values, flags = self.outboxes[0]
-        self.frame.bind(outbox=values, sent=flags, heard=values, was_sent=flags)
+    def release(self) -> None:
+        """Let go of the arrays now. Views and their frame form a cycle, which waits for the collector."""
+        for held in self.frame.arrays, self.frame.items, self.outboxes:
+            held.clear()
 
     def wake_all(self) -> None:
         status = self.frame.arrays["status"][: self.topology.size]
@@ -183,10 +180,18 @@ class Workspace:
         self.loop.awake = np.count_nonzero(wakeable)
 
 
+def _blank(length: int, kind: Any) -> Array:
+    """Zeros that take no memory until they are written, so the arrays that a run never needs cost nothing."""
+    memory = mmap.mmap(-1, max(1, length * np.dtype(kind).itemsize), mmap.MAP_PRIVATE)
+    with contextlib.suppress(AttributeError, OSError):  # only some Linux kernels have them
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, kind, length)
+
+
 def _grown(array: Array, length: int) -> Array:
     if len(array) >= length:
         return array
-    grown = np.zeros(length, array.dtype)
+    grown = _blank(length, array.dtype)
     if array.view(np.uint8).any():  # copying zeros would only make untouched pages take memory
         grown[: len(array)] = array
     return grown

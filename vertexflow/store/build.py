@@ -16,7 +16,7 @@ from vertexflow.io.read import read_graph, store_among
 from vertexflow.io.stream import EdgeStream, Paths
 from vertexflow.partitioning import Partitioner, assign_owners
 from vertexflow.runtime.cluster import checked_workers
-from vertexflow.runtime.shard import Array, build_directory, build_shard
+from vertexflow.runtime.shard import Array, build_directory, write_shard
 from vertexflow.runtime.shared_file import drop_pages
 from vertexflow.store.budget import Budget
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, NewFolder, creating, shard_name
@@ -102,18 +102,16 @@ def _write_vertices(folder: NewFolder, graph: Graph, owners: Array) -> None:
     else:
         arrays["ids"] = graph.ids
     with folder.arrays(VERTICES) as file:
-        mapped = file.allocate({name: (array.dtype, len(array)) for name, array in arrays.items()})
-        for name, array in arrays.items():
-            mapped[name][:] = array
-            drop_pages(mapped[name])
+        file.fill(arrays)
 
 
 def _write_shards(folder: NewFolder, graph: Graph, owners: Array, workers: int) -> None:
+    directory = build_directory(graph, owners, workers)
     with folder.arrays(DIRECTORY) as file:
-        directory = build_directory(graph, owners, workers, file.allocate)
+        file.fill(vars(directory))
 
     def write(worker: int) -> None:
         with folder.arrays(shard_name(worker)) as file:
-            build_shard(graph, directory, worker, file.allocate)
+            write_shard(graph, directory, worker, file.allocate)
 
     list(ahead(write, range(workers)))
