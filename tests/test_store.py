@@ -123,8 +123,10 @@ def test_each_worker_maps_only_its_own_shard(store):
         }
 
     before = set(psutil.Process().children())
-    with vf.Engine(vf.read_graph(store)):
+    with vf.Engine(vf.read_graph(store)) as engine:
         workers = set(psutil.Process().children()) - before
+        assert not any(map(shards, workers))  # their Links are built, and serve most programs
+        wcc(engine)
         assert sorted(map(list, map(shards, workers))) == [["shard-0.bin"], ["shard-1.bin"]]
         assert not shards(psutil.Process())
 

@@ -31,6 +31,9 @@ def main() -> None:
     gc.enable()
     parent, connection, tray = map(int, sys.argv[1:])
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    with contextlib.suppress(AttributeError, OSError):
+        # On Linux, a worker that is woken would push the Engine aside before that has woken the others.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     channel = Channel(connection, tray)
     try:
         _serve(channel)

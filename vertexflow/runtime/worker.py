@@ -103,7 +103,7 @@ class Worker:
     def begin(self, job: Job, kind: type[Supersteps] = Supersteps) -> Supersteps:
         space = self.load(job)
         loop = space.loop
-        self._reset()
+        self._reset(job)
         for name, value in job.uniform_inputs.items():
             space.frame.scalars[f"v.{name}"][0] = value
         for name, (slots, values) in job.inputs.items():
@@ -119,13 +119,14 @@ class Worker:
             self._post.deliver(job.start.slots, job.start.messages)
         return run
 
-    def _reset(self) -> None:
+    def _reset(self, job: Job) -> None:
         """Undo the last run, at a cost in proportion to what it touched."""
         space, loop, arrays = self._space, self._space.loop, self._space.frame.arrays
         dirty, self._dirty = self._dirty, None
         changed = slice(None) if dirty is None else dirty
         for name, field in space.binding.fields.items():
-            if field.initial or not self._fresh:
+            replaced = name in job.inputs and job.inputs[name].slots is None
+            if (field.initial or not self._fresh) and not replaced:
                 arrays[f"v.{name}"][changed] = field.initial
         arrays["status"][changed] = 0
         if space.binding.message.improving:
