@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 
 import vertexflow as vf
 
-from .balance import SLACK, Owners, is_balanced, split_evenly, vertex_loads
+from .balance import SLACK, Loads, Owners, is_balanced, split_evenly
 
 if TYPE_CHECKING:
     import polars as pl
 
 _BEFORE_PATH = r"^(?:[^/?#]*//)?[^/?#]*"
+_UP_TO_PATH = r"^[^/?#]*//[^/?#]*/"
+_STRIDE = 32
 _HOST_AFTER_SCHEME = r"^(?:[a-z][a-z0-9+.-]*:)?//(?:.*@)?(\[.*\]|[^:]+)"
 _BARE_HOST = r"^((?:[\w-]+\.)+\p{L}[\w-]+\.?|\d+(?:\.\d+){3}|localhost)(?::\d+)?$"
 
@@ -36,37 +38,53 @@ def by_domain(graph: vf.Graph, workers: int) -> Owners:
 
 def _by_site(graph: vf.Graph, workers: int, name: str, site_of: Callable[[pl.Series], pl.Series]) -> Owners:
     _require_urls(graph, name)
-    owners = np.zeros(graph.num_vertices, np.int32)
     if workers == 1:
-        return owners
+        return np.zeros(graph.num_vertices, np.int32)
 
-    # Ids are sorted, so the pages behind one prefix form a run, and only its first needs parsing.
-    runs = graph.id_column.str.extract(_BEFORE_PATH, 0).rle().struct.unnest()
-    hosts = _hosts(runs["value"]).fill_null("")
-    host = np.repeat(_reversed_rank(hosts), runs["len"].to_numpy())
-    site = np.repeat(_reversed_rank(site_of(hosts)), runs["len"].to_numpy())
-    loads = vertex_loads(graph)
-    site_loads = np.bincount(site, weights=loads)
+    starts, prefixes = _runs(graph.id_column)
+    hosts = _hosts(prefixes).fill_null("")
+    host, site = _reversed_rank(hosts), _reversed_rank(site_of(hosts))
+    lengths, site_loads = np.diff(starts), np.bincount(site, weights=_loads(graph, starts))
 
     # Break up ever smaller sites until the pieces can be balanced. Small ones never stand in the way.
     for largest_whole in 1 + SLACK, 0.5, 0.25, 0.1, SLACK:
-        loose = (site_loads > largest_whole * loads.sum() / workers)[site]
-        piece = _number_pieces(graph, site, host, np.flatnonzero(loose))
+        loose = (site_loads > largest_whole * site_loads.sum() / workers)[site]
+        is_bound = np.append(np.repeat(loose, lengths), True)
+        is_bound[starts] = True
+        bounds = np.flatnonzero(is_bound)  # between items: a whole run, or one page of a loose site
+        run, loads = np.repeat(np.arange(len(site)), np.where(loose, lengths, 1)), _loads(graph, bounds)
+        paths = graph.id_column.gather(bounds[:-1][loose[run]]).str.replace(_BEFORE_PATH, "")
+        piece = _number_pieces(site[run], host[run], np.flatnonzero(loose[run]), paths)
         owners = split_evenly(np.bincount(piece, weights=loads).astype(np.int64), workers)[piece]
         if is_balanced(owners, loads, workers):
             break
-    return owners
+    return np.repeat(owners, np.diff(bounds))
+
+
+def _runs(ids: pl.Series) -> tuple[NDArray[np.intp], pl.Series]:
+    """Ids are sorted, so the pages behind one prefix form a run. Gives their bounds and prefixes."""
+    sample = ids.gather_every(_STRIDE).str.extract(_UP_TO_PATH, 0)
+    changes = (sample != sample.shift(-1)).fill_null(True).to_numpy()
+    may_start = np.repeat(changes, _STRIDE)[: len(ids)]  # no run does between equal samples
+    may_start[::_STRIDE] = True
+    parsed = np.flatnonzero(may_start)
+    runs = ids.gather(parsed).str.extract(_BEFORE_PATH, 0).rle().struct.unnest()
+    firsts = np.append(0, runs["len"].to_numpy().cumsum(dtype=np.intp))
+    return np.append(parsed, len(ids))[firsts], runs["value"]
+
+
+def _loads(graph: vf.Graph, bounds: NDArray[np.intp]) -> Loads:
+    return np.diff(graph.in_offsets[bounds] + bounds)
 
 
 def _number_pieces(
-    graph: vf.Graph, site: NDArray[np.intp], host: NDArray[np.intp], loose: NDArray[np.intp]
+    site: NDArray[np.intp], host: NDArray[np.intp], loose: NDArray[np.intp], paths: pl.Series
 ) -> NDArray[np.intp]:
-    """Each page's place in the sequence to cut: a whole site is one piece, and so is each loose page."""
+    """Each item's place in the sequence to cut: a whole site is one piece, and so is each loose page."""
     import polars as pl
 
-    path = graph.id_column.gather(loose).str.replace(_BEFORE_PATH, "")
-    pages = pl.DataFrame({"site": site[loose], "host": host[loose], "path": path, "index": loose})
-    loose = pages.sort(pages.columns)["index"].to_numpy()
+    pages = pl.DataFrame({"site": site[loose], "host": host[loose], "path": paths, "item": loose})
+    loose = pages.sort(pages.columns)["item"].to_numpy()
     counts = np.bincount(site[loose], minlength=site.max() + 1)
     piece: NDArray[np.intp] = (np.cumsum(counts) - counts)[site] + site
     piece[loose] = np.arange(len(loose)) + site[loose]

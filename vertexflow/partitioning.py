@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import os
 from collections.abc import Callable
@@ -55,7 +56,7 @@ def _resolve(partitioner: Partitioner) -> tuple[str, PartitionFunction]:
     if callable(partitioner):
         return getattr(partitioner, "__name__", type(partitioner).__name__), partitioner
     if not isinstance(partitioner, str | os.PathLike):
-        return "array", lambda graph, workers: partitioner
+        return "array", lambda graph, workers: copy.copy(partitioner)
     name, installed = str(partitioner), plugins.names("partitioners")
     if name in installed:
         return name, plugins.load("partitioners", name)
@@ -101,7 +102,7 @@ def _checked(given: Any, graph: Graph, workers: int, name: str) -> Owners:
     if has_fractions or owners.min() < 0 or owners.max() >= workers:
         at = np.flatnonzero(~np.isin(owners, range(workers)))
         raise InputError(f"{expected}, but gave {owners[at[0]]:g} for vertex {_id(graph, at)}")
-    return owners.astype(np.int32)
+    return owners.astype(np.int32, copy=False)
 
 
 def _id(graph: Graph, indices: NDArray[np.intp]) -> str:

@@ -30,13 +30,15 @@ class Column:
         """The next `count` places. They become values when the caller raises `length`."""
         needed = self.length + count
         if needed > len(self.whole) or not self.whole.flags.writeable:
-            leap = 2 * needed if needed < _SMALL else _AMPLE
-            if needed > _AMPLE:
-                leap = available_memory() // 2 // self.whole.itemsize
-            grown = np.empty(max(needed + self.length, leap), self.whole.dtype)
+            grown = np.empty(max(needed + self.length, self._leap(needed)), self.whole.dtype)
             grown[: self.length] = self.values
             self.whole = grown
         return self.whole[self.length : needed]
+
+    def _leap(self, needed: int) -> int:
+        if needed < _SMALL or not self.length:  # one batch may be all
+            return 0
+        return _AMPLE if needed <= _AMPLE else available_memory() // 2 // self.whole.itemsize
 
     def extend(self, values: NDArray[Any]) -> None:
         self.room(len(values))[:] = values

@@ -6,19 +6,37 @@ This is exact, since a collision changes the seed, and faster and smaller than a
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from vertexflow.edges.column import Column
-from vertexflow.edges.numbering import Codes, HashNumbering, inverse, mixed
+from vertexflow.edges.numbering import Codes, HashNumbering, inverse, mixed, recode
 from vertexflow.edges.packed import WORD, Bytes, Packed, Places, word_at
 from vertexflow.edges.threads import ahead
 from vertexflow.ids import Ids, as_text
 from vertexflow.native.kernel import kernel
 
 _STEP = 1 << 16
+
+
+@dataclass(frozen=True)
+class Factored(Packed):
+    """A batch of texts that knows its repeats. Finding them stays in the cache, and any thread can do it."""
+
+    distinct: Packed
+    places: Codes  # of each text among the distinct ones
+
+
+def factored(ids: Ids | Packed) -> Factored:
+    if isinstance(ids, Factored):
+        return ids
+    ids = ids if isinstance(ids, Packed) else Packed.of(as_text(ids))
+    local, places = TextNumbering(), np.empty(len(ids), np.uint32)
+    local.look_up(ids, places)
+    return Factored(ids.text, ids.starts, ids.stops, local.known(), places)
 
 
 class TextNumbering:
@@ -29,24 +47,31 @@ class TextNumbering:
         self._bounds.extend(np.zeros(1, np.uint64))
 
     def encode(self, ids: Ids | Packed, codes: Codes) -> bool:
-        if not isinstance(ids, Packed):
-            for start in range(0, len(ids), _STEP):
-                self.encode(Packed.of(as_text(ids[start : start + _STEP])), codes[start : start + _STEP])
-            return True
-        while not self._encode(ids, codes):
-            self._reseed()
+        pieces = (
+            [ids] if isinstance(ids, Packed) else (ids[at : at + _STEP] for at in range(0, len(ids), _STEP))
+        )
+        for piece in ahead(factored, pieces):
+            distinct_codes = np.empty(len(piece.distinct), np.uint32)
+            self.look_up(piece.distinct, distinct_codes)
+            codes[: len(piece)] = piece.places
+            recode(codes[: len(piece)], distinct_codes)
+            codes = codes[len(piece) :]
         return True
 
     def finish(self, columns: Iterable[Codes]) -> tuple[Ids, Codes]:
         self._hashes = HashNumbering()
-        known = self._known()
+        known = self.known()
         pieces = (known[start : start + _STEP] for start in range(0, max(1, len(known)), _STEP))
         ids = pl.concat(ahead(Packed.to_series, pieces), rechunk=True)
         del known, self._bytes, self._bounds
         order = ids.arg_sort()
         return ids.gather(order), inverse(order.to_numpy())
 
-    def _known(self) -> Packed:
+    def look_up(self, ids: Packed, codes: Codes) -> None:
+        while not self._encode(ids, codes):
+            self._reseed()
+
+    def known(self) -> Packed:
         return Packed(self._bytes.values, self._bounds.values[:-1], self._bounds.values[1:])
 
     def _encode(self, ids: Packed, codes: Codes) -> bool:
@@ -67,7 +92,7 @@ class TextNumbering:
         """Hash the known ids again, in order, until they differ. Their codes stay the same."""
         self._seed += 1
         self._hashes = HashNumbering()
-        hashes = _hashes(self._known(), self._seed)
+        hashes = _hashes(self.known(), self._seed)
         self._hashes.encode(hashes, np.empty(len(hashes), np.uint32))
         if self._hashes.count < len(hashes):
             self._reseed()
@@ -86,26 +111,29 @@ def _differ(one: Bytes, at: np.uint64, other: Bytes, other_at: np.uint64, length
             difference |= np.uint64(one[at + np.uint64(i)] ^ other[other_at + np.uint64(i)])
         return bool(difference)
     done, last = np.uint64(0), length - WORD
-    while done < last and not difference:
-        difference = word_at(one, at + done) ^ word_at(other, other_at + done)
+    while done < last:
+        difference |= word_at(one, at + done) ^ word_at(other, other_at + done)
         done += WORD
     return bool(difference | (word_at(one, at + last) ^ word_at(other, other_at + last)))
+
+
+def _hash(text: Bytes, at: np.uint64, end: np.uint64, seed: int) -> np.uint64:
+    state, last = mixed(np.uint64(seed) << np.uint64(32) | end - at), np.uint64(0)
+    if end - at < WORD:
+        for place in range(at, end):
+            last = last << WORD | np.uint64(text[place])
+    else:
+        last = word_at(text, end - WORD)  # it may overlap the word before
+        while at + WORD < end:
+            state = mixed(state ^ word_at(text, at))
+            at += WORD
+    return mixed(state ^ last)
 
 
 @kernel
 def _hash_each(text: Bytes, starts: Places, stops: Places, seed: int, hashes: NDArray[np.int64]) -> None:
     for i in range(len(hashes)):
-        at, end = np.uint64(starts[i]), np.uint64(stops[i])
-        state, last = mixed(np.uint64(seed) << np.uint64(32) | end - at), np.uint64(0)
-        if end - at < WORD:
-            for place in range(at, end):
-                last = last << WORD | np.uint64(text[place])
-        else:
-            last = word_at(text, end - WORD)  # it may overlap the word before
-            while at + WORD < end:
-                state = mixed(state ^ word_at(text, at))
-                at += WORD
-        hashes[i] = mixed(state ^ last)
+        hashes[i] = _hash(text, np.uint64(starts[i]), np.uint64(stops[i]), seed)
 
 
 @kernel

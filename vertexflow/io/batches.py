@@ -13,6 +13,7 @@ import polars as pl
 
 from vertexflow.edges.builder import Edges
 from vertexflow.edges.packed import Packed
+from vertexflow.edges.text_numbering import factored
 from vertexflow.edges.threads import ahead
 from vertexflow.ids import Ids, as_text, plain_integers
 from vertexflow.io.cells import Cells, Fail, checked_ids
@@ -65,7 +66,7 @@ class RowChecker:
         ids = checked_ids(cells, column, empty, self.fail)
         if self.highest_id is not None:
             check_numbered(ids, self.highest_id, lambda row, cause: self.fail(cells.lines[row], cause))
-        return ids
+        return ids if isinstance(ids, np.ndarray) else factored(ids)
 
     def _batch(self, cells: Cells) -> _Batch:
         columns, given = self.columns, self._without_repeated_header(cells)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from vertexflow.edges.builder import GraphBuilder
@@ -52,8 +55,9 @@ def read_graph(
         rules = {"keep_duplicates": keep_duplicates, "drop_self_loops": drop_self_loops}
         return StoredGraph(store, vars(options) | rules | {"where": where})
     stream, builder = EdgeStream(paths, options), GraphBuilder()
-    for edges in stream:
-        builder.add_edges(edges)
+    with _recycled_memory():
+        for edges in stream:
+            builder.add_edges(edges)
     for ids in stream.vertices():
         builder.add_vertices(ids)
     directed, facts = stream.directed, stream.reading.facts
@@ -63,6 +67,15 @@ def read_graph(
         _note_comments_read_as_edges(graph.id_column, facts)
     graph.read_seconds = time.perf_counter() - started
     return graph
+
+
+@contextmanager
+def _recycled_memory() -> Iterator[None]:
+    """Make glibc keep each batch's memory for the next, which saves page faults, and give it back after."""
+    np.empty(8 << 20, np.uint8)  # it keeps up to twice the largest allocation that it has seen freed
+    yield
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _note_comments_read_as_edges(ids: pl.Series, facts: LoadFacts) -> None:

@@ -15,11 +15,13 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
 from vertexflow.io.display import printable
+from vertexflow.native.kernel import kernel
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20
 MAX_LINE_BYTES = 64 << 20
 MAX_QUOTED_BYTES = 1 << 20  # how far a block grows in search of a closing quote
 
@@ -130,7 +132,7 @@ class Source:
     def _read_block(self) -> Block:
         with self._reading():
             data = self._whole_lines()
-            if b'"' in data and count_byte(data, b'"') % 2:
+            if b'"' in data and _count_byte(data, b'"') % 2:
                 data += self._rest_of_quoted_cell()
         if data and not data.endswith(b"\n"):
             data += b"\n"
@@ -139,7 +141,7 @@ class Source:
         if b"\0" in data:
             line = self._next_line + data.count(b"\n", 0, data.index(b"\0"))
             raise self.error(line, "this is a binary file, or text that needs --encoding (such as utf-16)")
-        block = Block(data, self._next_line, count_byte(data, b"\n"))
+        block = Block(data, self._next_line, _count_byte(data, b"\n"))
         self._next_line += block.num_lines
         return block
 
@@ -216,9 +218,17 @@ class _Borrowed(io.RawIOBase):
         return int(self._stream.readinto(buffer))
 
 
-def count_byte(data: bytes, byte: bytes) -> int:
+def _count_byte(data: bytes, byte: bytes) -> int:
     """`data.count(byte)`, several times faster and without holding the GIL."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte[0]))
+    return _count(np.frombuffer(data, np.uint8), byte[0])
+
+
+@kernel
+def _count(text: NDArray[np.uint8], wanted: int) -> int:
+    count, byte = np.uint32(0), np.uint8(wanted)  # narrow numbers, so that a vector holds more of them
+    for at in range(len(text)):
+        count = np.uint32(count + (text[at] == byte))
+    return int(count)
 
 
 def _has_lone_return(data: bytes) -> bool:
