@@ -35,9 +35,9 @@ def step_rounding(graph: vf.Graph, workers: int) -> float:
     check_weights(graph)
     longest = int(graph.in_degree.max())
     # The engine sums long rows in blocks, a cut edge passes through two rows, and aggregators carry their
-    # rounding error along, which leaves one of the second order.
+    # rounding error along, which leaves one rounding of each term and an error of the second order.
     row_sums, arithmetic = min(longest, 3 * math.sqrt(longest) + 144), 20
-    aggregator = 2 + workers + graph.num_vertices**2 * ROUNDING
+    aggregator = 3 + workers + graph.num_vertices**2 * ROUNDING
     return (row_sums + aggregator + arithmetic) * ROUNDING
 
 

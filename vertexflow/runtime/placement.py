@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vertexflow.edges.threads import in_threads, spans
 from vertexflow.errors import InputError
 from vertexflow.native.kernel import kernel, prefetch
 from vertexflow.native.view import dtype_of
@@ -105,23 +103,12 @@ def gather(
             whole[name] = values = np.empty((graph.num_vertices, *first.shape[1:]), first.dtype)
             if count < graph.num_vertices:
                 values.fill(fields[name].initial)
-            _place(owned, [done.fields[name] for done in outcomes], values)
+            for own, done in zip(owned, outcomes, strict=True):
+                _scatter(own, done.fields[name].reshape(-1), values.reshape(-1), fields[name].size or 1)
     return indices, {
         name: _ids(values, graph) if fields[name].type is VertexIndex else values
         for name, values in whole.items()
     }
-
-
-def _place(owned: Sequence[Array], parts: Sequence[Array], values: Array) -> None:
-    """Put each worker's part at its indices. Threads take equal shares of the rows, whoever holds them."""
-    firsts = list(accumulate(map(len, owned), initial=0))
-
-    def place(share: slice) -> None:
-        for first, indices, part in zip(firsts, owned, parts, strict=False):
-            rows = slice(max(share.start - first, 0), max(share.stop - first, 0))
-            _scatter(indices[rows], part[rows].reshape(-1), values.reshape(-1), values[:1].size)
-
-    in_threads(place, spans(firsts[-1]))
 
 
 @kernel

@@ -21,15 +21,17 @@ class _Number(View):
 
 
 class _FloatSum(View):
-    """Carries each addition's rounding error along (Knuth's two-sum), so long sums stay accurate."""
+    """Carries each addition's rounding error along, so a long sum is off by little more than its terms are.
+
+    Dekker's two-sum is exact when the amount is the smaller. Otherwise it misses one rounding of the amount.
+    """
 
     part: Any
     lost: Any
 
     def add(self, amount: float) -> None:
         total = self.part + amount
-        kept = total - self.part
-        self.lost += (self.part - (total - kept)) + (amount - kept)
+        self.lost += amount - (total - self.part)
         self.part = total
 
 

@@ -150,6 +150,7 @@ class Binding:
         main = storage_of(self.fields[self.main_field].type)
         members: dict[str, Any] = {"main_field": Column(main, f"v.{self.main_field}")}
         members["reads_in_place"] = "in_place" in names_in(self.program.compute.__code__)
+        members["has_identity"] = isinstance(message.combine, str)
         if self.steps_along_edges:
             kinds.append(messages.Weighted if self.weighted else messages.UnitWeights)
         if message.improving:

@@ -53,13 +53,15 @@ class Pulling(Registers):
             return found, value
         first, end = int(self.row_starts[row]), int(self.row_starts[row + 1])
         self.prefetch_edges(first + STREAM_AHEAD)
-        if self.audible == EVERYONE and first < end:
-            found, value = True, self.fetched(first)
+        if self.audible == EVERYONE:
+            found = first < end
+            if found and not self.has_identity:
+                value, first = self.fetched(first), first + 1
             if end - first <= BLOCK:
-                for edge in range(first + 1, end):
+                for edge in range(first, end):
                     value = self.combine(value, self.fetched(edge))
             else:
-                value = self.pull_long(value, first + 1, end)
+                value = self.pull_long(value, first, end)
         elif self.audible == SOME:
             for edge in range(first, end):
                 if self.was_sent[self.row_columns[edge]]:
