@@ -1,6 +1,5 @@
 """The line between the Engine and one worker process, for jobs and their outcomes. No batch travels here."""
 
-import mmap
 import os
 import pickle
 import struct
@@ -9,7 +8,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any
 
-from vertexflow.runtime.shared_file import ArrayFile, write_at
+from vertexflow.runtime.shared_file import ArrayFile, Window, write_at
 
 _LARGE = 2**16
 
@@ -22,8 +21,7 @@ class Channel:
 
     def __init__(self, connection: int, tray: int) -> None:
         self.connection = Connection(connection)
-        self._tray = tray
-        self._mapped = memoryview(b"")
+        self._tray = Window(tray)
 
     def send(self, message: Any, inline: bool = False) -> None:
         """`inline` keeps all in the socket, for a message that others may follow before it is read."""
@@ -32,7 +30,7 @@ class Channel:
         def keep_inline(buffer: pickle.PickleBuffer) -> bool:
             raw = buffer.raw()
             if len(raw) >= _LARGE:
-                write_at(self._tray, raw, _aligned(ends[-1]))
+                write_at(self._tray.file, raw, _aligned(ends[-1]))
                 ends.append(_aligned(ends[-1]) + len(raw))
             return len(raw) < _LARGE
 
@@ -47,9 +45,7 @@ class Channel:
             return None
         (count,) = struct.unpack_from("q", packet)
         ends = struct.unpack_from(f"{count}q", packet, 8)
-        if ends[-1] > len(self._mapped):
-            self._mapped = memoryview(mmap.mmap(self._tray, ends[-1], access=mmap.ACCESS_READ))
-        buffers = [self._mapped[_aligned(first) : end] for first, end in pairwise(ends)]
+        buffers = [self._tray.up_to(end)[_aligned(first) : end] for first, end in pairwise(ends)]
         return pickle.loads(packet[8 + 8 * count :], buffers=buffers)
 
     def send_file(self, file: ArrayFile, process: int) -> None:

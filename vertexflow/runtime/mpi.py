@@ -56,7 +56,7 @@ class Ranks:
         self._gone: RunError | None = None
         atexit.register(self._leave)
 
-    def exchange(self, batches: Sequence[bytes]) -> Sequence[bytes]:
+    def exchange(self, batches: Sequence[wire.Batch]) -> Sequence[wire.Batch]:
         sizes = self._swap_sizes([len(batch) for batch in batches])
         with self._or_abort():
             received: list[Any] = list(batches)
@@ -191,6 +191,6 @@ def _unlink_shared_memory() -> None:
             Path(name).unlink(missing_ok=True)
 
 
-def _pieces(batch: bytes | memoryview) -> Iterator[memoryview]:
+def _pieces(batch: wire.Batch) -> Iterator[memoryview]:
     """A message counts its bytes in 32 bits."""
     return (memoryview(batch)[at : at + wire.PIECE_BYTES] for at in range(0, len(batch), wire.PIECE_BYTES))

@@ -29,9 +29,18 @@ def write_at(file: int, data: bytes | memoryview, offset: int) -> None:
         written += os.pwrite(file, memoryview(data)[written:] if written else data, offset + written)
 
 
-def read_at(file: int, size: int, offset: int) -> bytes:
-    data = os.pread(file, min(size, 2**30), offset)
-    return data + read_at(file, size - len(data), offset + len(data)) if 0 < len(data) < size else data
+class Window:
+    """Reads a file that another process writes, where it lies."""
+
+    def __init__(self, file: int) -> None:
+        self.file = file
+        self._mapped = memoryview(b"")
+
+    def up_to(self, end: int) -> memoryview:
+        """The file's bytes, at least that far."""
+        if end > len(self._mapped):
+            self._mapped = memoryview(mmap.mmap(self.file, 0, access=mmap.ACCESS_READ))
+        return self._mapped
 
 
 def sync_folder(folder: os.PathLike[str]) -> None:

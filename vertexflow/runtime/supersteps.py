@@ -122,7 +122,8 @@ class Supersteps:
         self, header: list[Any], outgoing: list[list[Array]]
     ) -> tuple[Sequence[Any], Sequence[Any], int]:
         """Send each peer its batch. Return every worker's header and fields, and the bytes sent."""
-        batches, size = [b""] * len(outgoing), 0
+        batches: list[wire.Batch] = [b""] * len(outgoing)
+        size = 0
         for peer in self._peers:
             batches[peer] = batch = wire.encode(header, outgoing[peer])
             self.bytes_to[peer] += len(batch)

@@ -14,7 +14,8 @@ import numpy as np
 
 from vertexflow.runtime import wire
 from vertexflow.runtime.shard import Array
-from vertexflow.runtime.shared_file import read_at, write_at
+from vertexflow.runtime.shared_file import Window, write_at
+from vertexflow.runtime.wire import Batch
 
 MARK_BYTES = 64  # a cache line for each worker
 _SPIN_SECONDS = 0.002  # waking from sleep costs more than a short superstep
@@ -24,8 +25,11 @@ class Transport(Protocol):
     worker: int
     workers: int
 
-    def exchange(self, batches: Sequence[bytes]) -> Sequence[bytes]:
-        """Give `batches[p]` to each worker p, and return what each gave us. Our own comes back as it is."""
+    def exchange(self, batches: Sequence[Batch]) -> Sequence[Batch]:
+        """Give `batches[p]` to each worker p, and return what each gave us. Our own comes back as it is.
+
+        What is returned may be overwritten by the next call.
+        """
 
     def release(self) -> None:
         """Give back the memory that large exchanges took. Every worker calls it at the same point."""
@@ -55,7 +59,7 @@ class Alone:
 
     worker, workers = 0, 1
 
-    def exchange(self, batches: Sequence[bytes]) -> Sequence[bytes]:
+    def exchange(self, batches: Sequence[Batch]) -> Sequence[Batch]:
         return batches
 
     def release(self) -> None:
@@ -76,7 +80,7 @@ class SharedMemory:
         self, worker: int, trays: list[list[int]], bells: list[int], own_bell: int, marks: int, spin: bool
     ) -> None:
         self.worker, self.workers = worker, len(bells)
-        self._trays = trays
+        self._trays = [[Window(tray) for tray in turn] for turn in trays]
         self._bells = bells[:worker] + bells[worker + 1 :]
         self._own_bell = own_bell
         self._rung = select.poll()
@@ -86,26 +90,26 @@ class SharedMemory:
         self._turn = 0
         self._mark = memoryview(mmap.mmap(marks, 0))[MARK_BYTES * worker :].cast("q")
 
-    def exchange(self, batches: Sequence[bytes]) -> Sequence[bytes]:
+    def exchange(self, batches: Sequence[Batch]) -> Sequence[Batch]:
         trays = self._trays[self._turn]
         self._turn ^= 1
         offsets = [self._table.size]
         for batch in batches:
-            write_at(trays[self.worker], batch, offsets[-1])
+            write_at(trays[self.worker].file, batch, offsets[-1])
             offsets.append(offsets[-1] + len(batch))
-        write_at(trays[self.worker], self._table.pack(*offsets), 0)
+        write_at(trays[self.worker].file, self._table.pack(*offsets), 0)
         self._barrier()
         received = list(batches)
         for peer, tray in enumerate(trays):
             if peer != self.worker:
-                first, end = struct.unpack("2q", os.pread(tray, 16, 8 * self.worker))
-                received[peer] = read_at(tray, end - first, first)
+                first, end = struct.unpack_from("2q", tray.up_to(self._table.size), 8 * self.worker)
+                received[peer] = tray.up_to(end)[first:end]
         return received
 
     def release(self) -> None:
         self._barrier()
         for trays in self._trays:
-            os.ftruncate(trays[self.worker], 0)
+            os.ftruncate(trays[self.worker].file, 0)
 
     def mark(self, superstep: int) -> None:
         self._mark[0] = superstep + 1

@@ -8,15 +8,19 @@ import numpy as np
 
 from vertexflow.runtime.shard import Array
 
+Batch = bytes | memoryview
+
 PIECE_BYTES = 2**30  # a `bin` ends at 4 GiB, so a longer array goes as a list of pieces
 
 
-def encode(header: Any, arrays: Sequence[Array] = ()) -> bytes:
-    batch: bytes = msgpack.packb([header, *map(_field, arrays)], buf_size=1024)
+def encode(header: Any, arrays: Sequence[Array] = ()) -> Batch:
+    packer = msgpack.Packer(autoreset=False, buf_size=1024)
+    packer.pack([header, *map(_field, arrays)])
+    batch: memoryview = packer.getbuffer()
     return batch
 
 
-def decode(batch: bytes | memoryview) -> tuple[Any, list[bytes]]:
+def decode(batch: Batch) -> tuple[Any, list[bytes]]:
     """The header, and the bytes of each array."""
     header, *fields = msgpack.unpackb(batch)
     return header, [b"".join(field) if isinstance(field, list) else field for field in fields]

@@ -11,7 +11,7 @@ from vertexflow.runtime.loops.registers import (
     Registers,
 )
 
-LOOKAHEAD = 384  # edges: about what a load from main memory takes
+LOOKAHEAD = 320  # edges: about what a load from main memory takes
 STREAM_AHEAD = 1024  # edges: they must be here before the loads that they name can start
 STRIDE = 16  # rows: two cache lines of 8-byte values
 ROWS_AHEAD = 256
