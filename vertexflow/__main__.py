@@ -1,5 +1,7 @@
 """The `vertexflow` process. On a small graph, starting and ending Python is most of the wait."""
 
+import atexit
+import contextlib
 import gc
 import os
 import sys
@@ -9,7 +11,7 @@ INTERRUPTED = 130
 
 def start() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the workers' CPUs
-    gc.set_threshold(20_000)  # imports make many objects and no garbage
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     try:
         from vertexflow.cli import main
 
@@ -17,8 +19,12 @@ def start() -> None:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         status = INTERRUPTED
-    gc.freeze()  # spares a last collection, which would free nothing that exiting does not
-    sys.exit(status)
+    if "mpi4py" in sys.modules or any(".py:" in word for word in sys.argv):
+        sys.exit(status)  # MPI must be finalised, and a user's code may have left files to flush
+    atexit._run_exitfuncs()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()  # `main` has, unless it failed
+    os._exit(status)  # taking the modules apart would free nothing that exiting does not
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -19,6 +18,7 @@ from vertexflow.graph import Graph
 from vertexflow.io.options import Column, ReadOptions, Where, conditions
 from vertexflow.io.stream import EdgeStream, Paths, as_paths
 from vertexflow.io.summary import LoadFacts
+from vertexflow.machine import trim_memory
 
 
 def read_graph(
@@ -74,8 +74,7 @@ def _recycled_memory() -> Iterator[None]:
     """Make glibc keep each batch's memory for the next, which saves page faults, and give it back after."""
     np.empty(8 << 20, np.uint8)  # it keeps up to twice the largest allocation that it has seen freed
     yield
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    trim_memory()
 
 
 def _note_comments_read_as_edges(ids: pl.Series, facts: LoadFacts) -> None:
