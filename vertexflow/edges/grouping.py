@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vertexflow.edges.threads import in_threads, spans
 from vertexflow.errors import InputError
-from vertexflow.native.kernel import kernel
+from vertexflow.native.kernel import fetch_ahead, kernel, prefetch
 
 Indices: TypeAlias = NDArray[np.uint32]
 Offsets: TypeAlias = NDArray[np.int64]
@@ -110,10 +110,11 @@ def count_self_loops(rows: Rows) -> int:
 @kernel
 def _count_edges(sources: Indices, targets: Indices, both_ways: bool, loops: bool, counts: Cursors) -> None:
     for i in range(len(sources)):
-        if loops or sources[i] != targets[i]:
-            counts[targets[i]] += 1
-        if both_ways and sources[i] != targets[i]:
-            counts[sources[i]] += 1
+        target = fetch_ahead(counts, targets, i)
+        if loops or sources[i] != target:
+            counts[target] += 1
+        if both_ways and sources[i] != target:
+            counts[fetch_ahead(counts, sources, i)] += 1
 
 
 @kernel
@@ -124,6 +125,15 @@ def _counts_to_cursors(cursors: Cursors, offsets: Offsets) -> None:
         for part in range(cursors.shape[0]):
             cursors[part, vertex], total = total, total + cursors[part, vertex]
     offsets[cursors.shape[1]] = total
+
+
+def _fetch_place(in_sources: Indices, in_weights: Weights, cursors: Cursors, rows: Indices, i: int) -> Any:
+    """`rows[i]`. For later edges it prefetches the cursor and then, nearer, the place that it points to."""
+    place = cursors[rows[np.uint64(min(i + 96, len(rows) - 1))]]
+    prefetch(in_sources, place)
+    if len(in_weights):
+        prefetch(in_weights, place)
+    return fetch_ahead(cursors, rows, i)
 
 
 @kernel
@@ -138,7 +148,8 @@ def _place_edges(
     in_weights: Weights,
 ) -> None:
     for i in range(len(sources)):
-        source, target = sources[i], targets[i]
+        source, target = sources[i], _fetch_place(in_sources, in_weights, cursors, targets, i)
+        prefetch(sources, i + 1024)
         if loops or source != target:
             place = np.uint64(cursors[target])
             cursors[target] += 1
@@ -146,6 +157,7 @@ def _place_edges(
             if len(weights):
                 in_weights[place] = weights[i]
         if both_ways and source != target:
+            _fetch_place(in_sources, in_weights, cursors, sources, i)
             place = np.uint64(cursors[source])
             cursors[source] += 1
             in_sources[place] = target
@@ -176,7 +188,7 @@ def _merge_rows(
     end = offsets[first]
     for vertex in range(first, last):
         for edge in range(offsets[vertex], offsets[vertex + 1]):
-            source = sources[np.uint64(edge)]
+            source = fetch_ahead(seen_in, sources, edge)
             sources[np.uint64(end)] = source
             end += seen_in[source] != vertex + 1
             seen_in[source] = vertex + 1
@@ -186,8 +198,9 @@ def _merge_rows(
 
 @kernel
 def _count(indices: Indices, counts: Indices) -> None:
-    for index in indices:
-        counts[index] += 1
+    for i in range(len(indices)):
+        prefetch(indices, i + 1024)
+        counts[indices[i]] += 1
 
 
 @kernel

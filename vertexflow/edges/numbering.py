@@ -8,14 +8,14 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.edges.threads import in_threads, spans
 from vertexflow.ids import Ids
-from vertexflow.native.kernel import kernel
+from vertexflow.native.kernel import fetch_ahead, kernel, prefetch
 
 if TYPE_CHECKING:
     from vertexflow.edges.packed import Packed
@@ -135,21 +135,27 @@ def _narrow(ids: NDArray[np.integer], codes: Codes) -> int:
 
 @kernel
 def _mark(codes: Codes, used: NDArray[np.bool_]) -> None:
-    for code in codes:
-        used[code] = True
+    for i in range(len(codes)):
+        prefetch(codes, i + 1024)
+        used[codes[i]] = True
 
 
 @kernel
 def _recode(codes: Codes, new_codes: Codes) -> None:
     for i in range(len(codes)):
-        codes[i] = new_codes[codes[i]]
+        codes[i] = new_codes[fetch_ahead(new_codes, codes, i)]
+
+
+def _home(one: int, mask: np.uint64) -> Any:
+    return (mixed(mixed(np.uint64(one))) >> np.uint64(32)) & mask
 
 
 @kernel
 def _look_up(ids: NDArray[np.integer], codes: Codes, slots: NDArray[np.int64], count: int) -> int:
     mask = np.uint64(len(slots) - 1)
     for i in range(len(ids)):
-        slot = (mixed(mixed(np.uint64(ids[i]))) >> np.uint64(32)) & mask
+        prefetch(slots, _home(ids[np.uint64(min(i + 32, len(ids) - 1))], mask) * np.uint64(2))
+        slot = _home(ids[i], mask)
         while slots[slot, 0] != ids[i] and slots[slot, 1]:
             slot = (slot + np.uint64(1)) & mask
         if not slots[slot, 1]:

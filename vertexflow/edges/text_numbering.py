@@ -17,7 +17,7 @@ from vertexflow.edges.numbering import Codes, HashNumbering, inverse, mixed, rec
 from vertexflow.edges.packed import WORD, Bytes, Packed, Places, word_at
 from vertexflow.edges.threads import ahead
 from vertexflow.ids import Ids, as_text
-from vertexflow.native.kernel import kernel
+from vertexflow.native.kernel import kernel, prefetch
 
 _STEP = 1 << 16
 
@@ -141,7 +141,12 @@ def _match_or_keep(
     text: Bytes, starts: Places, stops: Places, codes: Codes, kept: Bytes, kept_bounds: Places, count: int
 ) -> int:
     """Keep the text of each new code, and compare the others with theirs. Returns 0 if one differs."""
+    last = len(starts) - 1
     for i in range(len(starts)):
+        prefetch(kept_bounds, codes[min(i + 32, last)])
+        soon = kept_bounds[min(codes[min(i + 12, last)], count)]
+        prefetch(kept, soon)
+        prefetch(kept, soon + np.uint64(48))
         at, length, code = np.uint64(starts[i]), np.uint64(stops[i] - starts[i]), codes[i]
         kept_at = kept_bounds[code]
         if code == count:
