@@ -152,3 +152,19 @@ def test_id_lists(tmp_path, content, ids):
 def test_rows_of_a_table_never_become_ids(tmp_path, content):
     with pytest.raises(vf.InputError, match="one id a line"):
         vf.read_id_list(write(tmp_path, content))
+
+
+@given(st.lists(st.sampled_from([0.0, -0.0, 1.0, 2.5, np.inf, np.nan]), min_size=1, max_size=300))
+def test_ties_rank_in_id_order(values):
+    graph = vf.Graph.from_edges([0], [0], vertices=range(len(values)))
+    ranked = vf.Result(graph, {"x": np.array(values)}, {}).to_polars()["vertex"]
+    assert ranked.to_list() == np.argsort(-np.array(values), kind="stable").tolist()
+
+
+def test_a_table_written_in_pieces_has_one_header_and_every_guard(tmp_path, monkeypatch):
+    monkeypatch.setattr("vertexflow.io.write._ROWS", 2)
+    frame = pl.DataFrame({"vertex": ["a", "b", "=c", "d,e", "\u00a0@f"]})
+    assert write_table(frame, tmp_path / "ids.csv") == 2
+    assert (tmp_path / "ids.csv").read_text() == "vertex\na\nb\n'=c\n\"d,e\"\n'\u00a0@f\n"
+    write_table(frame.clear(), tmp_path / "ids.csv")
+    assert (tmp_path / "ids.csv").read_text() == "vertex\n"

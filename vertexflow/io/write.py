@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
+from vertexflow.edges.threads import ahead
 from vertexflow.errors import InputError, RunError
 
 if TYPE_CHECKING:
     import polars as pl
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
+_ROWS = 1 << 16  # a thread checks and formats this many at a time
 
 # An id that already looks guarded is guarded again, so that removing one quote always restores it.
 FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r\n])"
 PLAIN_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+_UNUSUAL = r'[,;"\t\r\n]|^[^0-9A-Za-z/]| $'  # a quick test that every text to guard or quote meets
 
 
 def check_output(path: str | os.PathLike[str], suffixes: tuple[str, ...] | None = SUFFIXES) -> None:
@@ -63,35 +67,53 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
     """Write in the format that the suffix names. Returns how many CSV cells were guarded."""
     check_output(path)
-    suffix, guarded = Path(path).suffix.lower(), 0
     with atomic(path) as temporary, temporary.open("wb") as file:
+        if (suffix := Path(path).suffix.lower()) == ".csv":
+            return _write_text(frame, file, ",", needs_quotes=r'[,;"\t\r\n]|^[ #%]| $', guard=True)
         if suffix == ".tsv":
             write_tsv(frame, file)
-        elif suffix == ".csv":
-            frame, guarded = _guard_formulas(frame)
-            _write_text(frame, file, ",", needs_quotes=r'[,;"\t\r\n]|^[ #%]| $')
         else:
             with _system_errors():
                 frame.write_parquet(file)
-    return guarded
+    return 0
 
 
-def write_tsv(frame: pl.DataFrame, stream: IO[Any]) -> None:
+def write_tsv(frame: pl.DataFrame, stream: IO[bytes]) -> None:
     """Ids are written as they are, and quoted only where no reader could get them back otherwise."""
-    _write_text(frame, stream, "\t", needs_quotes=r'[\t\r\n]|^[" ]| $|^[#%](?:\W|$)')
+    _write_text(frame, stream, "\t", needs_quotes=r'[\t\r\n]|^[" ]| $|^[#%](?:\W|$)', guard=False)
 
 
-def _write_text(frame: pl.DataFrame, stream: IO[Any], separator: str, needs_quotes: str) -> None:
-    import polars as pl
+def _write_text(
+    frame: pl.DataFrame, stream: IO[bytes], separator: str, needs_quotes: str, guard: bool
+) -> int:
+    def piece(first: int) -> tuple[io.BytesIO, int]:
+        rows, text, guarded = frame.slice(first, _ROWS), io.BytesIO(), 0
+        if any(column.str.contains(_UNUSUAL).any() for column in _texts(rows)):
+            rows, guarded = _guard_formulas(rows) if guard else (rows, 0)
+            rows = _quoted(rows, needs_quotes)
+        rows.write_csv(text, separator=separator, quote_style="never", include_header=first == 0)
+        return text, guarded
 
-    for column in frame.select(pl.col(pl.String)):
+    total = 0
+    for text, guarded in ahead(piece, range(0, max(1, len(frame)), _ROWS)):
+        stream.write(text.getbuffer())
+        total += guarded
+    return total
+
+
+def _quoted(frame: pl.DataFrame, needs_quotes: str) -> pl.DataFrame:
+    for column in _texts(frame):
         risky = column.str.contains(needs_quotes)
         if risky.any():
             quoted = '"' + column.str.replace_all('"', '""', literal=True) + '"'
             frame = frame.with_columns(quoted.zip_with(risky, column).alias(column.name))
-    stream.flush()
-    with _system_errors():
-        frame.write_csv(stream, separator=separator, quote_style="never")
+    return frame
+
+
+def _texts(frame: pl.DataFrame) -> list[pl.Series]:
+    import polars as pl
+
+    return [column for column in frame if column.dtype == pl.String]
 
 
 @contextmanager
@@ -107,10 +129,8 @@ def _system_errors() -> Iterator[None]:
 
 def _guard_formulas(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """Put a `'` before each text that a spreadsheet would run."""
-    import polars as pl
-
     guarded = 0
-    for column in frame.select(pl.col(pl.String)):
+    for column in _texts(frame):
         risky = column.str.contains(FORMULA)
         if risky.any():
             risky &= ~column.str.contains(PLAIN_NUMBER)
