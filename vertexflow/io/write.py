@@ -88,7 +88,9 @@ def _write_text(
 ) -> int:
     def piece(first: int) -> tuple[io.BytesIO, int]:
         rows, text, guarded = frame.slice(first, _ROWS), io.BytesIO(), 0
-        if any(column.str.contains(_UNUSUAL).any() for column in _texts(rows)):
+        texts = [column + "" for column in _texts(rows)]  # ranked ids lie scattered, and a copy reads faster
+        rows = rows.with_columns(texts) if texts else rows
+        if any(column.str.contains(_UNUSUAL).any() for column in texts):
             rows, guarded = _guard_formulas(rows) if guard else (rows, 0)
             rows = _quoted(rows, needs_quotes)
         rows.write_csv(text, separator=separator, quote_style="never", include_header=first == 0)
