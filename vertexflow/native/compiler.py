@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import enum
+import hashlib
 import logging
 import re
 import warnings
@@ -21,6 +22,7 @@ from numba.np.arrayobj import make_array, populate_array
 from vertexflow.errors import CompileError
 from vertexflow.native.kernel import prefetch
 from vertexflow.native.machine_code import MachineCode, target_machine
+from vertexflow.native.pipeline import INNER
 from vertexflow.native.references import MISSING, is_followed, member_of, names_in, unwrapped
 
 _NUMBA_KNOWS = tuple, enum.Enum, BaseException
@@ -59,7 +61,7 @@ class Jitter:
             cells = tuple(CellType() for _ in function.__closure__ or ())
             copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
             copy.__kwdefaults__ = function.__kwdefaults__
-            jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **self._options | options)
+            jit = numba.njit(**INNER | self._options | options)
             self._copies[function] = jitted = jit(copy)
             jitted.compile = self._noting_failure(jitted.compile, copy)
             scope.update({name: self._follow(scope[name], names) for name in names if name in scope})
@@ -175,7 +177,7 @@ def _unoptimised() -> Iterator[None]:
 
 def emit_entry(call: Any) -> MachineCode:
     """Compile the intrinsic `call(address) -> int64`, and keep only what it reaches."""
-    entry = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)(lambda address: call(address))
+    entry = numba.njit(**INNER)(lambda address: call(address))
     with warnings.catch_warnings(), _unoptimised():
         warnings.simplefilter("ignore", numba.NumbaWarning)
         entry.compile((types.int64,))
@@ -184,10 +186,11 @@ def emit_entry(call: Any) -> MachineCode:
     if ".numba.unresolved$" in text:
         raise CompileError("a helper function calls itself, directly or through others: use a loop")
 
-    symbol = compiled.fndesc.llvm_func_name
+    symbol = "vertexflow_" + hashlib.sha256(text.encode()).hexdigest()
     # To hand over the values in an exception's message, Numba's code wants an environment. An empty one does.
     text = _ENVIRONMENT.sub(r"\1 = internal constant ptr @environment", text)
     module = llvm.parse_assembly(text + "\n@environment = internal global [8 x i64] zeroinitializer")
+    module.get_function(compiled.fndesc.llvm_func_name).name = symbol
     for value in [*module.functions, *module.global_variables]:
         if not value.is_declaration and value.name != symbol and not value.name.startswith(_ADDRESS):
             value.linkage = "internal"

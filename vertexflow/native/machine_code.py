@@ -27,7 +27,7 @@ _LLVM_LOCK = threading.RLock()
 class MachineCode(NamedTuple):
     """One function `(address) -> int64` in Numba's calling convention."""
 
-    symbol: str
+    symbol: str  # no other code has it
     object_file: bytes
     needs_numba: bool  # it calls into Numba's runtime, to allocate for example
 
@@ -102,17 +102,7 @@ class Function:
     """Machine code linked into this process. Calling it releases the GIL."""
 
     def __init__(self, code: MachineCode) -> None:
-        with _LLVM_LOCK:
-            if code.needs_numba:
-                from numba.core.registry import cpu_target
-                from numba.core.runtime import rtsys
-
-                rtsys.initialize(cpu_target.target_context)
-            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.object_file))
-            self._engine.finalize_object()
-            address = self._engine.get_function_address(code.symbol)
-        self._call = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)(address)
+        self._call = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)(_link(code))
 
     def __call__(self, address: int) -> int:
         outcome = _Outcome()
@@ -125,3 +115,22 @@ class Function:
             )
         value: int = outcome.value
         return value
+
+
+def _link(code: MachineCode) -> int:
+    with _LLVM_LOCK:
+        linker = _linker()
+        if not linker.get_function_address(code.symbol):
+            if code.needs_numba:
+                from numba.core.registry import cpu_target
+                from numba.core.runtime import rtsys
+
+                rtsys.initialize(cpu_target.target_context)
+            linker.add_object_file(llvm.ObjectFileRef.from_data(code.object_file))
+            linker.finalize_object()
+        return int(linker.get_function_address(code.symbol))
+
+
+@functools.cache
+def _linker() -> Any:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())

@@ -11,8 +11,9 @@ from typing import Any
 import numba
 import numpy as np
 from numba import extending
-from numba.core import cgutils, compiler, compiler_machinery, errors, ir, ir_utils, types, untyped_passes
+from numba.core import cgutils, compiler_machinery, errors, ir, ir_utils, types, untyped_passes
 
+from vertexflow.native.pipeline import INNER, Pipeline
 from vertexflow.native.view import dtype_of
 
 _HAVE_A_DOMAIN = math.sqrt, math.log, math.log2, math.log10, math.log1p, math.asin, math.acos, math.acosh
@@ -92,7 +93,7 @@ def _is_record(kind: Any) -> bool:
     return len(hints) == len(kind._fields) and all(is_number)
 
 
-_check = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+_check = numba.njit(**INNER, forceinline=True)
 
 
 @_check
@@ -175,9 +176,9 @@ def _checked(statement: Any, function: Any, scope: Any) -> Iterator[Any]:
     yield ir.Assign(result, statement.target, statement.loc)
 
 
-class CheckedPipeline(compiler.CompilerBase):
+class CheckedPipeline(Pipeline):
     def define_pipelines(self) -> list[Any]:
-        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        [passes] = super().define_pipelines()
         passes.add_pass_after(_AddChecks, untyped_passes.InlineClosureLikes)
         passes.finalize()
         return [passes]
