@@ -102,7 +102,7 @@ def test_a_torn_checkpoint_falls_back_to_the_one_before(graph, tmp_path):
     [
         ({"damping": 0.9}, "other settings"),
         ({"seeds": {1: 1, 2: 2}}, "other settings"),
-        ({"routing": "raw"}, "other settings"),
+        ({"routing": "raw"}, "another routing"),
         ({"solver": "power"}, "another program"),
         ({"workers": 1}, "number of workers"),
         ({"partitioner": "hash"}, "another partition"),
@@ -116,6 +116,25 @@ def test_another_runs_checkpoint_is_refused_and_kept(graph, tmp_path, change, ca
     with pytest.raises(vf.InputError, match=cause):
         pagerank(**settings | change)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_edited_program_is_refused(graph, tmp_path):
+    def counting(step):
+        class Count(vf.Program):
+            total = vf.State(int)
+
+            def compute(self, v):
+                v.total += step
+                if self.superstep == 3:
+                    v.vote_to_halt()
+
+        return Count()
+
+    saving = {"checkpoint": tmp_path, "checkpoint_every": 1, "interpreted": True}
+    vf.run(graph, counting(1), **saving)
+    assert vf.run(graph, counting(1), **saving).stats["resumed_from"] == 3
+    with pytest.raises(vf.InputError, match="another version of it"):
+        vf.run(graph, counting(2), **saving)
 
 
 def test_saves_by_the_clock_without_an_interval(graph, tmp_path):

@@ -22,6 +22,7 @@ import xxhash
 from vertexflow.errors import InputError, RunError
 from vertexflow.runtime import run_state, wire
 from vertexflow.runtime.job import Job
+from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.shard import Array
 from vertexflow.runtime.shared_file import drop_pages, sync_folder
 from vertexflow.runtime.supersteps import Supersteps
@@ -38,6 +39,7 @@ _PIECE_BYTES = 2**24
 _DIFFERENCES = {
     "version": "in another format, by another version of vertexflow",
     "workers": "for another number of workers",
+    "routing": "with another routing",
     "graph": "for another graph, or another partition of it",
     "program": "by another program, or another version of it",
     "settings": "with other settings",
@@ -65,8 +67,9 @@ def add_checkpoints(job: Job, folder: str | os.PathLike[str] | None, every: int 
 class Checkpoints:
     """One worker's part in resuming and saving a run. All workers call each method together."""
 
-    def __init__(self, job: Job, run: Supersteps) -> None:
+    def __init__(self, job: Job, run: Supersteps, routing: Routing) -> None:
         assert job.checkpoint
+        self._routing: Routing = routing
         self._job, self._run, self._folder = job, run, Path(job.checkpoint)
         self._worker = run.transport.worker
         self._last_saved = 0
@@ -158,19 +161,22 @@ class Checkpoints:
 
     @functools.cached_property
     def _identity(self) -> dict[str, Any]:
-        job, space = self._job, self._run.space
-        topology = space.topology
+        job, topology = self._job, self._run.space.topology
         if topology not in _graph_digests:
-            shard = vars(topology.shard).values()
-            _graph_digests[topology] = digest([topology.directed, topology.indices, *shard])
-        settings: list[Any] = [job.interpreted, space.routing, job.start is None, *(job.start or ())]
+            # The Links rather than the shard, because the saved imports lie in their order.
+            links = topology.links("out", False, self._routing)
+            _graph_digests[topology] = digest(
+                [topology.directed, topology.indices, links.imports, *links.rows]
+            )
+        settings: list[Any] = [job.interpreted, job.start is None, *(job.start or ())]
         for name, value in sorted({**job.settings, **job.uniform_inputs, **job.inputs}.items()):
             settings += [name, *(value if isinstance(value, tuple) else [value])]
         return {
             "version": VERSION,
             "workers": topology.transport.workers,
+            "routing": self._routing,
             "graph": _graph_digests[topology],
-            "program": job.key,
+            "program": job.lineage,
             "settings": digest(settings),
         }
 

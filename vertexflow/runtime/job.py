@@ -34,6 +34,7 @@ class Asked(NamedTuple):
 class Job:
     binding: Binding
     key: str  # changes with anything that is compiled in
+    lineage: str  # changes with the program alone
     code: MachineCode | None  # None to interpret, or if the worker was sent it before
     interpreted: bool
     modules: list[str]  # the user's own modules that the program reaches

@@ -15,7 +15,7 @@ from vertexflow.program import Input, Program, State, VertexIndex
 from vertexflow.runtime import placement
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.loops.binding import OPTIONAL_VERBS, Binding
-from vertexflow.runtime.program_code import compiled, reach_of
+from vertexflow.runtime.program_code import compiled, lineage, reach_of
 from vertexflow.runtime.shard import Directory
 from vertexflow.runtime.topology import check_direction
 
@@ -79,7 +79,7 @@ def prepare_job(program: Program, graph: Graph, interpreted: bool) -> Job:
     binding, key, code = compiled(binding, reach.digest, interpreted)
     plain = {name: value if value.ndim else value.item() for name, value in settings.items()}
     plain |= {name: getattr(program, name) for name in _SWITCHES}
-    return Job(binding, key, code, interpreted, sorted(reach.modules), plain, uniform)
+    return Job(binding, key, lineage(kind, reach), code, interpreted, sorted(reach.modules), plain, uniform)
 
 
 def _parameter(program: Program, name: str, wanted: Any, graph: Graph) -> Any:

@@ -16,7 +16,7 @@ from typing import Any
 
 from vertexflow.errors import CompileError, InputError
 from vertexflow.native import machine_code
-from vertexflow.native.references import Reach
+from vertexflow.native.references import MISSING, Reach
 from vertexflow.native.view import dtype_of
 from vertexflow.program import Aggregator, Message, Program, State
 from vertexflow.runtime.loops.binding import Binding
@@ -27,7 +27,12 @@ _last_walk: tuple[list[Any], Reach] | None = None
 def reach_of(program: type[Program], members: dict[str, Any], parameters: Collection[str]) -> Reach:
     """All that the class compiles in. Queries that repeat one program only check that nothing has changed."""
     global _last_walk
-    compiled = {name: value for name, value in members.items() if name not in parameters}
+    inherited = vars(Program)
+    compiled = {
+        name: value
+        for name, value in members.items()
+        if name not in parameters and value is not inherited.get(name, MISSING)
+    }
     roots, last = [program, *compiled, *compiled.values()], _last_walk
     if (
         last
@@ -40,6 +45,11 @@ def reach_of(program: type[Program], members: dict[str, Any], parameters: Collec
     reach.modules = set(filter(_is_editable, {*reach.modules, program.__module__}))
     _last_walk = roots, reach
     return reach
+
+
+def lineage(program: type[Program], reach: Reach) -> str:
+    """What a checkpoint knows a program by. The library's keep theirs from release to release."""
+    return program.__name__ if program.__module__.startswith("vertexflow.") else reach.digest
 
 
 def _compiled_part(member: Any) -> Any:

@@ -48,7 +48,7 @@ class Worker:
     def run(self, report: Report, job: Job) -> Outcome:
         began = time.perf_counter()
         run = self.begin(job)
-        resumed_from = _resume(job, run) if job.checkpoint else 0
+        resumed_from = _resume(job, run, self.routing) if job.checkpoint else 0
         finished = run.run(job.max_supersteps, Watcher(job.watch, report) if job.watch else None)
         slots = self.end(run, job)
         if not job.sparse and job.inputs:
@@ -155,10 +155,10 @@ class Worker:
         return touched
 
 
-def _resume(job: Job, run: Supersteps) -> int:
+def _resume(job: Job, run: Supersteps, routing: Routing) -> int:
     from vertexflow.runtime.checkpoint import Checkpoints
 
-    checkpoints = Checkpoints(job, run)
+    checkpoints = Checkpoints(job, run, routing)
     run.checkpoint = checkpoints.after_superstep
     return checkpoints.resume()
 

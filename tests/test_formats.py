@@ -1,0 +1,74 @@
+"""A store and checkpoints written in each format version still open, and give the right answers.
+
+If a change fails these tests, users' files would fail too: give the format a new version and a migration, and
+add a sample of it with `python tests/test_formats.py tests/formats/NAME.zip`.
+"""
+
+import contextlib
+import shutil
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from vertexflow.algorithms import bfs, cdlp, hits, kcore, lcc, pagerank, personalized_pagerank, sssp, wcc
+
+import vertexflow as vf
+from vertexflow import generate
+
+SAMPLES = sorted(Path(__file__).with_name("formats").glob("*.zip"))
+RUNS = {  # with the superstep after which each was stopped
+    "pagerank": (pagerank, 6),
+    "power": (partial(pagerank, solver="power"), 3),
+    "push": (partial(personalized_pagerank, seeds=["v0"], epsilon=1e-12), 3),
+    "bfs": (partial(bfs, start="v0"), 2),
+    "sssp": (partial(sssp, start="v0"), 2),
+    "wcc": (wcc, 2),
+    "cdlp": (cdlp, 3),
+    "lcc": (lcc, 2),
+    "kcore": (kcore, 2),
+    "hits": (hits, 3),
+}
+
+
+def write_sample(archive):
+    edges = generate.edges("web", 60, urls=False, weighted=True).to_polars()
+    rows = "".join(f"v{source},v{target},{weight}\n" for source, target, weight in edges.rows())
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "edges.csv").write_text("source,target,weight\n" + rows)
+        with vf.Engine(vf.partition(Path(folder, "edges.csv"), Path(folder, "store"), 2, "hash")) as engine:
+            for name, (run, cap) in RUNS.items():
+                with contextlib.suppress(vf.NotConverged):
+                    run(engine, checkpoint=Path(folder, name), checkpoint_every=cap, max_supersteps=cap)
+        shutil.make_archive(Path(archive).with_suffix(""), "zip", folder)
+
+
+@pytest.fixture(scope="module", params=SAMPLES, ids=lambda sample: sample.stem)
+def sample(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    shutil.unpack_archive(request.param, folder)
+    with vf.Engine(vf.read_graph(folder / "store")) as engine:
+        yield folder, engine, vf.read_graph(folder / "edges.csv")
+
+
+def test_the_store_holds_its_edges(sample):
+    _, engine, graph = sample
+    assert engine.graph.ids.tolist() == graph.ids.tolist()
+    assert (engine.graph.to_scipy() != graph.to_scipy()).nnz == 0
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_checkpoint_resumes(sample, name):
+    (folder, engine, graph), (run, cap) = sample, RUNS[name]
+    resumed, expected = run(engine, checkpoint=folder / name), run(graph)
+    assert resumed.stats["resumed_from"] == cap
+    if expected.values.dtype.kind == "f":
+        np.testing.assert_allclose(resumed.values, expected.values, atol=1e-8)
+    else:
+        assert resumed.to_dict() == expected.to_dict()
+
+
+if __name__ == "__main__":
+    write_sample(sys.argv[1])
