@@ -13,7 +13,7 @@ def neighbour_matrix(graph: vf.Graph) -> Any:
     """A symmetric SciPy CSR array that counts the edges between each two distinct vertices."""
     from scipy.sparse import csr_array
 
-    targets = np.repeat(np.arange(graph.num_vertices, dtype=np.uint32), graph.in_degree)
-    counts = (graph.in_sources != targets).astype(np.int32)
-    inward = csr_array((counts, graph.in_sources, graph.in_offsets), shape=(graph.num_vertices,) * 2)
+    sources, targets, _ = graph.edges()
+    counts = (sources != targets).astype(np.int32)
+    inward = csr_array((counts, sources, graph.in_offsets), shape=(graph.num_vertices,) * 2)
     return inward + inward.T  # the sum merges repeats and drops the zeros

@@ -45,9 +45,11 @@ class GraphBuilder:
         self._numbering: OwnNumbering | Numbering = OwnNumbering()
         self._sources, self._targets, self._vertices = (self._new_column(np.uint32) for _ in range(3))
         self._weights: Column | None = None
+        self.num_edges = 0  # as given
 
     def add_edges(self, edges: Edges) -> None:
-        count = self._sources.length + len(edges.sources)
+        self.num_edges += len(edges.sources)
+        count = self._sources.length + len(edges.sources)  # of those in memory
         if count >> 24 > self._sources.length >> 24:  # now and then, see that grouping will still fit
             check_memory(count * (4 if edges.weights is None else 12), f"there are at least {count:,} edges")
         self._add(edges.sources, self._sources)

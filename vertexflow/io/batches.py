@@ -129,12 +129,12 @@ class RowChecker:
 
 def check_numbered(ids: Ids | Packed, highest: int, fail: Callable[[int, str], Exception]) -> None:
     """Insist that ids run from 1 to `highest`. `fail` makes the error for a row and a cause."""
-    ids = ids if isinstance(ids, np.ndarray) else as_text(ids)
-    numbers = ids if isinstance(ids, np.ndarray) else plain_integers(ids).fill_null(0).to_numpy()
+    numbers = ids if isinstance(ids, np.ndarray) else plain_integers(as_text(ids)).fill_null(0).to_numpy()
     if numbers.min(initial=1) < 1 or numbers.max(initial=0) > highest:
         row = int(np.argmax((numbers < 1) | (numbers > highest)))
         raise fail(
-            row, f"vertex {str(ids[row])!r} is not one of the {highest:,} that the header declares, from 1"
+            row,
+            f"vertex {as_text(ids)[row]!r} is not one of the {highest:,} that the header declares, from 1",
         )
 
 

@@ -49,6 +49,10 @@ class Shape(NamedTuple):
             f"{option} {text!r} is not a column: {present}; positions run from 1 to {self.width}"
         )
 
+    def optional(self, used: Sequence[int]) -> int:
+        """How many cells a row may lack at its end."""
+        return self.width - 1 - max(set(range(self.width)) - self.empty | set(used))
+
     def named(self, name: str) -> list[int]:
         return [i for i, other in enumerate(self.names or ()) if other.strip().casefold() == name.casefold()]
 

@@ -68,8 +68,7 @@ def _read(source: Source, count: int, header: bool | None) -> tuple[Cells, Fail,
     layout = _table_layout(source, header) if count == 2 else _list_layout(source, header)
     if layout is None or not layout.rows:
         raise source.error(None, "there are no ids in it")
-    optional = layout.width - max(set(range(layout.width)) - layout.shape.empty | set(used)) - 1
-    splitter = Splitter(source, layout.separator, layout.width, used, optional)
+    splitter = Splitter(source, layout.separator, layout.width, used, layout.shape.optional(used))
     cells = _joined(source, list(map(splitter.split, source.blocks(layout.rows[0].line))))
     if layout.separator == _WHOLE_LINE:
         cells = cells.filter(~cells.text(0).str.contains(_REMARK))

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from vertexflow.edges.builder import GraphBuilder
@@ -18,7 +16,6 @@ from vertexflow.graph import Graph
 from vertexflow.io.options import Column, ReadOptions, Where, conditions
 from vertexflow.io.stream import EdgeStream, Paths, as_paths
 from vertexflow.io.summary import LoadFacts
-from vertexflow.machine import trim_memory
 
 
 def read_graph(
@@ -55,26 +52,14 @@ def read_graph(
         rules = {"keep_duplicates": keep_duplicates, "drop_self_loops": drop_self_loops}
         return StoredGraph(store, vars(options) | rules | {"where": where})
     stream, builder = EdgeStream(paths, options), GraphBuilder()
-    with _recycled_memory():
-        for edges in stream:
-            builder.add_edges(edges)
-    for ids in stream.vertices():
-        builder.add_vertices(ids)
+    stream.pour_into(builder)
     directed, facts = stream.directed, stream.reading.facts
-    keep_duplicates = keep_duplicates and (directed or not stream.reading.lists_both_ends)
+    keep_duplicates = keep_duplicates and stream.repeats_are_edges
     graph = Graph(*builder.finish(directed, keep_duplicates, drop_self_loops, facts), directed, facts)
     if graph.has_text_ids:
         _note_comments_read_as_edges(graph.id_column, facts)
     graph.read_seconds = time.perf_counter() - started
     return graph
-
-
-@contextmanager
-def _recycled_memory() -> Iterator[None]:
-    """Make glibc keep each batch's memory for the next, which saves page faults, and give it back after."""
-    np.empty(8 << 20, np.uint8)  # it keeps up to twice the largest allocation that it has seen freed
-    yield
-    trim_memory()
 
 
 def _note_comments_read_as_edges(ids: pl.Series, facts: LoadFacts) -> None:

@@ -10,7 +10,7 @@ from typing import TypeAlias, cast
 
 import numpy as np
 
-from vertexflow.edges.builder import Edges
+from vertexflow.edges.builder import Edges, GraphBuilder
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_ids
 from vertexflow.io.adjacency import read_adjacency_list, read_metis
@@ -21,6 +21,7 @@ from vertexflow.io.options import Reading, ReadOptions
 from vertexflow.io.parquet import is_parquet, read_parquet
 from vertexflow.io.source import Source, open_source
 from vertexflow.io.table import read_table
+from vertexflow.machine import trim_memory
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -71,6 +72,23 @@ class EdgeStream:
     @property
     def directed(self) -> bool:
         return not (self.reading.options.undirected or self.reading.undirected)
+
+    @property
+    def repeats_are_edges(self) -> bool:
+        """False where the format itself lists an edge twice, so that no option keeps both."""
+        return self.directed or not self.reading.lists_both_ends
+
+    def pour_into(self, builder: GraphBuilder, progress: Callable[[], None] = lambda: None) -> None:
+        """Add every edge, and then the other vertices. `progress` is called after each batch."""
+        # glibc keeps up to twice the largest allocation that it has seen freed. This one makes it
+        # keep each batch's memory for the next, which saves the page faults.
+        np.empty(8 << 20, np.uint8)
+        for edges in self:
+            builder.add_edges(edges)
+            progress()
+        for ids in self.vertices():
+            builder.add_vertices(ids)
+        trim_memory()
 
     def __iter__(self) -> Iterator[Edges]:
         reading = self.reading

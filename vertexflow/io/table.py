@@ -61,8 +61,9 @@ def table_edges(
     highest_id: int | None = None,
 ) -> Iterator[Edges]:
     """The edges in `blocks`, which by default are the layout's first row and all that follows."""
-    needed = max(set(range(layout.width)) - columns.shape.empty | set(columns.used)) + 1
-    splitter = Splitter(source, layout.separator, layout.width, columns.used, layout.width - needed)
+    splitter = Splitter(
+        source, layout.separator, layout.width, columns.used, columns.shape.optional(columns.used)
+    )
     checker = RowChecker(columns, source.error, layout.separator == ";", highest_id)
     return checker.edges(
         source.blocks(layout.rows[0].line) if blocks is None else blocks, splitter.split, reading

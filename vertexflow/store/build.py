@@ -78,16 +78,15 @@ def _spilled(
     **reading: Any,
 ) -> Graph:
     options = ReadOptions(where=conditions(reading.pop("where", None)), **reading)
-    stream, builder, count = EdgeStream(paths, options, in_memory=False), SpillingBuilder(folder, budget), 0
-    for edges in stream:
-        builder.add_edges(edges)
+    stream, builder = EdgeStream(paths, options, in_memory=False), SpillingBuilder(folder, budget)
+
+    def after_batch() -> None:
         budget.check()
-        count += len(edges.sources)
-        progress(f"Read {count:,} edges")
-    for ids in stream.vertices():
-        builder.add_vertices(ids)
-    progress(f"Grouping {count:,} edges")
-    keep_duplicates = keep_duplicates and (stream.directed or not stream.reading.lists_both_ends)
+        progress(f"Read {builder.num_edges:,} edges")
+
+    stream.pour_into(builder, after_batch)
+    progress(f"Grouping {builder.num_edges:,} edges")
+    keep_duplicates = keep_duplicates and stream.repeats_are_edges
     return builder.graph(stream.directed, keep_duplicates, drop_self_loops, stream.reading.facts)
 
 
