@@ -52,7 +52,8 @@ class Packed:
     def to_series(self) -> pl.Series:
         first, last = (self.starts.min(), self.stops.max()) if len(self) else (0, 0)
         places = pl.DataFrame({"start": self.starts - first, "length": self.stops - self.starts})
-        texts = pl.lit(self.text[first:last].tobytes()).bin.slice(pl.col("start"), pl.col("length"))
+        whole = pl.Series([self.text[first:last].tobytes()])  # a literal of bytes is copied over and over
+        texts = pl.lit(whole).bin.slice(pl.col("start"), pl.col("length"))
         return places.select(texts.cast(pl.String)).to_series()
 
     def narrowed(self) -> Packed | NDArray[np.int64]:
