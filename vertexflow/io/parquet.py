@@ -15,7 +15,7 @@ from vertexflow.io.columns import Shape, choose_columns
 from vertexflow.io.options import Reading
 from vertexflow.io.source import Source
 
-_BATCH_ROWS = 1 << 18
+_BATCH_ROWS = 1 << 17
 
 
 def read_parquet(source: Source, reading: Reading) -> Iterator[Edges]:
