@@ -32,6 +32,13 @@ class Packed:
         bounds = np.zeros(len(texts) + 1, np.uint64)
         np.cumsum(texts.str.len_bytes().to_numpy(), out=bounds[1:], dtype=np.uint64)
         text = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
+        return cls.between(text, bounds)
+
+    @classmethod
+    def between(cls, text: Bytes, bounds: Places) -> Packed:
+        """Texts that lie end to end."""
+        if len(text) < 2**32:  # as in a block, so that the same compiled kernels serve
+            bounds = bounds.astype(np.uint32)
         return cls(text, bounds[:-1], bounds[1:])
 
     def __len__(self) -> int:

@@ -72,7 +72,7 @@ class TextNumbering:
             self._reseed()
 
     def known(self) -> Packed:
-        return Packed(self._bytes.values, self._bounds.values[:-1], self._bounds.values[1:])
+        return Packed.between(self._bytes.values, self._bounds.values)
 
     def _encode(self, ids: Packed, codes: Codes) -> bool:
         known = self._hashes.count

@@ -6,7 +6,8 @@ is two places in the block, and whatever is not plainly a row is left to the `cs
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -34,21 +35,18 @@ def split_rectangle(
     firsts[list(used)] = np.arange(len(used)) * rows
     starts, stops = np.empty((2, (len(used) + 1) * rows), np.uint32)
     lines = np.empty(rows, np.int64)
-    rows = _find_cells(text, ord(separator), bare, block.first_line, firsts, starts, stops, lines)
+    rows = _cell_finder(bare)(text, ord(separator), block.first_line, firsts, starts, stops, lines)
     if rows == _IRREGULAR:
         return None
     cells = Packed(text, starts, stops)
     return {column: cells[firsts[column] : firsts[column] + rows] for column in used}, lines[:rows]
 
 
-def _marks(text: Bytes, first: int, count: int, separator: int, bare: bool) -> np.uint64:
-    """A bit for each of up to 64 bytes that may end a cell or quote it. The loop is vectorised."""
-    marks, one, other = (
-        np.uint64(0),
-        np.uint8(separator),
-        np.uint8(_TAB if separator == _SPACE else separator),
-    )
-    for bit in range(count):
+def _marks(text: Bytes, first: int, separator: int, bare: bool) -> np.uint64:
+    """A bit for each of the next 64 bytes that may end a cell or quote it. The loop is vectorised."""
+    marks, one = np.uint64(0), np.uint8(separator)
+    other = np.uint8(_TAB if separator == _SPACE else separator)
+    for bit in range(min(64, len(text) - first)):
         byte = text[np.uint64(first + bit)]
         is_mark = (byte == one) | (byte == _LF) | (not bare) & ((byte == other) | (byte == _QUOTE))
         marks |= np.uint64(is_mark) << np.uint64(bit)
@@ -65,7 +63,7 @@ def _lowest_bit(bits: np.uint64) -> int:
 
 
 def _is_padding(byte: int) -> bool:
-    return byte <= _SPACE and (byte == _SPACE or byte == _TAB or byte == _CR)  # noqa: SIM109
+    return (byte == _SPACE) | (byte == _TAB) | (byte == _CR)
 
 
 def _trimmed(text: Bytes, start: int, stop: int) -> tuple[int, int]:
@@ -78,7 +76,8 @@ def _trimmed(text: Bytes, start: int, stop: int) -> tuple[int, int]:
 
 def _may_be_comment(text: Bytes, row_start: int) -> bool:
     """In a comment, a quote need not be closed."""
-    return text[_trimmed(text, row_start, len(text))[0]] in (_HASH, _PERCENT)
+    first = text[_trimmed(text, row_start, len(text))[0]]
+    return bool((first == _HASH) | (first == _PERCENT))
 
 
 def _unescaped(text: Bytes, start: int, stop: int) -> int:
@@ -91,81 +90,58 @@ def _unescaped(text: Bytes, start: int, stop: int) -> int:
     return kept
 
 
-@kernel
-def _find_cells(
-    text: Bytes,
-    separator: int,
-    bare: bool,
-    line: int,
-    firsts: Numbers,
-    starts: Places,
-    stops: Places,
-    lines: Numbers,
-) -> int:
-    """Compiles `_scan` twice: without quotes and padding to look for, it is three times as fast."""
-    if bare:
-        return _scan(text, separator, True, line, firsts, starts, stops, lines)
-    return _scan(text, separator, False, line, firsts, starts, stops, lines)
+@functools.cache
+def _cell_finder(bare: bool) -> Callable[..., int]:
+    """The kernel for `bare` blocks has no quotes or padding to look for, and is much the faster."""
 
+    def find_cells(
+        text: Bytes, separator: int, line: int, firsts: Numbers, starts: Places, stops: Places, lines: Numbers
+    ) -> int:
+        """Put each cell's bounds at `firsts[column] + row`, and fill `lines`. Returns the number of rows."""
+        row = column = filled = breaks = 0
+        row_start, cell_start, closed = 0, 0, -2  # where the last closing quote is
+        inside = escaped = False
+        for base in range(0, len(text), 64):
+            marks = _marks(text, base, separator, bare)
+            while marks:
+                at = base + _lowest_bit(marks)
+                marks &= marks - np.uint64(1)
+                byte = text[np.uint64(at)]
+                if inside:
+                    if byte == _QUOTE:
+                        inside, closed = False, at
+                    elif byte == _LF:
+                        if _may_be_comment(text, row_start):
+                            return _IRREGULAR
+                        escaped, breaks = True, breaks + 1
+                    continue
+                start, stop = (cell_start, at) if bare else _trimmed(text, cell_start, at)
+                if byte == _QUOTE and not bare:
+                    escaped |= closed == at - 1
+                    inside = start == stop or closed == at - 1
+                    if not inside and (closed > cell_start or _may_be_comment(text, row_start)):
+                        return _IRREGULAR
+                    continue
+                if start < stop or separator != _SPACE:
+                    if closed > cell_start and not bare:
+                        if closed != stop - 1:
+                            return _IRREGULAR
+                        start, stop = start + 1, _unescaped(text, start + 1, closed) if escaped else closed
+                        escaped = False
+                    if column == len(firsts):
+                        return _IRREGULAR
+                    place = np.uint64(firsts[np.uint64(column)] + row)
+                    starts[place], stops[place] = start, stop
+                    column, filled = column + 1, filled + (start < stop)
+                cell_start = at + 1
+                if byte == _LF:
+                    if filled:
+                        if column < len(firsts) or filled < min(2, column):
+                            return _IRREGULAR
+                        lines[np.uint64(row)] = line
+                        row += 1
+                    row_start, line = cell_start, line + 1 + breaks
+                    column = filled = breaks = 0
+        return _IRREGULAR if inside else row
 
-def _scan(
-    text: Bytes,
-    separator: int,
-    bare: bool,
-    line: int,
-    firsts: Numbers,
-    starts: Places,
-    stops: Places,
-    lines: Numbers,
-) -> int:
-    """Put each cell's bounds at `firsts[column] + row`, and fill `lines`. Returns the number of rows."""
-    row = column = filled = breaks = 0
-    row_start, cell_start, closed = 0, 0, -2  # where the last closing quote is
-    inside = escaped = False
-    for base in range(0, len(text), 64):
-        rest = len(text) - base
-        marks = (
-            _marks(text, base, 64, separator, bare)
-            if rest >= 64
-            else _marks(text, base, rest, separator, bare)
-        )
-        while marks:
-            at = base + _lowest_bit(marks)
-            marks &= marks - np.uint64(1)
-            byte = text[np.uint64(at)]
-            if inside:
-                if byte == _QUOTE:
-                    inside, closed = False, at
-                elif byte == _LF:
-                    if _may_be_comment(text, row_start):
-                        return _IRREGULAR
-                    escaped, breaks = True, breaks + 1
-                continue
-            start, stop = (cell_start, at) if bare else _trimmed(text, cell_start, at)
-            if byte == _QUOTE and not bare:
-                escaped |= closed == at - 1
-                inside = start == stop or closed == at - 1
-                if not inside and (closed > cell_start or _may_be_comment(text, row_start)):
-                    return _IRREGULAR
-                continue
-            if start < stop or separator != _SPACE:
-                if closed > cell_start and not bare:
-                    if closed != stop - 1:
-                        return _IRREGULAR
-                    start, stop = start + 1, _unescaped(text, start + 1, closed) if escaped else closed
-                    escaped = False
-                if column == len(firsts):
-                    return _IRREGULAR
-                place = np.uint64(firsts[np.uint64(column)] + row)
-                starts[place], stops[place] = start, stop
-                column, filled = column + 1, filled + (start < stop)
-            cell_start = at + 1
-            if byte == _LF:
-                if filled:
-                    if column < len(firsts) or filled < min(2, column):
-                        return _IRREGULAR
-                    lines[np.uint64(row)] = line
-                    row += 1
-                row_start, line = cell_start, line + 1 + breaks
-                column = filled = breaks = 0
-    return _IRREGULAR if inside else row
+    return kernel(find_cells)
