@@ -32,6 +32,13 @@ class Packed:
         bounds = np.zeros(len(texts) + 1, np.uint64)
         np.cumsum(texts.str.len_bytes().to_numpy(), out=bounds[1:], dtype=np.uint64)
         text = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
+        return cls.between(text, bounds)
+
+    @classmethod
+    def between(cls, text: Bytes, bounds: Places) -> Packed:
+        """Texts that lie end to end."""
+        if len(text) < 2**32:  # as in a block, so that the same compiled kernels serve
+            bounds = bounds.astype(np.uint32)
         return cls(text, bounds[:-1], bounds[1:])
 
     def __len__(self) -> int:
@@ -52,7 +59,8 @@ class Packed:
     def to_series(self) -> pl.Series:
         first, last = (self.starts.min(), self.stops.max()) if len(self) else (0, 0)
         places = pl.DataFrame({"start": self.starts - first, "length": self.stops - self.starts})
-        texts = pl.lit(self.text[first:last].tobytes()).bin.slice(pl.col("start"), pl.col("length"))
+        whole = pl.Series([self.text[first:last].tobytes()])  # a literal of bytes is copied over and over
+        texts = pl.lit(whole).bin.slice(pl.col("start"), pl.col("length"))
         return places.select(texts.cast(pl.String)).to_series()
 
     def narrowed(self) -> Packed | NDArray[np.int64]:
