@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 Report = Callable[[Any], None]
 
 MAX_WORKERS = 256
-_EDGES_PER_WORKER = 2_000_000  # below this, starting a process costs more than it saves
+_VERTEX_WORK = 4  # in edges
+_WORK_FOR_PROCESSES = 10_000_000  # below this, one PageRank ends sooner than workers start and do it
+_WORK_PER_WORKER = 2_000_000
 
 
 class Cluster(Protocol):
@@ -58,7 +60,10 @@ def count_workers(graph: Graph, workers: int | None, partitioner: Any) -> int:
     least = 1 if partitioner is None else 2
     if isinstance(partitioner, np.ndarray | list) and np.asarray(partitioner).dtype.kind in "iu":
         return min(MAX_WORKERS, max(least, int(np.max(partitioner, initial=0)) + 1))
-    return max(least, min(machine.available_cpus(), graph.num_edges // _EDGES_PER_WORKER, MAX_WORKERS))
+    work = graph.num_edges * (1 if graph.directed else 2) + graph.num_vertices * _VERTEX_WORK
+    if work < _WORK_FOR_PROCESSES:
+        return least
+    return max(least, min(machine.available_cpus(), work // _WORK_PER_WORKER, MAX_WORKERS))
 
 
 def checked_workers(workers: int) -> int:
