@@ -23,6 +23,7 @@ PLAIN, MIX = -1, DEPTH  # the phases in between are the in-place sweeps
 class AcceleratedPageRank(PageRank):
     phase: int = PLAIN
     mix: Any = np.zeros(DEPTH)
+    edge_share: float = 0.0  # unless 0, the first ranks are a guess: this much for each in-edge
 
     # A rate is the factor by which the change shrinks in the time of one plain step.
     last_change: float = 0.0
@@ -44,13 +45,18 @@ class AcceleratedPageRank(PageRank):
         self.total.add(rank)
         self.publish(v, rank)
 
+    def first(self, v: vf.Vertex) -> float:
+        guess = (1 - self.damping) * v.teleport + self.edge_share * v.in_degree
+        return float(guess if self.edge_share else v.rank)
+
     def recorded(self, v: vf.Vertex, rank: float) -> float:
         v.moves[self.phase] = rank - v.rank
         if self.phase == DEPTH - 1:
             for i in range(DEPTH):
+                move = float(v.moves[i])
                 for j in range(DEPTH):  # a fixed count, so that the compiler unrolls it
                     if j <= i:
-                        self.products.add_at(i * DEPTH + j, float(v.moves[i]) * float(v.moves[j]))
+                        self.products.add_at(i * DEPTH + j, move * float(v.moves[j]))
         return rank
 
     def mixed(self, v: vf.Vertex) -> float:

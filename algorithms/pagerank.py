@@ -63,6 +63,8 @@ def pagerank(
             "tol": tol if iterations is None else -1,
             "iterations": -1 if cap is None else cap,
         }
+        if program is AcceleratedPageRank and seeds is None and warm_start is None and held.num_edges:
+            settings["edge_share"] = damping / int(held.in_degree.sum())
         result = engine.run(
             program(rank=first, teleport=teleport, landing=landing, rounding=rounding, **settings),
             **run_options,

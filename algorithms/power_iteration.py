@@ -21,7 +21,10 @@ class PageRank(vf.Program):
     change = vf.Aggregator("sum")
 
     def compute(self, v: vf.Vertex) -> None:
-        self.publish(v, self.updated(v) if self.superstep else v.rank)
+        self.publish(v, self.updated(v) if self.superstep else self.first(v))
+
+    def first(self, v: vf.Vertex) -> float:
+        return float(v.rank)
 
     def updated(self, v: vf.Vertex) -> float:
         jump = (1 - self.damping) * self.mass * v.teleport + self.damping * self.dangling.value * v.landing

@@ -121,6 +121,16 @@ class Constant:
         return self if view is None else self.value
 
 
+class Streams:
+    """Arrays to prefetch, each as a column of bytes and the size of an item. Interpreted code sees none."""
+
+    def __init__(self, sizes: dict[str, int]) -> None:
+        self.sizes = sizes  # by key
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        return self if view is None else ()
+
+
 class Refused:
     """An attribute that this view lacks, with the reason."""
 

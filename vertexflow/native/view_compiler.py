@@ -6,6 +6,7 @@ import operator
 from types import FunctionType
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, errors, imputils, types
@@ -25,6 +26,7 @@ from vertexflow.native.view import (
     Part,
     Refused,
     Scalar,
+    Streams,
     Vector,
     View,
     Zipped,
@@ -147,6 +149,8 @@ class _Attributes(templates.AttributeTemplate):
             return widened(type_of(member.kind))
         if isinstance(member, Constant):
             return type_of(member.kind)
+        if isinstance(member, Streams):
+            return types.UniTuple(types.Tuple([ColumnType(Column(np.uint8)), types.int64]), len(member.sizes))
         if isinstance(member, property):
             kind = _returned(self.context, view, member)
             return types.ZipType(tuple(kind)) if isinstance(member, Zipped) else kind
@@ -189,6 +193,14 @@ def _get(context: Any, builder: Any, view: ViewType, frame: Any, name: str) -> A
         if isinstance(member, Zipped):
             return context.get_function(zip, kind(*returned))(builder, cgutils.unpack_tuple(builder, value))
         return value
+    if isinstance(member, Streams):
+        streams = [
+            [builder.load(view.place(builder, frame, key, cgutils.voidptr_t)), WORD(size)]
+            for key, size in member.sizes.items()
+        ]
+        return context.make_tuple(
+            builder, kind, [context.make_tuple(builder, kind.dtype, s) for s in streams]
+        )
     if not isinstance(member, Member):
         constant = member.value if isinstance(member, Constant) else member
         return context.get_constant_generic(builder, kind, constant)

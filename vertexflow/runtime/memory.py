@@ -8,7 +8,7 @@ from vertexflow import machine
 from vertexflow.errors import InputError
 from vertexflow.native.view import dtype_of
 from vertexflow.program import Input, Message, Program, State
-from vertexflow.runtime.loops.binding import storage_of
+from vertexflow.runtime.loops.binding import bytes_of, storage_of
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _WORTH_ASKING = 100e6  # smaller needs pass without the cost of asking the system
 _PROCESS = 40e6
 _PLANNING = 11  # bytes that each worker spends on every vertex of the graph, while it plans its routes
-_EDGE_COPIES = {"out": 0, "in": 3, "both": 7, "neighbors": 7}  # that a direction derives from the shard
+_EDGE_COPIES = {"out": 0, "in": 4, "both": 8, "neighbors": 8}  # the shard, and what is derived from it
 _VALUE_COPIES = 6  # of a value that crosses workers: in outboxes, batches and the transport
 
 
@@ -35,7 +35,7 @@ class Memory:
     def check_start(self) -> None:
         graph, workers = self._graph, self._workers
         shards = 0 if graph.store else self._edge_bytes + graph.num_vertices * (8 + 8 * max(1, self._ranks))
-        links = self._edge_bytes + graph.num_vertices * (8 + _PLANNING * workers) + _PROCESS * workers
+        links = self._edge_bytes + graph.num_vertices * (16 + _PLANNING * workers) + _PROCESS * workers
         ways_out = ["use fewer workers"] * (workers > 2 and not self._ranks)
         self._check(shards + (links if workers > 1 else 0), f"Starting {workers} workers", ways_out)
 
@@ -55,7 +55,7 @@ class Memory:
         direction = self._direction_of(program)
         copies = 0 if direction in self._directions else _EDGE_COPIES[direction[0]] + 3 * direction[1]
         # The result is collected from the workers, and then put in id order. Every MPI rank does both.
-        results = sum(_bytes_of(field) for field in program.declared(State).values() if field.output)
+        results = sum(bytes_of(field) for field in program.declared(State).values() if field.output)
         results *= self._graph.num_vertices * (1 if self._workers == 1 else 2 * max(1, self._ranks))
         return self._workspace_for(program) - self._workspace + copies * self._edge_bytes + results
 
@@ -69,7 +69,7 @@ class Memory:
         ]
         vertices = self._graph.num_vertices
         values = min(self.cut_edges, vertices * (self._workers - 1)) // 2  # combining about halves them
-        return vertices * (sum(map(_bytes_of, fields)) + 2 * (moved + 1) + 1) + values * moved * _VALUE_COPIES
+        return vertices * (sum(map(bytes_of, fields)) + 2 * (moved + 1) + 1) + values * moved * _VALUE_COPIES
 
     def _direction_of(self, program: Program) -> tuple[str, bool]:
         turned = self._graph.directed and program.direction in _EDGE_COPIES
@@ -92,7 +92,3 @@ class Memory:
                 f"about {needed / 1e9:,.2f} GB more memory, and {free / 1e9:,.2f} GB is free. "
                 f"Free some, or {', or '.join(ways_out)}"
             )
-
-
-def _bytes_of(field: State) -> int:
-    return dtype_of(storage_of(field.type)).itemsize * (field.size or 1)

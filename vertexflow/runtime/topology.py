@@ -37,9 +37,10 @@ class Topology:
         self.indices = directory.indices[self.span]
         self.size = len(self.indices)
         shard = self.shard
-        self.in_edges, self.weighted = len(shard.sources), shard.weights is not None
+        self.weighted = shard.weights is not None
         # Copies, because one array of a file keeps all of it in memory.
         self.out_degrees, self.out_weights = shard.out_degrees.copy(), or_empty(shard.out_weights).copy()
+        self.in_degrees = np.diff(shard.starts)
         self._links = functools.cache(self._build_links)
         self._adjacent = functools.cache(self._build_adjacent)
         self.named_edges = functools.cache(self._name_edges)
@@ -67,6 +68,8 @@ class Topology:
     def degrees(self, direction: Direction, simple: bool) -> Array:
         if not simple and (direction == "out" or (direction != "neighbors" and not self.directed)):
             return self.out_degrees
+        if not simple and direction == "in":
+            return self.in_degrees
         return self.adjacent(direction, simple).lengths
 
     def _canonical(self, direction: Direction, simple: bool) -> tuple[Direction, bool]:

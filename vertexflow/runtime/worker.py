@@ -43,7 +43,7 @@ class Worker:
         if topology.transport.workers > 1:  # a lone worker's Links are its shard
             topology.drop_shard()
         machine.trim_memory()
-        return topology.size + topology.in_edges, links.cut_edges
+        return topology.size + int(topology.in_degrees.sum()), links.cut_edges
 
     def run(self, report: Report, job: Job) -> Outcome:
         began = time.perf_counter()

@@ -10,11 +10,23 @@ import numpy as np
 
 from vertexflow.errors import InputError
 from vertexflow.native.references import names_in
-from vertexflow.native.view import Column, Constant, Element, Part, Refused, Scalar, Vector, View, dtype_of
+from vertexflow.native.view import (
+    Column,
+    Constant,
+    Element,
+    Part,
+    Refused,
+    Scalar,
+    Streams,
+    Vector,
+    View,
+    dtype_of,
+)
 from vertexflow.program import Aggregator, Direction, Input, Message, Program, State, VertexIndex
 from vertexflow.runtime.loops import messages
 from vertexflow.runtime.loops.aggregators import aggregator_view
 from vertexflow.runtime.loops.loop import Loop
+from vertexflow.runtime.loops.registers import CACHE_LINE
 from vertexflow.runtime.loops.vertex import Edges, Vertex
 from vertexflow.runtime.topology import DIRECTIONS, check_direction
 
@@ -149,6 +161,7 @@ class Binding:
         columns = ["outbox", "heard", "inbox", "batch_values", "arrived_values", "letter_values"]
         main = storage_of(self.fields[self.main_field].type)
         members: dict[str, Any] = {"main_field": Column(main, f"v.{self.main_field}")}
+        members["streams"] = self._streams()
         members["reads_in_place"] = "in_place" in names_in(self.program.compute.__code__)
         members["has_identity"] = isinstance(message.combine, str)
         if self.steps_along_edges:
@@ -171,6 +184,13 @@ class Binding:
             "nothing": Constant(widened, messages.identity(message.combine, moved)),
         }
         return type("Loop", (*kinds, Loop), {**members, "combine": staticmethod(combine)})
+
+    def _streams(self) -> Streams:
+        sizes = {"row_starts": 4, "degrees": 4, "outbox": dtype_of(self.moved).itemsize}
+        sizes |= {"out_weights": 8} if self.weighted else {}
+        # The CPU keeps ahead of wider fields by itself.
+        fields = {f"v.{name}": bytes_of(field) for name, field in self.fields.items()}
+        return Streams(sizes | {key: size for key, size in fields.items() if size <= CACHE_LINE})
 
     def _program_view(self) -> type[View]:
         members: dict[str, Any] = {}
@@ -214,6 +234,10 @@ class Binding:
         else:
             members["messages"] = Refused("this program combines its messages: read v.message instead")
         return _Closed.extended(Vertex, **members)
+
+
+def bytes_of(field: State) -> int:
+    return dtype_of(storage_of(field.type)).itemsize * (field.size or 1)
 
 
 def storage_of(kind: Any) -> Any:

@@ -3,10 +3,11 @@
 from typing import Any
 
 from vertexflow.native.kernel import prefetch
-from vertexflow.runtime.loops.pulling import ROWS_AHEAD, STRIDE, Pulling
+from vertexflow.runtime.loops.pulling import STRIDE, Pulling
 from vertexflow.runtime.loops.pushing import Pushing
 from vertexflow.runtime.loops.registers import (
     AWAKE,
+    CACHE_LINE,
     COMPUTE,
     DELIVER_LETTERS,
     EVERYONE,
@@ -21,6 +22,8 @@ from vertexflow.runtime.loops.registers import (
     RETIRED,
     TOUCHED,
 )
+
+VERTICES_AHEAD = 256
 
 
 class Loop(Pulling, Pushing):
@@ -66,6 +69,10 @@ class Loop(Pulling, Pushing):
             self.sweep()
         else:
             self.drain()
+        # Whatever outlives the loops takes a register inside them.
+        self.slot = self.fate = self.lookahead = 0
+        self.has_mail = self.has_sent = self.has_read = False
+        self.message = self.nothing
 
     def sweep_all(self) -> None:
         """A sweep in which every vertex is awake and hears all its neighbours: no status needs reading."""
@@ -74,7 +81,7 @@ class Loop(Pulling, Pushing):
         for first in range(0, self.size, STRIDE):
             end = min(first + STRIDE, self.size)
             self.approach(first, end)
-            self.prefetch_vertices(first + ROWS_AHEAD)
+            self.prefetch_vertices(first + VERTICES_AHEAD)
             for slot in range(first, end):
                 self.run(slot, False)
                 self.sent[slot] = self.has_sent
@@ -83,10 +90,9 @@ class Loop(Pulling, Pushing):
                     self.awake -= 1
 
     def prefetch_vertices(self, first: int) -> None:
-        prefetch(self.degrees, first)
-        for slot in first, first + STRIDE // 2:
-            prefetch(self.main_field, slot)
-            prefetch(self.outbox, slot)
+        for stream, size in self.streams:
+            for line in range(0, STRIDE * size, CACHE_LINE):
+                prefetch(stream, first * size + line)
 
     def sweep(self) -> None:
         self.head = self.tail = 0

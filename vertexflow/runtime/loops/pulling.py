@@ -14,7 +14,6 @@ from vertexflow.runtime.loops.registers import (
 LOOKAHEAD = 320  # edges: about what a load from main memory takes
 STREAM_AHEAD = 1024  # edges: they must be here before the loads that they name can start
 STRIDE = 16  # rows: two cache lines of 8-byte values
-ROWS_AHEAD = 256
 NEIGHBOURHOOD = 12_000  # columns: where ids have locality, a row's senders lie about this near to it
 BLOCK = 32  # longer rows are summed in blocks, which keeps their rounding error small
 
@@ -39,7 +38,6 @@ class Pulling(Registers):
     def approach(self, first: int, end: int) -> None:
         """Get ready to pull these rows."""
         self.lookahead = LOOKAHEAD if self.row_starts[end] + LOOKAHEAD < self.row_edges else 0
-        prefetch(self.row_starts, first + ROWS_AHEAD)
         for row in first, first + STRIDE // 2:
             prefetch(self.heard, row + NEIGHBOURHOOD)
 

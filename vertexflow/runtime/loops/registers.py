@@ -6,6 +6,8 @@ import numpy as np
 
 from vertexflow.native.view import Column, Scalar, View
 
+CACHE_LINE = 64  # bytes
+
 # What Python asks of `Loop.enter`.
 COMPUTE, PULL_EXPORTS, PUSH_BROADCASTS, IMPORT, QUEUE_AWAKE, MERGE_LETTERS, DELIVER_LETTERS, CLEAR = range(8)
 
@@ -98,6 +100,7 @@ class Registers(View):
     nothing: Any
     message: Any
     main_field: Any
+    streams: Any  # what a sweep reads or writes for every vertex
     outbox: Any
     heard: Any
     inbox: Any
