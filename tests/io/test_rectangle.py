@@ -68,3 +68,12 @@ def test_only_plainly_written_integers_are_numbers(before, text):
     narrowed = Packed.of(pl.Series([before, text])).narrowed()
     numbers = narrowed.tolist() if isinstance(narrowed, np.ndarray) else None
     assert numbers == ([int(before), int(text)] if is_plain_integer(text) else None)
+
+
+@settings(max_examples=300)
+@given(st.from_regex(r"[0-9]{0,10}\.?[0-9]{0,10}", fullmatch=True) | st.text("09.-e,", max_size=5))
+def test_short_decimals_are_the_nearest_floats(text):
+    digits = text.replace(".", "", 1)
+    numbers = Packed.of(pl.Series([text, text])).short_decimals()
+    expected = [float(text)] * 2 if digits.isdigit() and len(digits) <= 15 else None
+    assert (numbers if numbers is None else numbers.tolist()) == expected

@@ -15,7 +15,9 @@ Bytes: TypeAlias = NDArray[np.uint8]
 Places: TypeAlias = NDArray[np.unsignedinteger]
 
 WORD = np.uint64(8)
-_ZERO, _MINUS = b"0-"
+_ZERO, _MINUS, _POINT = b"0-."
+_NO_NUMBER = np.uint64(2**64 - 1)
+_POWERS_OF_TEN = 10 ** np.arange(16, dtype=np.uint64)
 _EACH_BYTE = np.uint64(0x0101010101010101)
 
 
@@ -68,6 +70,11 @@ class Packed:
         numbers = np.empty(len(self), np.int64)
         return numbers if _parse_integers(self.text, self.starts, self.stops, numbers) else self
 
+    def short_decimals(self) -> NDArray[np.float64] | None:
+        """The numbers, if every text is up to 15 digits and perhaps a point, which is quick to convert."""
+        numbers = np.empty(len(self))
+        return numbers if _parse_decimals(self.text, self.starts, self.stops, numbers) else None
+
 
 def word_at(text: Bytes, at: np.uint64) -> np.uint64:
     """Eight bytes as one number, the first lowest. This compiles to a single load."""
@@ -86,27 +93,73 @@ def _decimal(digits: np.uint64) -> np.uint64:
     return (fours * np.uint64(10_000 << 32 | 1)) >> np.uint64(32)
 
 
+def _number(text: Bytes, start: np.uint64, stop: np.uint64) -> np.uint64:
+    """The value of up to 19 digits, taken eight at a time, or _NO_NUMBER if one is no digit."""
+    number, count = np.uint64(0), (stop - start - np.uint64(1)) % WORD + np.uint64(1)
+    while start < stop:
+        start += count
+        word = word_at(text, start - WORD) if start >= WORD else _opening_word(text, start)
+        before = (WORD - count) * WORD
+        digits = (word ^ _EACH_BYTE * np.uint64(_ZERO)) >> before << before
+        if (digits | digits + _EACH_BYTE * np.uint64(0x7F - 9)) & _EACH_BYTE * np.uint64(0x80):
+            return _NO_NUMBER
+        number, count = number * np.uint64(10**8) + _decimal(digits), WORD
+    return number
+
+
+def _opening_word(text: Bytes, stop: np.uint64) -> np.uint64:
+    """The word that ends at `stop`, and so would start before the text."""
+    word = np.uint64(0)
+    for at in range(stop):
+        word = word >> WORD | np.uint64(text[at]) << np.uint64(56)
+    return word
+
+
 @kernel
 def _parse_integers(text: Bytes, starts: Places, stops: Places, numbers: NDArray[np.int64]) -> int:
     """Returns 0 at the first text that is no 64-bit integer, or is written like `007`, `+7` or `-0`."""
     for row in range(len(numbers)):
         start, stop = np.uint64(starts[row]), np.uint64(stops[row])
-        length = stop - start
-        if not length or (text[start] == _ZERO and length > np.uint64(1)):
+        if start == stop:
             return 0
-        if length <= WORD <= stop:  # most are short, and need no loop
-            before = (WORD - length) * WORD
-            digits = (word_at(text, stop - WORD) ^ _EACH_BYTE * np.uint64(_ZERO)) >> before << before
-            if not (digits | digits + _EACH_BYTE * np.uint64(0x7F - 9)) & _EACH_BYTE * np.uint64(0x80):
-                numbers[row] = _decimal(digits)
-                continue
-        negative, number = np.uint64(text[start] == _MINUS), np.uint64(0)
-        for at in range(start + negative, stop):
-            digit = np.uint64(text[at]) - np.uint64(_ZERO)
-            if digit > np.uint64(9) or (negative and not number and not digit):
+        if stop - start <= WORD <= stop and text[start] > _ZERO:  # as most are, so this is compiled apart
+            number = _number(text, start, stop)
+            if number == _NO_NUMBER:
                 return 0
-            number = number * np.uint64(10) + digit
-        if length - negative > np.uint64(19) or (number - negative) >> np.uint64(63):
+            numbers[row] = number
+            continue
+        negative = np.uint64(text[start] == _MINUS)
+        first = start + negative
+        if (
+            first == stop
+            or stop - first > np.uint64(19)
+            or (text[first] == _ZERO and stop - start > np.uint64(1))
+        ):
+            return 0
+        number = _number(text, first, stop)
+        if (number - negative) >> np.uint64(63):
             return 0
         numbers[row] = -np.int64(number) if negative else np.int64(number)
+    return 1
+
+
+@kernel
+def _parse_decimals(text: Bytes, starts: Places, stops: Places, numbers: NDArray[np.float64]) -> int:
+    """A float holds so few digits and their power of ten exactly, so one division rounds correctly."""
+    for row in range(len(numbers)):
+        start, stop = np.uint64(starts[row]), np.uint64(stops[row])
+        after = stop  # the point
+        while after > start and text[after - np.uint64(1)] != _POINT:
+            after -= np.uint64(1)
+        point, after = (after - np.uint64(1), after) if after > start else (stop, stop)
+        if not np.uint64(0) < (point - start) + (stop - after) <= np.uint64(15):
+            return 0
+        whole, part, scale = (
+            _number(text, start, point),
+            _number(text, after, stop),
+            _POWERS_OF_TEN[stop - after],
+        )
+        if _NO_NUMBER in (whole, part):
+            return 0
+        numbers[row] = (whole * scale + part) / scale
     return 1

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from vertexflow.edges.builder import Edges
+from vertexflow.edges.grouping import Weights
 from vertexflow.edges.packed import Packed
 from vertexflow.edges.text_numbering import factored
 from vertexflow.edges.threads import ahead
@@ -68,6 +69,17 @@ class RowChecker:
             check_numbered(ids, self.highest_id, lambda row, cause: self.fail(cells.lines[row], cause))
         return ids if isinstance(ids, np.ndarray) else factored(ids)
 
+    def _weights(self, cells: Cells, column: int) -> Weights:
+        given = cells.columns[column]
+        if isinstance(given, Packed) and (weights := given.short_decimals()) is not None:
+            return weights
+        return checked_numbers(
+            cells.column(column),
+            "weight",
+            self.comma_is_decimal,
+            lambda row, cause: self.fail(cells.lines[row], f"{cause} (--unweighted ignores weights)"),
+        )
+
     def _batch(self, cells: Cells) -> _Batch:
         columns, given = self.columns, self._without_repeated_header(cells)
         cells = self._filtered(given)
@@ -75,14 +87,7 @@ class RowChecker:
             self._ids(cells, columns.source, "source"),
             self._ids(cells, columns.target, "target"),
         )
-        weights = None
-        if columns.weight is not None:
-            weights = checked_numbers(
-                cells.column(columns.weight),
-                "weight",
-                self.comma_is_decimal,
-                lambda row, cause: self.fail(cells.lines[row], f"{cause} (--unweighted ignores weights)"),
-            )
+        weights = None if columns.weight is None else self._weights(cells, columns.weight)
         edges = Edges(sources, targets, weights)
         kinds = {} if columns.kind is None else _commonest(cells, columns.kind)
         batch = _Batch(edges, len(given.lines) - len(cells.lines), given.comments, kinds)
