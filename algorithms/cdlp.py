@@ -7,9 +7,22 @@ import numpy as np
 import vertexflow as vf
 
 
+def shell_sort(labels: Any) -> None:
+    """Compiled, `labels.sort()` allocates, which costs more than sorting a few labels."""
+    gap = len(labels)
+    while gap > 1:
+        gap = gap // 3 | 1 if gap > 24 else 1
+        for end in range(gap, len(labels)):
+            label, at = labels[end], end
+            while at >= gap and labels[at - gap] > label:
+                labels[at] = labels[at - gap]
+                at -= gap
+            labels[at] = label
+
+
 def commonest(labels: Any) -> Any:
     """The most frequent label, and the smallest of those on a tie."""
-    labels.sort()
+    shell_sort(labels)
     best, best_count, count = labels[0], 0, 0
     for at in range(len(labels)):
         count = count + 1 if labels[at] == labels[at - 1] else 1
