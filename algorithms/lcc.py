@@ -14,26 +14,6 @@ import vertexflow as vf
 INTRODUCE, TELL, COUNT = range(3)
 
 
-def count_among(lists: Any, neighbors: Any) -> int:
-    """How many items of the lists are in the ascending array `neighbors`."""
-    least, span = int(neighbors[0]), int(neighbors[-1] - neighbors[0]) + 1
-    items = found = 0
-    for ends in lists:
-        items += len(ends)
-    if span > 256 * items:  # clearing a flag for each index would take longer than searching
-        for ends in lists:
-            for end in ends:
-                found += int(neighbors[min(np.searchsorted(neighbors, end), len(neighbors) - 1)] == end)
-        return found
-    flags = np.zeros(span + 1, np.uint8)  # the last stands for every index outside the span
-    for neighbor in neighbors:
-        flags[neighbor - least] = 1
-    for ends in lists:
-        for end in ends:
-            found += int(flags[min((int(end) - least) & 0xFFFFFFFF, span)])
-    return found
-
-
 class Clustering(vf.Program):
     direction: vf.Direction = "both"  # so a mutual neighbour is heard, and listed, twice
     simple = True
@@ -41,17 +21,37 @@ class Clustering(vf.Program):
     clustering = vf.State(float)
     told_degree = vf.State(int, output=False)
     message = vf.Message(list[np.int32])
+    chosen = vf.Scratch(np.int32, size=2)
+    is_neighbor = vf.Scratch(np.uint8)
 
     def compute(self, v: vf.Vertex) -> None:
         if self.superstep == INTRODUCE:
             v.told_degree = v.degree
             v.broadcast((v.degree, v.index))
         elif self.superstep == TELL:
-            v.broadcast([other[1] for other in v.messages if (other[0], other[1]) > (v.told_degree, v.index)])
+            v.broadcast(self.busier_ends(v))
         elif v.degree > 1:
-            v.clustering = count_among(v.messages, v.neighbors) / (v.degree * (v.degree - 1))
+            v.clustering = self.links_among_neighbors(v) / (v.degree * (v.degree - 1))
         if self.superstep == COUNT:
             v.vote_to_halt()
+
+    def busier_ends(self, v: vf.Vertex) -> Any:
+        count = 0
+        for other in v.messages:
+            self.chosen[count] = other[1]
+            count += int((other[0] > v.told_degree) | (other[0] == v.told_degree) & (other[1] > v.index))
+        return self.chosen[:count]
+
+    def links_among_neighbors(self, v: vf.Vertex) -> int:
+        links = 0
+        for neighbor in v.neighbors:
+            self.is_neighbor[neighbor] = 1
+        for ends in v.messages:
+            for end in ends:
+                links += int(self.is_neighbor[end])
+        for neighbor in v.neighbors:
+            self.is_neighbor[neighbor] = 0
+        return links
 
     def master(self) -> None:
         self.direction = "neighbors"

@@ -59,11 +59,12 @@ def test_links_built_in_pieces_are_the_same(monkeypatch):
     from concurrent.futures import ThreadPoolExecutor
     from threading import Barrier
 
+    from vertexflow.runtime.directory import build_directory
     from vertexflow.runtime.topology import Topology
     from vertexflow.runtime.transport import Alone
 
     graph, trays, barrier = generate.rmat(500, weighted=True), [None, None], Barrier(2, timeout=20)
-    directory = shard.build_directory(graph, np.arange(500, dtype=np.int32) % 2, 2)
+    directory = build_directory(graph, np.arange(500, dtype=np.int32) % 2, 2)
 
     class Threads(Alone):
         def exchange(self, batches):

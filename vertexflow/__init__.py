@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from vertexflow.program import Input as Input
     from vertexflow.program import Message as Message
     from vertexflow.program import Program as Program
+    from vertexflow.program import Scratch as Scratch
     from vertexflow.program import State as State
     from vertexflow.program import VertexIndex as VertexIndex
     from vertexflow.result import Result as Result
@@ -46,7 +47,7 @@ _NAMES = {
     "io.read": ["read_graph"],
     "native.kernel": ["kernel"],
     "options": ["RunOptions"],
-    "program": ["Aggregator", "Direction", "Input", "Message", "Program", "State", "VertexIndex"],
+    "program": ["Aggregator", "Direction", "Input", "Message", "Program", "Scratch", "State", "VertexIndex"],
     "result": ["Result"],
     "runtime.stats": ["add_stats"],
     "runtime.loops.vertex": ["Vertex"],

@@ -13,7 +13,7 @@ from vertexflow.answers import Answers
 from vertexflow.errors import InputError, NotConverged, RunError
 from vertexflow.graph import Graph
 from vertexflow.options import PerRun, RunOptions
-from vertexflow.partitioning import Partitioner, assign_owners
+from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean
 from vertexflow.program import Program
 from vertexflow.result import Result
 from vertexflow.runtime import placement, queries
@@ -81,7 +81,7 @@ class Engine:
             "partitioner": self.partitioner,
             "routing": self.routing,
             "cut_edges": sum(cuts) // (1 if graph.directed else 2),
-            "imbalance": max(loads) * self.workers / sum(loads) if any(loads) else 1.0,
+            "imbalance": over_the_mean(loads),
         }
 
     def run(

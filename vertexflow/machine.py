@@ -34,6 +34,15 @@ def available_memory() -> int:
     return max(0, free)
 
 
+def peak_memory() -> int:
+    """The most bytes that this process has had resident."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    # On Linux that figure starts at the parent's peak, and psutil knows no peak at all.
+    with open("/proc/self/status", "rb", buffering=0) as status:
+        return 1024 * int(status.read(4096).partition(b"VmHWM:")[2].split(None, 1)[0])
+
+
 def trim_memory() -> None:
     """Give freed memory back to the system. glibc would keep what arrays of up to 32 MB have taken."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):

@@ -6,7 +6,7 @@ import contextlib
 import copy
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -48,8 +48,11 @@ def assign_owners(graph: Graph, workers: int, partitioner: Partitioner | None = 
 
 def imbalance(graph: Graph, owners: Owners, workers: int) -> float:
     """The heaviest worker's load (its vertices plus their in-edges) over the mean."""
-    loads = np.bincount(owners, weights=graph.in_degree + 1.0, minlength=workers)
-    return float(loads.max() / loads.mean()) if len(owners) else 1.0
+    return over_the_mean(np.bincount(owners, weights=graph.in_degree + 1.0, minlength=workers).tolist())
+
+
+def over_the_mean(loads: Sequence[float]) -> float:
+    return max(loads) * len(loads) / sum(loads) if any(loads) else 1.0
 
 
 def _resolve(partitioner: Partitioner) -> tuple[str, PartitionFunction]:

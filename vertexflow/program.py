@@ -1,4 +1,4 @@
-"""What a user declares: a Program, and its State, Inputs, Message and Aggregators."""
+"""What a user declares: a Program, and its State, Inputs, Message, Aggregators and Scratch."""
 
 from __future__ import annotations
 
@@ -142,6 +142,33 @@ class Aggregator:
         def add_at(self, item: int, amount: float) -> None: ...
 
 
+@dataclass(frozen=True)
+class Scratch:
+    """Working space that spares `compute` allocating: an array of `size` items for each vertex of the graph.
+
+    It begins a run as zeros. A worker's vertices share it, so `compute` must not depend on what others left
+    there, unless each leaves zeros.
+    """
+
+    type: Any = int
+    size: int = 1
+
+    def __post_init__(self) -> None:
+        _check_number(self.type, "The type of a vf.Scratch")
+        if not isinstance(self.size, numbers.Integral) or self.size < 1:
+            raise InputError(
+                f"The size of a vf.Scratch must be a whole number, at least 1, not {self.size!r}"
+            )
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, at: Any) -> Any: ...
+        def __setitem__(self, at: Any, value: Any) -> None: ...
+
+
+Declaration = State | Message | Aggregator | Scratch
+
+
 def _check_reduction(name: object) -> None:
     if name not in get_args(Reduction):
         raise InputError(f"Unknown way to combine {name!r}: choose 'sum', 'min' or 'max'")
@@ -214,7 +241,7 @@ class Program:
             for name, kind in typing.get_type_hints(cls).items()
             if name not in Program.__annotations__
             and typing.get_origin(kind) is not ClassVar
-            and not isinstance(getattr(cls, name, None), State | Message | Aggregator)
+            and not isinstance(getattr(cls, name, None), Declaration)
         }
 
     @classmethod

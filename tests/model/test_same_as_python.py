@@ -100,3 +100,40 @@ def test_in_place_hears_this_supersteps_broadcasts_within_a_worker(interpreted):
     with vf.Engine(path, workers=2, partitioner=[0, 0, 0, 1, 1, 1]) as engine:
         assert engine.run(Relay(), interpreted=interpreted).values.tolist() == [0, 1, 1, 1, 1, 1]
         assert engine.run(Relay(in_place=True), interpreted=interpreted).values.tolist() == [0, 1, 2, 1, 2, 3]
+
+
+class Roster(vf.Program):
+    """Reads list messages in every way that a sequence allows, and leaves its scratch dirty."""
+
+    past_the_end: bool = False
+
+    found = vf.State(int, size=5)
+    message = vf.Message(list[int])
+    marks = vf.Scratch(np.uint8, size=2)
+
+    def compute(self, v):
+        if not self.superstep:
+            v.found[0] = self.marks[2 * v.index + 1] + len(self.marks)
+            self.marks[2 * v.index + 1] = 9
+            v.broadcast([7] * (v.index + 1))
+            return
+        if v.messages:
+            v.found[1] = len(v.messages[0]) + len(v.messages[-1])
+        v.found[2] = len(v.messages)
+        for at, items in enumerate(v.messages):
+            v.found[3] += at
+            for others in v.messages:
+                v.found[4] += items[0] * len(others)
+        if self.past_the_end:
+            v.found[4] = len(v.messages[len(v.messages)])
+        v.vote_to_halt()
+
+
+@pytest.mark.parametrize("interpreted", [False, True])
+def test_list_messages_are_a_sequence_and_scratch_begins_as_zeros(interpreted):
+    with vf.Engine(vf.Graph.from_edges([0, 0, 1], [1, 2, 2]), workers=2) as engine:
+        with pytest.raises(vf.RunError, match="IndexError"):
+            engine.run(Roster(past_the_end=True), interpreted=interpreted)
+        for _ in range(2):
+            found = engine.run(Roster(), interpreted=interpreted).values
+            assert found.tolist() == [[6, 0, 0, 0, 0], [6, 2, 1, 0, 7], [6, 3, 2, 1, 42]]

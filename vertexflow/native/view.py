@@ -58,11 +58,11 @@ class Column(Member):
 
 
 class Vector(Member):
-    """A NumPy array of a fixed length."""
+    """A NumPy array of `width` items, or of that many times the integer scalar whose key is `times`."""
 
-    def __init__(self, kind: Any, key: str, width: int, *, writable: bool = True) -> None:
+    def __init__(self, kind: Any, key: str, width: int, *, writable: bool = True, times: str = "") -> None:
         super().__init__(kind, key, writable=writable)
-        self.width = width
+        self.width, self.times = width, times
 
     def __get__(self, view: Any, owner: type | None = None) -> Any:
         if view is None:
@@ -151,6 +151,25 @@ class View:
     def extended(cls, *bases: type, **members: Any) -> type[Self]:
         """A subclass with more members, for what is known only once there is a program."""
         return type(bases[0].__name__ if bases else cls.__name__, (cls, *bases), members)
+
+
+class Sequence(View):
+    """A view that can be iterated over, indexed and measured."""
+
+    length: Any
+
+    def item(self, at: int) -> Any:
+        raise NotImplementedError
+
+    def checked_item(self, at: int) -> Any:
+        if not -self.length <= at < self.length:
+            raise IndexError("index out of range")
+        return self.item(at + self.length if at < 0 else at)
+
+    __getitem__ = checked_item
+
+    def __len__(self) -> int:
+        return int(self.length)
 
 
 def members_of(root: type[View]) -> Iterator[Any]:

@@ -18,6 +18,7 @@ from vertexflow.native.compiler import UNCHECKED, WORD, Jitter, array_at, emit_e
 from vertexflow.native.explain import explain, lacks
 from vertexflow.native.machine_code import MachineCode
 from vertexflow.native.python_rules import CheckedPipeline, check_fits, fitted, type_of, widened
+from vertexflow.native.sequences import SequenceType
 from vertexflow.native.view import (
     Column,
     Constant,
@@ -26,6 +27,7 @@ from vertexflow.native.view import (
     Part,
     Refused,
     Scalar,
+    Sequence,
     Streams,
     Vector,
     View,
@@ -100,6 +102,13 @@ class ViewType(types.Type):
         return builder.bitcast(builder.gep(frame, [WORD(offset)], inbounds=True), kind.as_pointer())
 
 
+class SequenceViewType(ViewType, SequenceType):
+    @property
+    def item_type(self) -> Any:
+        item = self.build.function(self.view, self.view.item)  # type: ignore[attr-defined]
+        return item.get_call_type(item.dispatcher.typingctx, (self, types.intp), {}).return_type
+
+
 class ColumnType(types.Type):
     def __init__(self, member: Member) -> None:
         self.dtype, self.guarded = type_of(member.kind), member.guarded
@@ -129,7 +138,7 @@ class MethodType(types.Callable):
         return self.function.get_impl_key(signature.as_function())
 
 
-for _type in (ViewType, ColumnType, MethodType):
+for _type in (ViewType, SequenceViewType, ColumnType, MethodType):
     extending.register_model(_type)(models.OpaqueModel)
 
 
@@ -140,7 +149,9 @@ class _Attributes(templates.AttributeTemplate):
     def generic_resolve(self, view: ViewType, name: str) -> Any:
         member = getattr(view.view, name, None)
         if isinstance(member, Part):
-            return ViewType(member.kind, view.build)
+            return (SequenceViewType if issubclass(member.kind, Sequence) else ViewType)(
+                member.kind, view.build
+            )
         if isinstance(member, Column):
             return ColumnType(member)
         if isinstance(member, Vector | Element) and member.width:
@@ -208,7 +219,10 @@ def _get(context: Any, builder: Any, view: ViewType, frame: Any, name: str) -> A
     if isinstance(member, Column):
         return builder.bitcast(address, cgutils.voidptr_t)
     if isinstance(member, Vector | Element) and member.width:
-        return array_at(context, builder, kind, address, [WORD(member.width)])
+        length = WORD(member.width)
+        if isinstance(member, Vector) and member.times:
+            length = builder.mul(length, builder.load(view.place(builder, frame, member.times, WORD)))
+        return array_at(context, builder, kind, address, [length])
     stored = type_of(member.kind)
     return context.cast(builder, context.unpack_value(builder, stored, address), stored, kind)
 

@@ -23,8 +23,7 @@ from vertexflow.errors import InputError, RunError
 from vertexflow.runtime import run_state, wire
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.shard import Array
-from vertexflow.runtime.shared_file import drop_pages, sync_folder
+from vertexflow.runtime.shared_file import Array, drop_pages, sync_folder
 from vertexflow.runtime.supersteps import Supersteps
 from vertexflow.runtime.topology import Topology
 

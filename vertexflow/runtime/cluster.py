@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -11,8 +11,11 @@ import numpy as np
 
 from vertexflow import machine
 from vertexflow.errors import InputError
+from vertexflow.runtime.directory import Directory, build_directory
+from vertexflow.runtime.job import Report
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.shard import Array, Directory, Shard, build_directory, build_shard
+from vertexflow.runtime.shard import Shard, build_shard
+from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.topology import Topology
 from vertexflow.runtime.transport import Alone, Transport
 from vertexflow.runtime.worker import Worker
@@ -20,8 +23,6 @@ from vertexflow.runtime.worker import Worker
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
 
-
-Report = Callable[[Any], None]
 
 MAX_WORKERS = 256
 _VERTEX_WORK = 4  # in edges

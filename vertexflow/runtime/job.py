@@ -1,11 +1,14 @@
 """What passes between the Engine and a worker for one run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from vertexflow.native.machine_code import MachineCode
 from vertexflow.runtime.loops.binding import Binding
-from vertexflow.runtime.shard import Array
+from vertexflow.runtime.shared_file import Array
+
+Report = Callable[[Any], None]  # told of a run's progress
 
 
 class Values(NamedTuple):

@@ -10,13 +10,16 @@ agree on the order of these slots, so a full batch carries no ids.
 
 import functools
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from vertexflow.native.kernel import fetch_ahead, kernel
+from vertexflow.runtime.directory import PAGE_BITS, Directory
 from vertexflow.runtime.routing import Routing, plan_routes, sum_by_owner
 from vertexflow.runtime.rows import Rows
-from vertexflow.runtime.shard import PAGE_BITS, PIECE_EDGES, Array, Directory, pieces
+from vertexflow.runtime.shard import PIECE_EDGES, pieces
+from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.transport import Transport, exchange_arrays
 
 RELAY = -1.0
@@ -58,52 +61,56 @@ def build_links(
         return Links(senders, np.full(2, size), np.full(2, size), degrees, np.zeros(size, np.uint32))
 
     plan = plan_routes(senders, directory, transport.worker, routing)
-    moving = plan.edges * ~plan.mirrored
-    moving[own] = 0
-    moved_edges = sum_by_owner(moving, directory)
-    del moving
-    requests = np.stack([plan.values, plan.mirrors + moved_edges], axis=1)
-    export_rows, export_edges = np.array(exchange_arrays(transport, [[request] for request in requests]))[
-        :, 0
-    ].T
-    imports, exports = _firsts(size, plan.values), _firsts(size, export_rows)
+    moved_edges = sum_by_owner(plan.edges * ~plan.mirrored, directory)
+    moved_edges[transport.worker] = 0
 
-    # A peer's exports to us are the senders that we mirror, then the receivers that it combines for.
-    requested = Rows.allocate(int(plan.values.sum()), int(requests[:, 1].sum()), weighted)
-    first_edges = _firsts(0, requests[:, 1])
+    # We ask each peer for its exports to us: the senders that we mirror, then the receivers it combines for.
+    asked_edges = plan.mirrors + moved_edges
+    export_rows, export_edges = _swap_counts(transport, plan.values, asked_edges)
+    imports, exports = _firsts(size, plan.values), _firsts(size, export_rows)
+    asked, first_edges = (
+        Rows.allocate(imports[-1] - size, asked_edges.sum(), weighted),
+        _firsts(0, asked_edges),
+    )
+    asked.starts[-1] = len(asked.ends)
     column_of = np.full(len(plan.edges), _MOVED, np.uint32)
     column_of[own] = np.arange(size, dtype=np.uint32)
     for peer in np.flatnonzero(plan.mirrors).tolist():
         slots = np.flatnonzero(plan.mirrored[directory.span(peer)])
-        columns, edges = (
-            imports[peer] + np.arange(len(slots)),
-            slice(first_edges[peer], first_edges[peer] + len(slots)),
-        )
-        column_of[directory.firsts[peer] + slots] = columns
-        requested.starts[columns - size] = np.arange(edges.start, edges.stop)
-        requested.ends[edges] = slots
-        requested.weights[edges] = RELAY
-    requested.starts[-1] = len(requested.ends)
+        column_of[directory.firsts[peer] + slots] = imports[peer] + np.arange(len(slots))
+        _write_relays(asked, imports[peer] - size, first_edges[peer], slots)
 
-    kept_edges = len(senders.ends) - int(moved_edges.sum()) + int(plan.partials.sum())
-    rows = Rows.allocate(exports[-1], kept_edges + int(export_edges.sum()), weighted)
-    cursors = np.stack(
-        [imports[:-1] + plan.mirrors, first_edges[:-1] + plan.mirrors, np.full(len(requests), -1)], 1
-    )
+    kept_edges = len(senders.ends) - moved_edges.sum() + plan.partials.sum()
+    rows = Rows.allocate(exports[-1], kept_edges + export_edges.sum(), weighted)
+    no_slot = np.full(transport.workers, -1)
+    cursors = np.stack([imports[:-1] + plan.mirrors, first_edges[:-1] + plan.mirrors, no_slot], axis=1)
     placing = column_of, directory.page_owners, directory.firsts, cursors, routing == "raw"
     for piece, _ in pieces(senders.starts, PIECE_EDGES, senders.ends):
-        _split(piece.start, piece.stop, *senders, *rows, *requested, *placing)
+        _split(piece.start, piece.stop, *senders, *rows, *asked, *placing)
 
-    wanted = [
-        requested.part(slice(first, end))
-        for first, end in zip(imports - size, imports[1:] - size, strict=False)
-    ]
-    for row, (starts, ends, weights) in zip(exports, exchange_arrays(transport, wanted), strict=False):
-        first = rows.starts.item(row)
-        rows.starts[row : row + len(starts)] = starts + first
-        rows.ends[first : first + len(ends)] = ends
-        rows.weights[first : first + len(weights)] = weights
+    by_peer = [asked.part(slice(first, end)) for first, end in pairwise(imports - size)]
+    for first_row, part in zip(exports, exchange_arrays(transport, by_peer), strict=False):
+        _write_rows(rows, first_row, Rows(*part))
     return Links(rows, imports, exports, degrees, degrees - plan.edges[own])
+
+
+def _swap_counts(transport: Transport, *by_peer: Array) -> Array:
+    """Tell each peer its item of every array. Return what they told us, in arrays by peer too."""
+    told = exchange_arrays(transport, [[counts] for counts in np.stack(by_peer, axis=1)])
+    return np.stack([counts for (counts,) in told], axis=1)
+
+
+def _write_relays(rows: Rows, first_row: int, first_edge: int, slots: Array) -> None:
+    edges = slice(first_edge, first_edge + len(slots))
+    rows.starts[first_row : first_row + len(slots)] = np.arange(edges.start, edges.stop)
+    rows.ends[edges], rows.weights[edges] = slots, RELAY
+
+
+def _write_rows(rows: Rows, first_row: int, part: Rows) -> None:
+    first = rows.starts.item(first_row)
+    rows.starts[first_row : first_row + len(part.starts)] = part.starts + first
+    rows.ends[first : first + len(part.ends)] = part.ends
+    rows.weights[first : first + len(part.weights)] = part.weights
 
 
 def _firsts(first: int, counts: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from vertexflow import machine
 from vertexflow.errors import InputError
 from vertexflow.native.view import dtype_of
-from vertexflow.program import Input, Message, Program, State
+from vertexflow.program import Input, Message, Program, Scratch, State
 from vertexflow.runtime.loops.binding import bytes_of, storage_of
 
 if TYPE_CHECKING:
@@ -69,7 +69,11 @@ class Memory:
         ]
         vertices = self._graph.num_vertices
         values = min(self.cut_edges, vertices * (self._workers - 1)) // 2  # combining about halves them
-        return vertices * (sum(map(bytes_of, fields)) + 2 * (moved + 1) + 1) + values * moved * _VALUE_COPIES
+        scratch = sum(map(bytes_of, program.declared(Scratch).values())) * self._workers
+        return (
+            vertices * (sum(map(bytes_of, fields)) + scratch + 2 * (moved + 1) + 1)
+            + values * moved * _VALUE_COPIES
+        )
 
     def _direction_of(self, program: Program) -> tuple[str, bool]:
         turned = self._graph.directed and program.direction in _EDGE_COPIES

@@ -22,11 +22,11 @@ from vertexflow import machine
 from vertexflow.errors import InputError, RunError
 from vertexflow.runtime import wire
 from vertexflow.runtime.checkpoint import digest
-from vertexflow.runtime.cluster import InProcess, Report
+from vertexflow.runtime.cluster import InProcess
 from vertexflow.runtime.failure import portable
-from vertexflow.runtime.job import Job
+from vertexflow.runtime.job import Job, Report
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.shard import Array
+from vertexflow.runtime.shared_file import Array
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph

@@ -11,9 +11,10 @@ from vertexflow.errors import InputError
 from vertexflow.native.kernel import kernel, prefetch
 from vertexflow.native.view import dtype_of
 from vertexflow.program import State, VertexIndex
+from vertexflow.runtime.directory import Directory
 from vertexflow.runtime.job import Outcome, Start, Values
 from vertexflow.runtime.loops.binding import Binding, storage_of
-from vertexflow.runtime.shard import Array, Directory
+from vertexflow.runtime.shared_file import Array
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph

@@ -13,7 +13,7 @@ import numpy as np
 from vertexflow.runtime.links import Links
 from vertexflow.runtime.loops import messages
 from vertexflow.runtime.loops import registers as step
-from vertexflow.runtime.shard import Array
+from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.workspace import Workspace
 
 _NO_SLOTS = np.empty(0, np.uint32)

@@ -13,10 +13,10 @@ from vertexflow.errors import InputError
 from vertexflow.options import PerRun
 from vertexflow.program import Input, Program, State, VertexIndex
 from vertexflow.runtime import placement
+from vertexflow.runtime.directory import Directory
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.loops.binding import OPTIONAL_VERBS, Binding
 from vertexflow.runtime.program_code import compiled, lineage, reach_of
-from vertexflow.runtime.shard import Directory
 from vertexflow.runtime.topology import check_direction
 
 if TYPE_CHECKING:

@@ -10,9 +10,10 @@ import time
 from typing import Any, NamedTuple
 
 from vertexflow.runtime.channel import Channel
+from vertexflow.runtime.directory import Directory
 from vertexflow.runtime.failure import portable
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.shard import Directory, Shard
+from vertexflow.runtime.shard import Shard
 from vertexflow.runtime.topology import Topology
 from vertexflow.runtime.transport import SharedMemory
 from vertexflow.runtime.worker import Worker

@@ -18,7 +18,7 @@ from vertexflow.errors import CompileError, InputError
 from vertexflow.native import machine_code
 from vertexflow.native.references import MISSING, Reach
 from vertexflow.native.view import dtype_of
-from vertexflow.program import Aggregator, Message, Program, State
+from vertexflow.program import Declaration, Program
 from vertexflow.runtime.loops.binding import Binding
 
 _last_walk: tuple[list[Any], Reach] | None = None
@@ -53,7 +53,7 @@ def lineage(program: type[Program], reach: Reach) -> str:
 
 
 def _compiled_part(member: Any) -> Any:
-    if isinstance(member, State | Message | Aggregator):
+    if isinstance(member, Declaration):
         parts = tuple(getattr(member, field.name) for field in dataclasses.fields(member))
         is_record = hasattr(member.type, "_fields")
         return type(member).__name__, parts, typing.get_args(member.type), is_record and dtype_of(member.type)

@@ -19,7 +19,7 @@ from vertexflow.runtime.job import Job, Outcome, Start
 from vertexflow.runtime.links import Links
 from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.placement import as_messages
-from vertexflow.runtime.shard import Array
+from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.supersteps import Step, Supersteps
 from vertexflow.runtime.transport import exchange_arrays
 

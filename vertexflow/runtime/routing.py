@@ -10,8 +10,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from vertexflow.native.kernel import fetch_ahead, kernel
+from vertexflow.runtime.directory import PAGE_BITS, Directory
 from vertexflow.runtime.rows import Rows
-from vertexflow.runtime.shard import PAGE_BITS, Array, Directory
+from vertexflow.runtime.shared_file import Array
 
 Routing = Literal["auto", "combine", "mirror", "raw"]
 

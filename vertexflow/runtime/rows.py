@@ -9,7 +9,8 @@ import numpy as np
 
 from vertexflow.errors import RunError
 from vertexflow.native.kernel import kernel
-from vertexflow.runtime.shard import MAX_EDGES, Array
+from vertexflow.runtime.shard import MAX_EDGES
+from vertexflow.runtime.shared_file import Array
 
 
 class Rows(NamedTuple):

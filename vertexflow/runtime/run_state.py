@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vertexflow.runtime.loops import registers as step
-from vertexflow.runtime.shard import Array
+from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.supersteps import Step, Supersteps
 from vertexflow.runtime.topology import DIRECTIONS
 
@@ -18,7 +18,7 @@ _FROM_THE_SHARD = (
     *("indices", "positions"),
     *(f"{direction}.{part}" for direction in DIRECTIONS for part in ("starts", "ends", "weights")),
 )
-_SCRATCH = ("batch_", "arrived_", "letter_", "later", "senders", "tray", "heard_items")
+_SCRATCH = ("batch_", "arrived_", "letter_", "later", "senders", "tray", "heard_items", "scratch.")
 _OUTBOXES = ("outbox", "sent", "heard", "was_sent")  # names that the two outboxes take in turn
 
 

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+Array = NDArray[Any]
+
 
 def create() -> int:
     if hasattr(os, "memfd_create"):
@@ -69,7 +71,7 @@ class Writer(NamedTuple):
     file: int
     place: Place
 
-    def __setitem__(self, items: slice, values: NDArray[Any]) -> None:
+    def __setitem__(self, items: slice, values: Array) -> None:
         values = np.ascontiguousarray(values, self.place.dtype)
         offset = self.place.offset + (items.start or 0) * values.itemsize
         write_at(self.file, values.view(np.uint8).data, offset)
@@ -96,16 +98,16 @@ class ArrayFile:
         os.ftruncate(self.file, end)
         return {name: Writer(self.file, place) for name, place in self.places.items()}
 
-    def fill(self, arrays: dict[str, NDArray[Any]]) -> None:
+    def fill(self, arrays: dict[str, Array]) -> None:
         writers = self.allocate({name: (array.dtype, len(array)) for name, array in arrays.items()})
         for name, array in arrays.items():
             writers[name][:] = array
 
-    def map(self, access: int = mmap.ACCESS_READ) -> dict[str, NDArray[Any]]:
+    def map(self, access: int = mmap.ACCESS_READ) -> dict[str, Array]:
         memory = (_OnDisk if self.on_disk else mmap.mmap)(self.file, 0, access=access)
         return {name: np.frombuffer(memory, *place) for name, place in self.places.items()}
 
-    def map_and_close(self) -> dict[str, NDArray[Any]]:
+    def map_and_close(self) -> dict[str, Array]:
         with contextlib.closing(self):
             return self.map()
 
@@ -114,7 +116,7 @@ class ArrayFile:
         os.close(self.file)
 
 
-def drop_pages(*arrays: NDArray[Any] | None) -> None:
+def drop_pages(*arrays: Array | None) -> None:
     """Give back the memory of the files on disk that these arrays lie in. Other arrays are left alone."""
     for array in arrays:
         holder: Any = array

@@ -10,7 +10,7 @@ from vertexflow.runtime.failure import program_failed
 from vertexflow.runtime.links import Links
 from vertexflow.runtime.loops import registers as step
 from vertexflow.runtime.post import Post
-from vertexflow.runtime.shard import Array
+from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.workspace import Workspace
 
 _NO_FIELDS: list[bytes] = []

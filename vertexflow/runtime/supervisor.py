@@ -1,6 +1,6 @@
 """The cluster of worker processes on this machine. It starts and watches them, and collects their replies.
 
-It takes no part in a superstep. When a worker dies, it replaces all of them on the same shards and sends the
+It takes no part in a superstep. When a worker dies, it replaces all of them on equal shards and sends the
 same jobs again, which resume from their checkpoint if they have one.
 """
 
@@ -18,14 +18,14 @@ from typing import TYPE_CHECKING, Any
 from vertexflow import machine
 from vertexflow.edges.threads import ahead
 from vertexflow.errors import RunError
-from vertexflow.runtime.cluster import Report
 from vertexflow.runtime.crew import Crew, WorkerDied, explaining_limits
-from vertexflow.runtime.job import Job
+from vertexflow.runtime.directory import Directory, build_directory
+from vertexflow.runtime.job import Job, Report
 from vertexflow.runtime.process import Setup
 from vertexflow.runtime.program_code import Packed
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.shard import Array, Directory, build_directory, write_shard
-from vertexflow.runtime.shared_file import ArrayFile, drop_pages
+from vertexflow.runtime.shard import write_shard
+from vertexflow.runtime.shared_file import Array, ArrayFile, drop_pages
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph

@@ -12,10 +12,12 @@ import numpy as np
 
 from vertexflow.errors import InputError
 from vertexflow.program import Direction
+from vertexflow.runtime.directory import Directory
 from vertexflow.runtime.links import Links, build_links
 from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.rows import Rows, joined
-from vertexflow.runtime.shard import Array, Directory, Shard, or_empty
+from vertexflow.runtime.shard import Shard, or_empty
+from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.transport import Transport, exchange_arrays
 
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)

@@ -13,8 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from vertexflow.runtime import wire
-from vertexflow.runtime.shard import Array
-from vertexflow.runtime.shared_file import Window, write_at
+from vertexflow.runtime.shared_file import Array, Window, write_at
 from vertexflow.runtime.wire import Batch
 
 MARK_BYTES = 64  # a cache line for each worker

@@ -1,12 +1,12 @@
 """Reports a run to its caller while it goes on. Worker 0 speaks for all."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from vertexflow.runtime import wire
+from vertexflow.runtime.job import Report
 from vertexflow.runtime.supersteps import Supersteps
 
 _PROGRESS_SECONDS = 0.1
@@ -19,7 +19,7 @@ class Watcher:
     traffic, which takes one more exchange, outside the count. "snapshots" adds the main field to that.
     """
 
-    def __init__(self, mode: str, report: Callable[[Any], None]) -> None:
+    def __init__(self, mode: str, report: Report) -> None:
         self._mode, self._report = mode, report
         self._due = time.monotonic() + _PROGRESS_SECONDS
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from vertexflow.runtime.shard import Array
+from vertexflow.runtime.shared_file import Array
 
 Batch = bytes | memoryview
 

@@ -1,31 +1,24 @@
 """A worker: one shard, and the runs on it."""
 
-import resource
-import sys
 import time
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from vertexflow import machine
 from vertexflow.native.machine_code import Function
-from vertexflow.runtime.job import Job, Outcome
+from vertexflow.runtime.job import Job, Outcome, Report
 from vertexflow.runtime.loops import registers as step
 from vertexflow.runtime.post import Post
 from vertexflow.runtime.queries import Queries
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.shard import Array
+from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.supersteps import Supersteps
 from vertexflow.runtime.topology import Topology
 from vertexflow.runtime.watch import Watcher
 from vertexflow.runtime.workspace import Workspace
 
-Report = Callable[[Any], None]
-
 _LOCAL_SHARE = 16  # past one vertex in this many, whole arrays are quicker than a list of slots
-
 _HUGE = 2**23  # vertices: from here, room for the result matters more than the time to make a new workspace
 
 
@@ -60,26 +53,24 @@ class Worker:
         fields = {
             name: arrays[f"v.{name}"] if slots is None else arrays[f"v.{name}"][slots] for name in outputs
         }
-        steps = list(map(tuple, run.steps))
-        seconds = time.perf_counter() - began
         outcome = Outcome(
             finished,
             slots,
             fields,
-            self._space.final(),
-            steps,
-            run.bytes_to,
-            seconds,
-            run.waiting_seconds,
-            _peak_memory(),
-            resumed_from,
+            final=self._space.final(),
+            steps=list(map(tuple, run.steps)),
+            bytes_to=run.bytes_to,
+            seconds=time.perf_counter() - began,
+            waiting_seconds=run.waiting_seconds,
+            peak_memory=machine.peak_memory(),
+            resumed_from=resumed_from,
         )
         if slots is None and (job.one_off or self.topology.size > _HUGE):
             self._unload()
         return outcome
 
     def run_each(self, report: Report, job: Job) -> Outcome:
-        return replace(Queries(self, job).run(), peak_memory=_peak_memory())
+        return replace(Queries(self, job).run(), peak_memory=machine.peak_memory())
 
     def load(self, job: Job) -> Workspace:
         """The workspace for a job's program, with the job's settings."""
@@ -136,6 +127,7 @@ class Worker:
                 sent[:] = 0
         else:
             space.call(step.CLEAR)
+        space.clear_scratch()
         self._fresh = False
         loop.superstep = loop.head = loop.tail = loop.touched_count = loop.retired = loop.awake = 0
         loop.audible = step.NOBODY
@@ -161,11 +153,3 @@ def _resume(job: Job, run: Supersteps, routing: Routing) -> int:
     checkpoints = Checkpoints(job, run, routing)
     run.checkpoint = checkpoints.after_superstep
     return checkpoints.resume()
-
-
-def _peak_memory() -> int:
-    if sys.platform != "linux":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    # On Linux that figure starts at the parent's peak, and psutil knows no peak at all.
-    with open("/proc/self/status", "rb", buffering=0) as status:
-        return 1024 * int(status.read(4096).partition(b"VmHWM:")[2].split(None, 1)[0])

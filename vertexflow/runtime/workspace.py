@@ -16,7 +16,7 @@ from vertexflow.runtime.loops import registers
 from vertexflow.runtime.loops.aggregators import Total
 from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.shard import Array
+from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.topology import DIRECTIONS, Topology
 
 
@@ -167,6 +167,11 @@ class Workspace:
         return {
             name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in final.items()
         }
+
+    def clear_scratch(self) -> None:
+        for name, space in self.binding.scratch.items():
+            zeros = _blank(space.size * self.program.num_vertices, storage_of(space.type))
+            self.frame.bind(**{f"scratch.{name}": zeros})
 
     def release(self) -> None:
         """Let go of the arrays now. Views and their frame form a cycle, which waits for the collector."""

@@ -16,8 +16,9 @@ from vertexflow.io.read import read_graph, store_among
 from vertexflow.io.stream import EdgeStream, Paths
 from vertexflow.partitioning import Partitioner, assign_owners
 from vertexflow.runtime.cluster import checked_workers
-from vertexflow.runtime.shard import Array, build_directory, write_shard
-from vertexflow.runtime.shared_file import drop_pages
+from vertexflow.runtime.directory import build_directory
+from vertexflow.runtime.shard import write_shard
+from vertexflow.runtime.shared_file import Array, drop_pages
 from vertexflow.store.budget import Budget
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, NewFolder, creating, shard_name
 from vertexflow.store.graph import described

@@ -18,8 +18,9 @@ from vertexflow.graph import Graph
 from vertexflow.ids import Ids
 from vertexflow.io.options import conditions
 from vertexflow.io.summary import LoadFacts
-from vertexflow.runtime.shard import Array, Directory, Shard, pieces
-from vertexflow.runtime.shared_file import ArrayFile
+from vertexflow.runtime.directory import Directory
+from vertexflow.runtime.shard import Shard, pieces
+from vertexflow.runtime.shared_file import Array, ArrayFile
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, Folder, shard_name
 
 

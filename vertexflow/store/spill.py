@@ -17,8 +17,7 @@ from vertexflow.edges.builder import GraphBuilder
 from vertexflow.edges.grouping import Rows, count_self_loops, group_by_target, merge_repeats, sum_by_source
 from vertexflow.graph import Graph
 from vertexflow.io.summary import LoadFacts
-from vertexflow.runtime.shard import Array
-from vertexflow.runtime.shared_file import drop_pages
+from vertexflow.runtime.shared_file import Array, drop_pages
 from vertexflow.store.budget import Budget
 from vertexflow.store.disk_column import DiskColumn
 

@@ -22,7 +22,7 @@ from vertexflow.native.view import (
     View,
     dtype_of,
 )
-from vertexflow.program import Aggregator, Direction, Input, Message, Program, State, VertexIndex
+from vertexflow.program import Aggregator, Direction, Input, Message, Program, Scratch, State, VertexIndex
 from vertexflow.runtime.loops import messages
 from vertexflow.runtime.loops.aggregators import aggregator_view
 from vertexflow.runtime.loops.loop import Loop
@@ -112,6 +112,10 @@ class Binding:
         return self.program.declared(Aggregator)
 
     @functools.cached_property
+    def scratch(self) -> dict[str, Scratch]:
+        return self.program.declared(Scratch)
+
+    @functools.cached_property
     def message(self) -> Message:
         return next(iter(self.program.declared(Message).values()), Message())
 
@@ -144,7 +148,7 @@ class Binding:
             )
         if self.message.item and self.steps_along_edges:
             raise InputError(f"{name} sends lists, which `along` cannot change")
-        on_self = {*self.aggregators, *(parameter[0] for parameter in self.parameters)}
+        on_self = {*self.aggregators, *self.scratch, *(parameter[0] for parameter in self.parameters)}
         for taken in {*self.fields, *self.uniform} & {*dir(Vertex)} | on_self & {*dir(_Self), *dir(Program)}:
             raise InputError(f"{name} cannot declare {taken!r}: the engine uses that name")
 
@@ -175,7 +179,8 @@ class Binding:
             columns += ["note_values", "tray"]
         if message.item:
             item = storage_of(message.item)
-            members |= {"items": Column(item, guarded=True), "heard_items": Column(item, writable=False)}
+            lists = messages.HeardLists.extended(heard_items=Column(item, writable=False))
+            members |= {"items": Column(item, guarded=True), "lists": Part(lists)}
         combine = message.combine if callable(message.combine) else messages.REDUCTIONS[message.combine]
         members |= {name: Column(moved, guarded=True) for name in columns}
         widened = float if dtype_of(moved).kind == "f" else moved
@@ -207,6 +212,10 @@ class Binding:
         members |= {
             name: Part(aggregator_view(name, declared)) for name, declared in self.aggregators.items()
         }
+        members |= {
+            name: Vector(storage_of(space.type), f"scratch.{name}", space.size, times="num_vertices")
+            for name, space in self.scratch.items()
+        }
         return _Self.extended(self.program, **members)
 
     def _vertex_view(self, loop: type[Loop]) -> type[View]:
@@ -236,7 +245,7 @@ class Binding:
         return _Closed.extended(Vertex, **members)
 
 
-def bytes_of(field: State) -> int:
+def bytes_of(field: State | Scratch) -> int:
     return dtype_of(storage_of(field.type)).itemsize * (field.size or 1)
 
 

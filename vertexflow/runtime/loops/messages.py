@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vertexflow.native.kernel import prefetch
-from vertexflow.native.view import Column, Scalar, dtype_of
+from vertexflow.native.view import Column, Scalar, Sequence, dtype_of
 from vertexflow.runtime.loops.loop import Loop
 from vertexflow.runtime.loops.registers import MAIL, NOBODY
 
@@ -120,12 +120,25 @@ class Span(NamedTuple):
     end: int
 
 
+class HeardLists(Sequence):
+    """The lists whose Spans are in the tray."""
+
+    length = Scalar(int, "list_count")
+    tray = Column(Span)
+    heard_items: Any
+
+    def item(self, at: int) -> Any:
+        span = self.tray[at]
+        return self.heard_items[span.first : span.end]
+
+
 class Lists(Uncombined):
     """A list is stored once, however many vertices receive it, and the engine moves its Span."""
 
     item_count = Scalar(int)
+    list_count = Scalar(int)
     items: Any
-    heard_items: Any
+    lists: Any
 
     def stored(self, value: Any) -> Any:
         first = self.item_count
@@ -137,7 +150,8 @@ class Lists(Uncombined):
         return Span(first, self.item_count)
 
     def receive_all(self) -> Any:
-        return [self.heard_items[span.first : span.end] for span in self.collect()]
+        self.list_count = len(self.collect())
+        return self.lists
 
 
 class Letters(Loop):
