@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from bench import graphs
+from bench.floor import against_a_bare_gather
 from bench.libraries import TOL
 from bench.measure import call
 from bench.rows import Case, Row, require
@@ -25,6 +26,7 @@ def cases():
             partial(variant, graph, "1 worker", 1.5 if social else 1.7, workers=1),
         )
         yield Case("from edge arrays, no Engine", graph, partial(from_edges, graph, 2))
+    yield Case("a superstep, against the floor", "rmat", partial(against_a_bare_gather, "rmat", STEPS))
     for graph in SHAPES:
         yield Case("to 1e-9, started Engine", graph, partial(solve, graph, None))
     yield Case("from edge arrays, no Engine", "small", partial(from_edges, "small", None))
