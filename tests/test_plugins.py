@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+from processes import VERTEXFLOW, finished
 
 import vertexflow as vf
 from vertexflow import plugins
@@ -31,3 +32,20 @@ def test_a_broken_file_is_explained(tmp_path, source, complaint):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(vf.InputError, match=complaint):
         plugins.load_from_file(f"{tmp_path}/mine.py:Name")
+
+
+def test_the_command_lets_another_packages_code_flush_its_files(tmp_path):
+    (tmp_path / "theirs-1.dist-info").mkdir()
+    (tmp_path / "theirs-1.dist-info/METADATA").write_text("Name: theirs\n")
+    (tmp_path / "theirs-1.dist-info/entry_points.txt").write_text(
+        "[vertexflow.partitioners]\nodd = theirs:odd\n"
+    )
+    (tmp_path / "theirs.py").write_text(
+        f"log = open({str(tmp_path / 'log')!r}, 'w')\n"
+        "def odd(graph, workers):\n    log.write('used')\n    return graph.ids % 2\n"
+    )
+    (tmp_path / "links.csv").write_text("1,2\n")
+    status, _, error = finished(
+        *VERTEXFLOW, "wcc", tmp_path / "links.csv", "--partitioner=odd", PYTHONPATH=tmp_path
+    )
+    assert (status, (tmp_path / "log").read_text()) == (0, "used"), error

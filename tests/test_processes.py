@@ -4,11 +4,12 @@ import gc
 import os
 import signal
 import sys
+import weakref
 
 import psutil
 import pytest
 from processes import assert_gone, finished
-from vertexflow.algorithms import pagerank
+from vertexflow.algorithms import pagerank, wcc
 
 import vertexflow as vf
 from vertexflow import generate
@@ -133,3 +134,17 @@ def test_workers_listen_on_no_port_and_load_no_heavy_library(graph):
         for worker in first, second:
             assert not worker.net_connections("inet")
             assert not [m.path for m in worker.memory_maps() if "/numba/" in m.path or "polars" in m.path]
+
+
+def test_a_closed_engine_frees_its_arrays_without_the_collector():
+    graph = generate.web(500, urls=False)
+    gc.disable()
+    try:
+        with vf.Engine(graph, workers=1) as engine:
+            wcc(engine)
+            space = engine._cluster._worker._space
+            arrays = [weakref.ref(array) for array in (space.main_field, space.links.rows.ends)]
+            del space
+        assert [array() for array in arrays] == [None, None]
+    finally:
+        gc.enable()

@@ -6,12 +6,15 @@ import gc
 import os
 import sys
 
+from vertexflow import plugins
+
 INTERRUPTED = 130
 
 
 def start() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the workers' CPUs
     gc.set_threshold(200_000)  # imports make many objects and no garbage
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (it is None if the shell has closed it)
     try:
         from vertexflow.cli import main
 
@@ -19,7 +22,7 @@ def start() -> None:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         status = INTERRUPTED
-    if "mpi4py" in sys.modules or any(".py:" in word for word in sys.argv):
+    if "mpi4py" in sys.modules or plugins.outside_code:
         sys.exit(status)  # MPI must be finalised, and a user's code may have left files to flush
     atexit._run_exitfuncs()
     with contextlib.suppress(OSError):

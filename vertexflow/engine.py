@@ -16,7 +16,7 @@ from vertexflow.options import PerRun, RunOptions
 from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean
 from vertexflow.program import Program
 from vertexflow.result import Result
-from vertexflow.runtime import placement, queries
+from vertexflow.runtime import placement, query_groups
 from vertexflow.runtime.cluster import Cluster, count_workers, start_cluster
 from vertexflow.runtime.failure import ProgramFailed
 from vertexflow.runtime.job import Asked
@@ -137,8 +137,8 @@ class Engine:
         seeds = self.graph.index_of(starts, "seed")
         with self._running(program) as cluster:
             jobs = worker_jobs(program, options, self.graph, cluster.directory)
-            first = queries.first_message(jobs[0], message, top, len(seeds))
-            groups = queries.Groups(jobs[0].binding, top)
+            first = query_groups.first_message(jobs[0], message, top, len(seeds))
+            groups = query_groups.Groups(jobs[0].binding, top)
             stats = None
             for done in range(0, len(seeds), _GROUP):
                 began = time.perf_counter()

@@ -38,6 +38,9 @@ class Graph:
         self._rows = rows
         self._facts = facts or LoadFacts()
         self.in_offsets, self.in_sources, self.in_weights = rows
+        for array in rows:
+            if array is not None:
+                array.flags.writeable = False  # a running Engine may make its shards from them again
         self.directed = directed
         self.weighted = rows.weights is not None
         self.num_vertices = len(ids)

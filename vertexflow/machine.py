@@ -43,6 +43,16 @@ def peak_memory() -> int:
         return 1024 * int(status.read(4096).partition(b"VmHWM:")[2].split(None, 1)[0])
 
 
+def reuse_memory() -> None:
+    """Have buffers of a few megabytes reused, which saves their page faults.
+
+    glibc keeps up to twice the largest allocation that it has seen freed.
+    """
+    import numpy as np
+
+    np.empty(8 << 20, np.uint8)
+
+
 def trim_memory() -> None:
     """Give freed memory back to the system. glibc would keep what arrays of up to 32 MB have taken."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):

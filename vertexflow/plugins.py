@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Group = Literal["algorithms", "partitioners"]
 
+outside_code: set[str] = set()  # what has been loaded that is not ours
+
 
 def names(group: Group) -> list[str]:
     """The names that installed packages offer under the entry point group `vertexflow.<group>`."""
@@ -27,6 +29,8 @@ def load(group: Group, name: str) -> Any:
     if name not in names(group):
         raise InputError(f"unknown {group.removesuffix('s')} {name!r}: choose from {', '.join(names(group))}")
     entry = _installed(group)[name]
+    if not entry.module.startswith("vertexflow."):
+        outside_code.add(entry.module)
     try:
         return entry.load()
     except (ImportError, AttributeError) as error:
@@ -45,6 +49,7 @@ def load_from_file(reference: str) -> Any:
         raise InputError(f"{file}: no such file")
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # so that the file can import its neighbours, as a script can
+    outside_code.add(str(path))
     linecache.checkcache(str(path))
     try:
         # The module does not stay in sys.modules, so its classes travel to the workers by value.

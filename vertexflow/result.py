@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
+from vertexflow.ranking import least_rows, ranking_keys
 
 if TYPE_CHECKING:
     import polars as pl
@@ -133,26 +134,7 @@ class Result:
     def _ranked_rows(self, top: int | None) -> NDArray[np.intp]:
         if top is not None and top < 0:
             raise InputError(f"top must not be negative, but is {top}")
-        keys, count = self.values, len(self) if top is None else min(top, len(self))
-        if self.order == "id" or keys.ndim > 1 or keys.dtype.kind not in "biuf" or count == 0:
+        values, count = self.values, len(self) if top is None else min(top, len(self))
+        if self.order == "id" or values.ndim > 1 or values.dtype.kind not in "biuf" or count == 0:
             return np.arange(count)
-        if self.order == "descending":
-            keys = -keys if keys.dtype.kind == "f" else ~keys
-        if count > len(keys) // 4:
-            return _stable_order(keys)[:count]
-        # Only rows that reach the k-th best of a sample can be among the k best. NaN sorts last.
-        sample = keys[:: max(1, len(keys) // (count * 1000))]
-        rows = np.flatnonzero(~(keys > np.partition(sample, count - 1)[count - 1]))
-        return rows[_stable_order(keys[rows])[:count]]
-
-
-def _stable_order(keys: NDArray[Any]) -> NDArray[np.intp]:
-    """`argsort(kind="stable")` in a third of the time: NumPy vectorises only its unstable sorts."""
-    order = np.argsort(keys)
-    ranked = keys[order]
-    differs = (ranked[1:] != ranked[:-1]) & (ranked[:-1] == ranked[:-1])  # NaNs tie
-    if differs.all():
-        return order
-    order[1:] |= np.cumsum(differs) << 32
-    order.sort()
-    return order & 0xFFFFFFFF
+        return least_rows(ranking_keys(values, self.order), count)

@@ -284,3 +284,52 @@ def test_a_first_row_that_proves_to_be_data_names_no_column(tmp_path):
     content = "a,b,5\n" + "".join(f"x{i},y{i},1\n" for i in range(300)) + "b,a,1\n"
     summary = read(tmp_path, content).summary
     assert summary.unused_column == 3 and len(summary.facts.notes) == 1
+
+
+@pytest.mark.parametrize("before", ["", "a,b,c\n"])
+@pytest.mark.parametrize("text", ["one\ntwo", "one\ntwo, three, four"])
+def test_a_tag_may_open_a_row_with_a_quoted_line_break(tmp_path, before, text):
+    graph = read(tmp_path, f'source,target,text\n{before}#py,#ml,"{text}"\nx,y,z\n')
+    assert links(graph) == [("#py", "#ml"), *[("a", "b")] * bool(before), ("x", "y")]
+
+
+@pytest.mark.parametrize("before", ["", "x,y\n"])
+def test_a_comment_never_swallows_rows(tmp_path, before):
+    with pytest.raises(vf.InputError, match="opens a quote that a later line closes"):
+        read(tmp_path, f'source,target\n{before}# one,two,"three\na,b\nc,5"\nd,e\n')
+
+
+@pytest.mark.parametrize("block_bytes", range(40, 110, 3))
+def test_a_stray_quote_does_not_move_a_block_border_into_a_cell(tmp_path, block_bytes):
+    rows = [f'u{row},v,"one\ntwo"\n' for row in range(9)]
+    graph = read_in_blocks(tmp_path, 'source,target,text\na,b,27" monitor\n' + "".join(rows), block_bytes)
+    assert links(graph) == [("a", "b"), *((f"u{row}", "v") for row in range(9))]
+
+
+@pytest.mark.parametrize(
+    ("separator", "first", "later", "weights"),
+    [
+        (";", "2,5", "1.250", {2.5, 1250}),
+        (";", "1,250.5", "1,250", {1250.5, 1250}),
+        (",", '"1,250.5"', '"1,250"', {1250.5, 1250}),
+        (";", "0.5", "1,250", {0.5, 1250}),
+        (";", "7", "1,5", {7, 1.5}),
+    ],
+)
+def test_weights_keep_one_notation_from_block_to_block(tmp_path, separator, first, later, weights):
+    rows = [
+        ("source", "target", "weight"),
+        ("a", "b", first),
+        *[("a", "b", "3")] * 20,
+        *[("b", "c", later)] * 20,
+    ]
+    content = "".join(separator.join(row) + "\n" for row in rows)
+    for graph in read(tmp_path, content), read_in_blocks(tmp_path, content, 50):
+        assert set(graph.in_weights) == {3, *weights}
+
+
+@pytest.mark.parametrize(("first", "later"), [("1.250", "2,5"), ("1,250", "1,250.5"), ("0.5", "2,5")])
+def test_a_later_block_cannot_change_what_earlier_weights_meant(tmp_path, first, later):
+    content = f"source;target;weight\na;b;{first}\n" + "a;b;3\n" * 20 + f"b;c;{later}\n"
+    with pytest.raises(vf.InputError, match="decimal points only"):
+        read_in_blocks(tmp_path, content, 50)

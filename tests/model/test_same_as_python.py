@@ -137,3 +137,21 @@ def test_list_messages_are_a_sequence_and_scratch_begins_as_zeros(interpreted):
         for _ in range(2):
             found = engine.run(Roster(), interpreted=interpreted).values
             assert found.tolist() == [[6, 0, 0, 0, 0], [6, 2, 1, 0, 7], [6, 3, 2, 1, 42]]
+
+
+class NotANumber(vf.Program):
+    heard = vf.State(float)
+    message = vf.Message(float, combine="min")
+
+    def compute(self, v):
+        if self.superstep:
+            v.heard = v.message
+            v.vote_to_halt()
+        else:
+            v.broadcast(math.nan)
+
+
+@pytest.mark.parametrize("start", [None, [0]], ids=["pulled", "pushed"])
+def test_a_lone_nan_arrives_as_it_was_sent(start):
+    ring = vf.Graph.from_edges(range(50), [*range(1, 50), 0])
+    assert math.isnan(vf.run(ring, NotANumber(), start=start, interpreted=True)[1])

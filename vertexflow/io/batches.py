@@ -19,7 +19,7 @@ from vertexflow.edges.threads import ahead
 from vertexflow.ids import Ids, as_text, plain_integers
 from vertexflow.io.cells import Cells, Fail, checked_ids
 from vertexflow.io.columns import Columns
-from vertexflow.io.numbers import checked_numbers
+from vertexflow.io.numbers import WeightColumn
 from vertexflow.io.options import Reading
 
 Piece = TypeVar("Piece")
@@ -29,7 +29,8 @@ _MOST_VALUES = 50  # distinct values of a column that are remembered, to be list
 
 @dataclass
 class _Batch:
-    edges: Edges
+    edges: Edges  # with its weights only if they are all plain decimals
+    cells: Cells
     filtered: int
     skipped: int
     kinds: dict[str, int]
@@ -42,7 +43,7 @@ class RowChecker:
 
     columns: Columns
     fail: Fail
-    comma_is_decimal: bool = False
+    weights: WeightColumn = field(default_factory=WeightColumn)
     highest_id: int | None = None  # set where a header declares that ids run from 1 to this
 
     def edges(
@@ -58,7 +59,7 @@ class RowChecker:
                 if len(known := reading.values_filtered.setdefault(label, set())) < _MOST_VALUES:
                     known |= values
             if len(batch.edges.sources):
-                yield batch.edges
+                yield self._with_weights(batch)
         reading.undirected |= {kind.lower() for kind in kinds} == {"undirected"}
         self._note_columns(reading, kinds)
 
@@ -69,16 +70,17 @@ class RowChecker:
             check_numbered(ids, self.highest_id, lambda row, cause: self.fail(cells.lines[row], cause))
         return ids if isinstance(ids, np.ndarray) else factored(ids)
 
-    def _weights(self, cells: Cells, column: int) -> Weights:
-        given = cells.columns[column]
-        if isinstance(given, Packed) and (weights := given.short_decimals()) is not None:
-            return weights
-        return checked_numbers(
+    def _with_weights(self, batch: _Batch) -> Edges:
+        """This runs in the file's order, because earlier weights may settle how later ones are read."""
+        cells, column = batch.cells, self.columns.weight
+        if column is None or (batch.edges.weights is not None and self.weights.has_only_points):
+            return batch.edges
+        weights = self.weights.read(
             cells.column(column),
-            "weight",
-            self.comma_is_decimal,
-            lambda row, cause: self.fail(cells.lines[row], f"{cause} (--unweighted ignores weights)"),
+            cells.lines,
+            lambda line, cause: self.fail(line, f"{cause} (--unweighted ignores weights)"),
         )
+        return batch.edges._replace(weights=weights)
 
     def _batch(self, cells: Cells) -> _Batch:
         columns, given = self.columns, self._without_repeated_header(cells)
@@ -87,10 +89,10 @@ class RowChecker:
             self._ids(cells, columns.source, "source"),
             self._ids(cells, columns.target, "target"),
         )
-        weights = None if columns.weight is None else self._weights(cells, columns.weight)
+        weights = None if columns.weight is None else _plain_decimals(cells, columns.weight)
         edges = Edges(sources, targets, weights)
         kinds = {} if columns.kind is None else _commonest(cells, columns.kind)
-        batch = _Batch(edges, len(given.lines) - len(cells.lines), given.comments, kinds)
+        batch = _Batch(edges, cells, len(given.lines) - len(cells.lines), given.comments, kinds)
         if not len(cells.lines):
             batch.values = {columns.shape.label(i): set(_commonest(given, i)) for i in columns.filters}
         return batch
@@ -141,6 +143,15 @@ def check_numbered(ids: Ids | Packed, highest: int, fail: Callable[[int, str], E
             row,
             f"vertex {as_text(ids)[row]!r} is not one of the {highest:,} that the header declares, from 1",
         )
+
+
+def _plain_decimals(cells: Cells, column: int) -> Weights | None:
+    given = cells.columns[column]
+    if not isinstance(given, Packed):
+        return None
+    if (weights := given.short_decimals()) is None:
+        weights = given.to_series().cast(pl.Float64, strict=False).to_numpy()
+    return weights if weights.min(initial=0) >= 0 and weights.max(initial=0) < np.inf else None
 
 
 def _commonest(cells: Cells, column: int) -> dict[str, int]:

@@ -89,6 +89,7 @@ class Splitter:
             cells, missing = row.cells, self.width - len(row.cells)
             fits = missing <= self.optional and not any(cells[self.width :])
             if row.marked and not (fits and row.filled >= min(2, self.width)):
+                check_comment(self.source, row)
                 comments += 1
             elif any(cells):
                 if not fits:
@@ -123,11 +124,17 @@ def split_rows(source: Source, block: Block, separator: str, strict: bool = True
     text = _tidied(source.decode(block.data, block.first_line), separator)
     opening: list[str] = []  # the lines of the row being read
 
+    cell = f'(?:"(?:[^"]++|"")*+"|(?!")[^{separator}\n]*+)'
+    whole_row = re.compile(f"{cell}(?:[{separator}]{cell})*+\n")
+
     def lines() -> Iterator[str]:
+        start = 0
         for line in io.StringIO(text):
             opening.append(line)
-            is_comment = len(opening) == 1 and line[0] in "#%" and line.count('"') % 2
-            yield line.replace(separator + '"', separator) if is_comment else line
+            # A comment need not close its quotes.
+            is_open = len(opening) == 1 and line[0] in "#%" and not whole_row.match(text, start)
+            yield line.replace(separator + '"', separator) if is_open else line
+            start += len(line)
 
     line = block.first_line
     try:
@@ -137,6 +144,14 @@ def split_rows(source: Source, block: Block, separator: str, strict: bool = True
             opening.clear()
     except csv.Error:
         raise source.error(line, "a quoted cell is never closed; is the file cut off?") from None
+
+
+def check_comment(source: Source, row: Row) -> None:
+    """Skipping a comment must not skip the rows that follow it."""
+    if any("\n" in cell for cell in row.cells):
+        raise source.error(
+            row.line, "this looks like a comment, but it opens a quote that a later line closes"
+        )
 
 
 def ragged(source: Source, row: Row, width: int, separator: str) -> Exception:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from vertexflow.ids import is_plain_integer
-from vertexflow.io.cells import SPACES, Row, ragged, split_rows
+from vertexflow.io.cells import SPACES, Row, check_comment, ragged, split_rows
 from vertexflow.io.columns import Shape
 from vertexflow.io.source import Block, Source
 
@@ -64,10 +64,18 @@ def find_layout(source: Source, holds_names: NamesTest, header: bool | None) -> 
         if separator == SPACES or separator.encode() in sample.data:
             rows = [row for row in split_rows(source, sample, separator, strict=False) if row.filled]
             if header is not False and (layout := _below_names(source, separator, rows, holds_names, header)):
-                return layout
+                return _checked(source, layout)
             readings[separator] = rows
     separator = _likeliest_separator(readings)
-    return _without_names(separator, readings[separator], holds_names, header)
+    layout = _without_names(separator, readings[separator], holds_names, header)
+    return layout and _checked(source, layout)
+
+
+def _checked(source: Source, layout: Layout) -> Layout:
+    for row in layout.above:
+        if row.marked:
+            check_comment(source, row)
+    return layout
 
 
 def check_titles(source: Source, layout: Layout) -> None:

@@ -11,19 +11,59 @@ _WITH_POINT = r"^[^,]*$|^[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?$"
 _WITH_COMMA = r"^[^.,]*,?[^.,]*$|^[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?$"
 
 
+class WeightColumn:
+    """Reads one file's weights batch by batch, all in one notation.
+
+    It keeps the few cells that show the notation so far, and reads them again with every batch.
+    """
+
+    def __init__(self, comma_is_decimal: bool = False) -> None:
+        self._comma_is_decimal = comma_is_decimal
+        self._cells, self._lines, self._values = pl.Series(dtype=pl.String), np.empty(0, int), np.empty(0)
+
+    @property
+    def has_only_points(self) -> bool:
+        """Whether a batch of plain decimals can neither be misread nor show anything new."""
+        return len(self._cells) > 0 and not self._cells.str.contains(",", literal=True).any()
+
+    def read(
+        self, column: pl.Series, lines: NDArray[np.int64], fail: Callable[[int, str], Exception]
+    ) -> NDArray[np.float64]:
+        """`fail` makes the error for a line and a cause."""
+        if column.dtype != pl.String:
+            return checked_numbers(column, "weight", False, lambda row, cause: fail(lines[row], cause))
+        cells, known = pl.concat([self._cells, column]), len(self._cells)
+        lines = np.concatenate([self._lines, lines])
+        values = checked_numbers(
+            cells, "weight", self._comma_is_decimal, lambda row, cause: fail(lines[row], cause)
+        )
+        for row in np.flatnonzero(values[:known] != self._values).tolist():
+            cause = f"the weight {cells[row]!r} is another number in the notation of later rows"
+            raise fail(lines[row], f"{cause}; write the column with decimal points only")
+        rows = _telling_rows(cells)
+        self._cells, self._lines, self._values = cells.gather(rows), lines[rows], values[rows]
+        return values[known:]
+
+
+def _telling_rows(cells: pl.Series) -> list[int]:
+    """The first cell with a point, the first with a comma, and the first that each notation cannot have."""
+    text = _tidied(cells)
+    tests = [text.str.contains(mark, literal=True) for mark in ".,"]
+    tests += [~text.str.contains(form) for form in (_WITH_POINT, _WITH_COMMA)]
+    return sorted({test.arg_max() or 0 for test in tests if test.any()})
+
+
+def _tidied(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.replace_all(_GROUP_GAP, "$1").fill_null("")
+
+
 def checked_numbers(
     column: pl.Series, what: str, comma_is_decimal: bool, fail: Callable[[int, str], Exception]
 ) -> NDArray[np.float64]:
     """Finite numbers that are not negative. `fail` makes the error for a row and a cause."""
     parsed = column.cast(pl.Float64, strict=False)
     if parsed.has_nulls() and column.dtype == pl.String:
-        plain = _with_points(
-            column.str.strip_chars().str.replace_all(_GROUP_GAP, "$1").fill_null(""),
-            what,
-            comma_is_decimal,
-            fail,
-        )
-        parsed = plain.cast(pl.Float64, strict=False)
+        parsed = _with_points(_tidied(column), what, comma_is_decimal, fail).cast(pl.Float64, strict=False)
     numbers = parsed.to_numpy()
     if not (numbers.min(initial=0) >= 0 and numbers.max(initial=0) < np.inf):
         row = int(np.argmin((numbers >= 0) & (numbers < np.inf)))

@@ -15,6 +15,7 @@ from vertexflow.io.summary import LoadFacts, counted
 if TYPE_CHECKING:
     from vertexflow.ids import Ids
     from vertexflow.io.layout import Layout
+    from vertexflow.io.numbers import WeightColumn
     from vertexflow.io.source import Source
     from vertexflow.io.table import Doubt
 
@@ -85,6 +86,7 @@ class Reading:
     numbered_vertices: int = 0  # ids 1 to this are vertices, with or without an edge
     vertices: list[Ids] = field(default_factory=list)
     first_layout: Layout | None = None  # later parts of a table may lack its header
+    weight_columns: dict[str, WeightColumn] = field(default_factory=dict)  # by file
     doubt: Doubt | None = None
     values_filtered: dict[str, set[str]] = field(default_factory=dict)
 

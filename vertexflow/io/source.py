@@ -33,6 +33,8 @@ _CODECS = {
     rb"\xfd7zXZ": "lzma",
 }
 _COMPRESSED_SUFFIXES = (".gz", ".zst", ".zstd", ".bz2", ".xz")
+_LF, _QUOTE = b'\n"'
+_BEFORE_A_QUOTE = tuple(b',;|\t \r\n"')  # the last makes a doubled quote open the cell again
 _BOM = "\ufeff".encode()
 
 
@@ -132,7 +134,7 @@ class Source:
     def _read_block(self) -> Block:
         with self._reading():
             data = self._whole_lines()
-            if b'"' in data and _count_byte(data, b'"') % 2:
+            if b'"' in data and _ends_quoted(np.frombuffer(data, np.uint8), False):
                 data += self._rest_of_quoted_cell()
         if data and not data.endswith(b"\n"):
             data += b"\n"
@@ -164,7 +166,7 @@ class Source:
         more = bytearray()
         while len(more) < MAX_QUOTED_BYTES and (line := self._rest_of_line()):
             more += line
-            if line.count(b'"') % 2:
+            if not _ends_quoted(np.frombuffer(line, np.uint8), True):
                 break
         return bytes(more)
 
@@ -229,6 +231,17 @@ def _count(text: NDArray[np.uint8], wanted: int) -> int:
     for at in range(len(text)):
         count = np.uint32(count + (text[at] == byte))
     return int(count)
+
+
+@kernel
+def _ends_quoted(text: NDArray[np.uint8], inside: bool) -> int:
+    """Whether a quoted cell is open at the end. A quote opens one only after what may be a separator."""
+    before = np.uint8(_LF)
+    for byte in text:
+        if byte == _QUOTE:
+            inside = not inside and before in _BEFORE_A_QUOTE
+        before = byte
+    return inside
 
 
 def _has_lone_return(data: bytes) -> bool:

@@ -21,7 +21,7 @@ from vertexflow.io.options import Reading, ReadOptions
 from vertexflow.io.parquet import is_parquet, read_parquet
 from vertexflow.io.source import Source, open_source
 from vertexflow.io.table import read_table
-from vertexflow.machine import trim_memory
+from vertexflow.machine import reuse_memory, trim_memory
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -80,9 +80,7 @@ class EdgeStream:
 
     def pour_into(self, builder: GraphBuilder, progress: Callable[[], None] = lambda: None) -> None:
         """Add every edge, and then the other vertices. `progress` is called after each batch."""
-        # glibc keeps up to twice the largest allocation that it has seen freed. This one makes it
-        # keep each batch's memory for the next, which saves the page faults.
-        np.empty(8 << 20, np.uint8)
+        reuse_memory()
         for edges in self:
             builder.add_edges(edges)
             progress()

@@ -15,6 +15,7 @@ from vertexflow.io.batches import RowChecker
 from vertexflow.io.cells import Splitter
 from vertexflow.io.columns import Columns, choose_columns, holds_names
 from vertexflow.io.layout import Layout, check_titles, find_layout, is_number, is_tag
+from vertexflow.io.numbers import WeightColumn
 from vertexflow.io.options import Reading, ReadOptions
 from vertexflow.io.source import Block, Source
 from vertexflow.io.summary import LoadFacts
@@ -64,7 +65,8 @@ def table_edges(
     splitter = Splitter(
         source, layout.separator, layout.width, columns.used, columns.shape.optional(columns.used)
     )
-    checker = RowChecker(columns, source.error, layout.separator == ";", highest_id)
+    weights = reading.weight_columns.setdefault(source.name, WeightColumn(layout.separator == ";"))
+    checker = RowChecker(columns, source.error, weights, highest_id)
     return checker.edges(
         source.blocks(layout.rows[0].line) if blocks is None else blocks, splitter.split, reading
     )

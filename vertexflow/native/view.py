@@ -5,6 +5,7 @@ pointer to that record, so `v.rank` or `self.damping` costs what a local variabl
 """
 
 import functools
+import operator
 import typing
 from collections.abc import Iterator
 from typing import Any, Self
@@ -162,11 +163,13 @@ class Sequence(View):
         raise NotImplementedError
 
     def checked_item(self, at: int) -> Any:
+        at = int(np.int64(at))
         if not -self.length <= at < self.length:
             raise IndexError("index out of range")
         return self.item(at + self.length if at < 0 else at)
 
-    __getitem__ = checked_item
+    def __getitem__(self, at: int) -> Any:
+        return self.checked_item(operator.index(at))
 
     def __len__(self) -> int:
         return int(self.length)

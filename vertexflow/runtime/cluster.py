@@ -106,6 +106,8 @@ class InProcess:
         return [getattr(self._worker, method)(report, jobs[self._transport.worker])]
 
     def close(self) -> None:
+        if hasattr(self, "_worker"):  # starting may have failed
+            self._worker.close()
         vars(self).clear()
 
 

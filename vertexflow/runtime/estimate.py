@@ -8,8 +8,8 @@ from vertexflow.graph import Graph
 from vertexflow.runtime import wire
 from vertexflow.runtime.directory import build_directory
 from vertexflow.runtime.routing import Routing, plan_routes
-from vertexflow.runtime.rows import Rows
-from vertexflow.runtime.shard import build_shard, or_empty
+from vertexflow.runtime.rows import Rows, or_empty
+from vertexflow.runtime.shard import build_shard
 from vertexflow.runtime.shared_file import Array
 
 _AGGREGATORS = [0.0, 0.0]  # the header is sized as PageRank's is

@@ -17,8 +17,8 @@ import numpy as np
 from vertexflow.native.kernel import fetch_ahead, kernel
 from vertexflow.runtime.directory import PAGE_BITS, Directory
 from vertexflow.runtime.routing import Routing, plan_routes, sum_by_owner
-from vertexflow.runtime.rows import Rows
-from vertexflow.runtime.shard import PIECE_EDGES, pieces
+from vertexflow.runtime.rows import Rows, pieces
+from vertexflow.runtime.shard import PIECE_EDGES
 from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.transport import Transport, exchange_arrays
 

@@ -64,7 +64,7 @@ def _serve(channel: Channel) -> None:
     for method, job in iter(channel.receive, None):
         reply = getattr(worker, method)(lambda event: channel.send(("event", event), inline=True), job)
         transport.mark(-1)
-        sys.stdout.flush()  # an interpreted program may have printed
+        print(end="", flush=True)  # an interpreted program may have printed
         channel.send(("done", reply))
         transport.spin_until(next_job)
 

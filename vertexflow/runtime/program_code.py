@@ -99,7 +99,7 @@ def _runtime_digest() -> str:
     return hashlib.sha256(b"".join(sources)).hexdigest()
 
 
-class Packed:
+class PickledBinding:
     """Unpickles as a Binding. Editable modules travel by value, so that no worker runs an old import."""
 
     def __init__(self, binding: Binding, editable_modules: Collection[str]) -> None:

@@ -13,12 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vertexflow.errors import InputError, RunError
-from vertexflow.program import VertexIndex
+from vertexflow.ranking import ranking_keys
 from vertexflow.runtime.job import Job, Outcome, Start
 from vertexflow.runtime.links import Links
-from vertexflow.runtime.loops.binding import Binding
-from vertexflow.runtime.placement import as_messages
 from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.supersteps import Step, Supersteps
 from vertexflow.runtime.transport import exchange_arrays
@@ -26,7 +23,7 @@ from vertexflow.runtime.transport import exchange_arrays
 if TYPE_CHECKING:
     from vertexflow.runtime.worker import Worker
 
-_COLUMNS = "query", "index", "value"
+COLUMNS = "query", "index", "value"
 _PATIENCE = 16  # stop trying alone once failures lead successes by this many
 
 
@@ -79,7 +76,7 @@ class Queries:
         everyone = exchange_arrays(transport, [[np.array(shared, int)]] * transport.workers)
         for query in np.concatenate(everyone, axis=None).tolist():
             self._answer(query, Supersteps)
-        found = dict(zip(_COLUMNS, map(np.concatenate, zip(*self._found, strict=True)), strict=False))
+        found = dict(zip(COLUMNS, map(np.concatenate, zip(*self._found, strict=True)), strict=False))
         steps, seconds = list(map(tuple, self._steps)), time.perf_counter() - began
         return Outcome(
             self._finished,
@@ -133,52 +130,3 @@ class Queries:
             )
         self._bytes_to += run.bytes_to
         self._waiting_seconds += run.waiting_seconds
-
-
-def ranking_keys(values: Array, order: str) -> Array:
-    """Keys that put the best values first."""
-    if order == "id":
-        return np.zeros(len(values))
-    return values if order == "ascending" else -values if values.dtype.kind == "f" else ~values
-
-
-def first_message(job: Job, message: Any, top: int, count: int) -> Array | None:
-    """Check what is asked of a batch of queries, and return the message that each begins with."""
-    if job.checkpoint or job.watch not in ("", "progress"):
-        raise InputError("Many queries at once take no checkpoint and no on_superstep: each is a short run")
-    main = job.binding.fields[job.binding.main_field]
-    if main.size or main.type is VertexIndex:
-        raise InputError("Queries rank vertices by the program's first field, which must be a number")
-    if top < 1 or not count:
-        raise InputError(f"top must be at least 1, not {top}" if count else "there must be at least one seed")
-    return None if message is None else as_messages([message], job.binding)
-
-
-class Groups:
-    """Merges the workers' candidates into each query's best, group by group."""
-
-    def __init__(self, binding: Binding, top: int) -> None:
-        self._program, self._top = binding.program, top
-        self._rows: list[tuple[Array, Array, Array]] = []
-        self._finals: list[dict[str, Array]] = []
-
-    def add(self, outcomes: Sequence[Outcome], first_query: int) -> None:
-        if not all(done.finished for done in outcomes):
-            raise RunError(f"A query of {self._program.__name__} did not converge within max_supersteps")
-        parts = [done.fields for done in outcomes if done.fields]
-        queries, indices, values = (np.concatenate([part[name] for part in parts]) for name in _COLUMNS)
-        ranked = np.lexsort((indices, ranking_keys(values, self._program.order), queries))
-        kept = ranked[np.arange(len(ranked)) - np.searchsorted(queries[ranked], queries[ranked]) < self._top]
-        self._rows.append((first_query + queries[kept], indices[kept], values[kept]))
-        finals = {query: final for done in outcomes for query, final in done.final.items()}
-        self._finals.append(
-            {name: np.array([finals[query][name] for query in sorted(finals)]) for name in finals[0]}
-        )
-
-    def rows(self) -> tuple[Array, Array, Array]:
-        """Each row's query, index and value."""
-        queries, indices, values = map(np.concatenate, zip(*self._rows, strict=True))
-        return queries, indices, values
-
-    def finals(self) -> dict[str, Array]:
-        return {name: np.concatenate([group[name] for group in self._finals]) for name in self._finals[0]}

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from vertexflow.errors import RunError
+from vertexflow.errors import InputError
 from vertexflow.native.kernel import kernel
-from vertexflow.runtime.shard import MAX_EDGES
-from vertexflow.runtime.shared_file import Array
+from vertexflow.runtime.shared_file import Array, drop_pages
+
+MAX_EDGES = 2**32 - 1
 
 
 class Rows(NamedTuple):
@@ -20,10 +22,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def allocate(cls, rows: int, edges: int, weighted: bool) -> Rows:
-        if edges > MAX_EDGES:
-            raise RunError(
-                f"A worker would hold {edges:,} edges, past the limit of {MAX_EDGES:,}: use more workers"
-            )
+        check_edge_count(edges)
         return cls(
             np.zeros(rows + 1, np.uint32), np.empty(edges, np.uint32), np.empty(edges if weighted else 0)
         )
@@ -56,6 +55,30 @@ class Rows(NamedTuple):
         keys = keys[np.flatnonzero(np.diff(keys, prepend=~np.uint64(0)))]
         starts = np.searchsorted(keys, np.arange(len(self.starts), dtype=np.uint64) << 32)
         return Rows(starts.astype(np.uint32), keys.astype(np.uint32), np.empty(0))
+
+
+def check_edge_count(edges: int) -> None:
+    if edges > MAX_EDGES:
+        raise InputError(
+            f"A worker would hold {edges:,} edges, past the limit of {MAX_EDGES:,}: use more workers"
+        )
+
+
+def pieces(starts: Array, edges: int, *stored: Array | None) -> Iterator[tuple[slice, slice]]:
+    """Runs of rows, with about this many edges each, and those edges.
+
+    Arrays of `stored` that lie on disk give their memory back between runs, so a pass holds little of them.
+    """
+    cuts = starts.searchsorted(np.arange(edges, int(starts[-1]), edges, dtype=starts.dtype)).tolist()
+    drop_pages(*stored)
+    for first, end in pairwise([0, *cuts, len(starts) - 1]):
+        yield slice(first, end), slice(starts.item(first), starts.item(end))
+        drop_pages(*stored)
+
+
+def or_empty(weights: Array | None) -> Array:
+    """Kernels take an empty array for absent weights, so that one compiled version serves both."""
+    return np.empty(0) if weights is None else weights
 
 
 def joined(parts: Sequence[Rows]) -> Rows:

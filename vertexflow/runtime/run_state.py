@@ -18,7 +18,7 @@ _FROM_THE_SHARD = (
     *("indices", "positions"),
     *(f"{direction}.{part}" for direction in DIRECTIONS for part in ("starts", "ends", "weights")),
 )
-_SCRATCH = ("batch_", "arrived_", "letter_", "later", "senders", "tray", "heard_items", "scratch.")
+_TEMPORARY = ("batch_", "arrived_", "letter_", "later", "senders", "tray", "heard_items", "scratch.")
 _OUTBOXES = ("outbox", "sent", "heard", "was_sent")  # names that the two outboxes take in turn
 
 
@@ -48,7 +48,7 @@ def arrays_of(run: Supersteps) -> dict[str, Array]:
     arrays = {
         name: array
         for name, array in run.space.frame.arrays.items()
-        if name.endswith((".part", ".value")) or not name.startswith(_FROM_THE_SHARD + _SCRATCH + _OUTBOXES)
+        if name.endswith((".part", ".value")) or not name.startswith(_FROM_THE_SHARD + _TEMPORARY + _OUTBOXES)
     }
     for number, (values, flags) in enumerate(run.space.outboxes):
         arrays |= {f"outbox{number}": values, f"sent{number}": flags}

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vertexflow.errors import InputError
 from vertexflow.native.kernel import fetch_ahead, kernel, prefetch
 from vertexflow.runtime.directory import Directory
-from vertexflow.runtime.shared_file import Array, drop_pages
+from vertexflow.runtime.rows import check_edge_count, pieces
+from vertexflow.runtime.shared_file import Array
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
 
 Allocator = Callable[[dict[str, tuple[Any, int]]], dict[str, Any]]  # arrays, or a file's Writers
 
-MAX_EDGES = 2**32 - 1
 PIECE_EDGES = 2**18  # at a time: they fit in the CPU's cache
 
 
@@ -40,10 +38,7 @@ def write_shard(graph: Graph, directory: Directory, worker: int, allocate: Alloc
     indices = directory.indices[directory.span(worker)]
     degrees = graph.in_degree.take(indices)
     edges = int(degrees.sum(dtype=np.int64))
-    if edges > MAX_EDGES:
-        raise InputError(
-            f"Worker {worker} would hold {edges:,} edges, past the limit of {MAX_EDGES:,}: use more workers"
-        )
+    check_edge_count(edges)
     shapes: dict[str, tuple[Any, int]] = {
         "starts": (np.uint32, len(indices) + 1),
         "sources": (np.uint32, edges),
@@ -71,23 +66,6 @@ def write_shard(graph: Graph, directory: Directory, worker: int, allocate: Alloc
 
 def _in_memory(arrays: dict[str, tuple[Any, int]]) -> dict[str, Array]:
     return {name: np.empty(length, dtype) for name, (dtype, length) in arrays.items()}
-
-
-def pieces(starts: Array, edges: int, *stored: Array | None) -> Iterator[tuple[slice, slice]]:
-    """Runs of rows, with about this many edges each, and those edges.
-
-    Arrays of `stored` that lie on disk give their memory back between runs, so a pass holds little of them.
-    """
-    cuts = starts.searchsorted(np.arange(edges, int(starts[-1]), edges, dtype=starts.dtype)).tolist()
-    drop_pages(*stored)
-    for first, end in pairwise([0, *cuts, len(starts) - 1]):
-        yield slice(first, end), slice(starts.item(first), starts.item(end))
-        drop_pages(*stored)
-
-
-def or_empty(weights: Array | None) -> Array:
-    """Kernels take an empty array for absent weights, so that one compiled version serves both."""
-    return np.empty(0) if weights is None else weights
 
 
 @kernel

@@ -22,7 +22,7 @@ from vertexflow.runtime.crew import Crew, WorkerDied, explaining_limits
 from vertexflow.runtime.directory import Directory, build_directory
 from vertexflow.runtime.job import Job, Report
 from vertexflow.runtime.process import Setup
-from vertexflow.runtime.program_code import Packed
+from vertexflow.runtime.program_code import PickledBinding
 from vertexflow.runtime.routing import Routing
 from vertexflow.runtime.shard import write_shard
 from vertexflow.runtime.shared_file import Array, ArrayFile, drop_pages
@@ -66,7 +66,6 @@ class Supervisor:
             self._files[_DIRECTORY] = file = graph.store.open_directory() if graph.store else ArrayFile()
             if not graph.store:
                 file.fill(vars(build_directory(graph, owners, self._workers)))
-                graph.out_weight if graph.weighted else graph.out_degree  # noqa: B018 (before threads race)
             self.directory = Directory(**file.map())
         self._make_shards()
 
@@ -101,7 +100,7 @@ class Supervisor:
             drop_pages(self._graph.in_degree)  # what the caller has read of a store's vertices
         first = jobs[0]
         if isinstance(first, Job):
-            binding: Any = Packed(first.binding, first.modules)
+            binding: Any = PickledBinding(first.binding, first.modules)
             code = None if first.key in crew.known_code else first.code
             jobs = [replace(job, binding=binding, code=code) for job in jobs]
             if code:
@@ -127,6 +126,8 @@ class Supervisor:
             if not store:
                 write_shard(self._graph, self.directory, worker, file.allocate)
 
+        if self._graph.weighted:
+            _ = self._graph.out_weight  # worked out once, before the threads all want it
         missing = [worker for worker in range(self._workers) if worker not in self._files]
         try:
             with explaining_limits(self._workers):

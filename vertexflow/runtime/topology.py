@@ -15,8 +15,8 @@ from vertexflow.program import Direction
 from vertexflow.runtime.directory import Directory
 from vertexflow.runtime.links import Links, build_links
 from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.rows import Rows, joined
-from vertexflow.runtime.shard import Shard, or_empty
+from vertexflow.runtime.rows import Rows, joined, or_empty
+from vertexflow.runtime.shard import Shard
 from vertexflow.runtime.shared_file import Array
 from vertexflow.runtime.transport import Transport, exchange_arrays
 

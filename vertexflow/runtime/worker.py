@@ -86,9 +86,16 @@ class Worker:
             setattr(self._space.program, name, value)
         return self._space
 
+    def close(self) -> None:
+        """Free its arrays now. They lie in reference cycles, and the collector does not see their size."""
+        self._unload()
+        vars(self.topology).clear()
+        vars(self).clear()
+
     def _unload(self) -> None:
         if self._loaded:
             self._space.release()
+            del self._space, self._post
         self._loaded = None
 
     def begin(self, job: Job, kind: type[Supersteps] = Supersteps) -> Supersteps:

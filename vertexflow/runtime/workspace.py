@@ -170,7 +170,8 @@ class Workspace:
 
     def clear_scratch(self) -> None:
         for name, space in self.binding.scratch.items():
-            zeros = _blank(space.size * self.program.num_vertices, storage_of(space.type))
+            # A local query must not pay for clearing a huge page.
+            zeros = _blank(space.size * self.program.num_vertices, storage_of(space.type), huge_pages=False)
             self.frame.bind(**{f"scratch.{name}": zeros})
 
     def release(self) -> None:
@@ -185,11 +186,12 @@ class Workspace:
         self.loop.awake = np.count_nonzero(wakeable)
 
 
-def _blank(length: int, kind: Any) -> Array:
+def _blank(length: int, kind: Any, huge_pages: bool = True) -> Array:
     """Zeros that take no memory until they are written, so the arrays that a run never needs cost nothing."""
     memory = mmap.mmap(-1, max(1, length * np.dtype(kind).itemsize), mmap.MAP_PRIVATE)
-    with contextlib.suppress(AttributeError, OSError):  # only some Linux kernels have them
-        memory.madvise(mmap.MADV_HUGEPAGE)
+    if huge_pages:
+        with contextlib.suppress(AttributeError, OSError):  # only some Linux kernels have them
+            memory.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(memory, kind, length)
 
 

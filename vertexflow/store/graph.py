@@ -19,7 +19,8 @@ from vertexflow.ids import Ids
 from vertexflow.io.options import conditions
 from vertexflow.io.summary import LoadFacts
 from vertexflow.runtime.directory import Directory
-from vertexflow.runtime.shard import Shard, pieces
+from vertexflow.runtime.rows import pieces
+from vertexflow.runtime.shard import Shard
 from vertexflow.runtime.shared_file import Array, ArrayFile
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, Folder, shard_name
 

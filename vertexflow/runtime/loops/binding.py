@@ -167,7 +167,7 @@ class Binding:
         members: dict[str, Any] = {"main_field": Column(main, f"v.{self.main_field}")}
         members["streams"] = self._streams()
         members["reads_in_place"] = "in_place" in names_in(self.program.compute.__code__)
-        members["has_identity"] = isinstance(message.combine, str)
+        members["sums"] = message.combine == "sum"
         if self.steps_along_edges:
             kinds.append(messages.Weighted if self.weighted else messages.UnitWeights)
         if message.improving:

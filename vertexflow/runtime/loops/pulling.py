@@ -53,7 +53,7 @@ class Pulling(Registers):
         self.prefetch_edges(first + STREAM_AHEAD)
         if self.audible == EVERYONE:
             found = first < end
-            if found and not self.has_identity:
+            if found and not self.sums:
                 value, first = self.fetched(first), first + 1
             if end - first <= BLOCK:
                 for edge in range(first, end):

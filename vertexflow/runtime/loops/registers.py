@@ -93,7 +93,7 @@ class Registers(View):
 
     # Declared for each program, because their types are the program's.
     reads_in_place: bool
-    has_identity: bool  # combining a message with `nothing` leaves it as it is
+    sums: bool  # so combining with `nothing` leaves any message as it is, NaN too
     program: Any
     vertex: Any
     combine: Any
