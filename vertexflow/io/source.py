@@ -236,8 +236,11 @@ def _count(text: NDArray[np.uint8], wanted: int) -> int:
 @kernel
 def _ends_quoted(text: NDArray[np.uint8], inside: bool) -> int:
     """Whether a quoted cell is open at the end. A quote opens one only after what may be a separator."""
-    before = np.uint8(_LF)
-    for byte in text:
+    first = len(text) - 1
+    while first > 0 and not (text[first] == _QUOTE and text[first - 1] not in _BEFORE_A_QUOTE):
+        first -= 1  # nothing is open after such a quote, so what came earlier does not matter
+    before = text[first - 1] if first > 0 else np.uint8(_LF)
+    for byte in text[first:]:
         if byte == _QUOTE:
             inside = not inside and before in _BEFORE_A_QUOTE
         before = byte
