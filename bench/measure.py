@@ -106,7 +106,8 @@ def _best_run(run, processes, warm_up):
         seconds, answer = run()
     times.append(seconds)
     most = 2 if graphs.settings.quick else 9
-    while len(times) < most and time.perf_counter() - started < (SLOW if len(times) < 3 else 0.5):
+    # A virtual machine may supply fresh pages slowly for a run or two, so quick calls get several.
+    while len(times) < most and time.perf_counter() - started < (SLOW if len(times) < 4 else 1.2):
         times.append(run()[0])
     return min(times), max(samples), answer
 
