@@ -46,10 +46,11 @@ class WeightColumn:
 
 
 def _telling_rows(cells: pl.Series) -> list[int]:
-    """The first cell with a point, the first with a comma, and the first that each notation cannot have."""
-    text = _tidied(cells)
-    tests = [text.str.contains(mark, literal=True) for mark in ".,"]
-    tests += [~text.str.contains(form) for form in (_WITH_POINT, _WITH_COMMA)]
+    """The first cell with a point, the first with a comma, and then the first that defies each notation."""
+    tests = [cells.str.contains(mark, literal=True) for mark in ".,"]
+    if tests[1].any():
+        text = _tidied(cells)
+        tests += [~text.str.contains(form) for form in (_WITH_POINT, _WITH_COMMA)]
     return sorted({test.arg_max() or 0 for test in tests if test.any()})
 
 
