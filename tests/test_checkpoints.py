@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given, settings
 from strategies import cases
@@ -158,3 +159,15 @@ def test_bad_options_are_refused(graph, tmp_path):
     ]:
         with pytest.raises(vf.InputError, match=cause):
             pagerank(graph, **options)
+
+
+def test_new_workers_agree_when_only_some_have_a_checkpoint(graph, tmp_path):
+    before = set(psutil.Process().children())
+    with vf.Engine(graph, 2) as engine:
+        whole = pagerank(engine, iterations=10, checkpoint=tmp_path, checkpoint_every=3)
+        for path in tmp_path.glob("*worker-1"):
+            path.unlink()
+        (set(psutil.Process().children()) - before).pop().kill()
+        again = pagerank(engine, iterations=10, checkpoint=tmp_path, checkpoint_every=3)
+    assert (again.stats["recoveries"], again.stats["resumed_from"]) == (1, 0)
+    assert_same(again, whole)

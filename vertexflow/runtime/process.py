@@ -28,7 +28,7 @@ class Setup(NamedTuple):
 
 
 def main() -> None:
-    gc.freeze()  # the Crew has turned it off for the imports, which make no garbage
+    gc.freeze()  # the Crew turned the collector off for the imports, which make no garbage
     gc.enable()
     parent, connection, tray = map(int, sys.argv[1:])
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()

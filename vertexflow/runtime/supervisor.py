@@ -96,6 +96,8 @@ class Supervisor:
         crew = self._crew
         if not crew.is_set_up:
             self._set_up()
+            if method != "prepare":  # these workers replace others, and must be as ready as they were
+                self._attempt("prepare", [None] * self._workers, None)
         if self._graph.store:
             drop_pages(self._graph.in_degree)  # what the caller has read of a store's vertices
         first = jobs[0]
