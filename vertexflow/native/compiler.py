@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import enum
+import functools
 import hashlib
 import logging
 import re
@@ -119,7 +120,7 @@ def compile_kernel(
     function: Callable[..., Any], parameters: Sequence[tuple[np.dtype[Any], int]]
 ) -> MachineCode:
     """Compile `function` to read its arguments from 64-bit words: a scalar, or an address and a shape."""
-    logging.getLogger("vertexflow").info("Compiling the engine's loops, once for this machine")
+    _announce_kernels()
     jitted = Jitter(**UNCHECKED, _nrt=False)(function)
     kinds = [
         types.Array(numba.from_dtype(t), ndim, "C") if ndim else numba.from_dtype(t) for t, ndim in parameters
@@ -142,6 +143,12 @@ def compile_kernel(
         return types.int64(address), emit
 
     return emit_entry(call)
+
+
+@functools.cache
+def _announce_kernels() -> None:
+    """Once a process: a first run compiles a dozen or more."""
+    logging.getLogger("vertexflow").info("Compiling the engine's loops, once for this machine")
 
 
 def _argument(context: Any, builder: Any, kind: Any, words: Any) -> Any:
