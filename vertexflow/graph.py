@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vertexflow.edges.builder import Edges, GraphBuilder
+from vertexflow.edges.builder import Edges, GraphBuilder, first_bad_weight
 from vertexflow.edges.grouping import Rows, count_self_loops, count_sources, sum_by_source
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_ids, find
@@ -238,7 +238,6 @@ def _checked_weights(given: ArrayLike | None) -> NDArray[np.float64] | None:
         raise InputError(f"weights must be numbers: {error}") from None
     if weights.ndim != 1:
         raise InputError(f"weights must be one column, not an array of shape {weights.shape}")
-    if not (weights.min(initial=0) >= 0 and weights.max(initial=0) < np.inf):
-        at = np.argmin((weights >= 0) & (weights < np.inf))
+    if (at := first_bad_weight(weights)) is not None:
         raise InputError(f"the weight at position {at} is {weights[at]}; it must be finite and not negative")
     return weights

@@ -30,6 +30,13 @@ class Edges(NamedTuple):
     weights: Weights | None = None
 
 
+def first_bad_weight(weights: Weights) -> int | None:
+    """The place of the first that is negative, infinite or NaN."""
+    if weights.min(initial=0) >= 0 and weights.max(initial=0) < np.inf:
+        return None
+    return int(np.argmin((weights >= 0) & (weights < np.inf)))
+
+
 def check_memory(needed: int, cause: str) -> None:
     """Refuse work that needs more bytes than are free. Small needs pass without the cost of asking."""
     if needed > 200e6 and needed > (free := available_memory()):

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from vertexflow.edges.builder import Edges
+from vertexflow.edges.builder import Edges, first_bad_weight
 from vertexflow.edges.grouping import Weights
 from vertexflow.edges.packed import Packed
 from vertexflow.edges.text_numbering import factored
@@ -151,7 +151,7 @@ def _plain_decimals(cells: Cells, column: int) -> Weights | None:
         return None
     if (weights := given.short_decimals()) is None:
         weights = given.to_series().cast(pl.Float64, strict=False).to_numpy()
-    return weights if weights.min(initial=0) >= 0 and weights.max(initial=0) < np.inf else None
+    return weights if first_bad_weight(weights) is None else None
 
 
 def _commonest(cells: Cells, column: int) -> dict[str, int]:

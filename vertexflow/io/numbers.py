@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vertexflow.edges.builder import first_bad_weight
+
 _GROUP_GAP = r"\b[ \u00a0\u202f'](\d{3})\b"  # as in 1 250,5
 _WITH_POINT = r"^[^,]*$|^[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?$"
 _WITH_COMMA = r"^[^.,]*,?[^.,]*$|^[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?$"
@@ -66,8 +68,7 @@ def checked_numbers(
     if parsed.has_nulls() and column.dtype == pl.String:
         parsed = _with_points(_tidied(column), what, comma_is_decimal, fail).cast(pl.Float64, strict=False)
     numbers = parsed.to_numpy()
-    if not (numbers.min(initial=0) >= 0 and numbers.max(initial=0) < np.inf):
-        row = int(np.argmin((numbers >= 0) & (numbers < np.inf)))
+    if (row := first_bad_weight(numbers)) is not None:
         if column[row] in (None, ""):
             raise fail(row, f"the {what} is missing")
         fault = "negative" if numbers[row] < 0 else "infinite" if numbers[row] > 0 else "not a number"

@@ -101,7 +101,7 @@ class NewFolder:
     @contextlib.contextmanager
     def arrays(self, name: str) -> Iterator[ArrayFile]:
         with (self.path / name).open("x+b") as file:
-            arrays = ArrayFile(file.fileno(), on_disk=True)
+            arrays = ArrayFile(file.fileno())
             yield arrays
         self.add(name, arrays=arrays.places)
 
