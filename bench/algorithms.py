@@ -43,14 +43,15 @@ def cases():
 def against_peers(task, graph, at_least=None):
     peers = [peer for peer in PEERS[task] if peer != "rustworkx" or graph not in graphs.LARGE]
     ours, *others = (call(library, graph, task) for library in ["vertexflow", *peers])
-    ours_is = comparable(task, ours.answer)
     for peer in others:
-        same = np.allclose(
-            ours_is, comparable(task, peer.answer), rtol=1e-9, atol=1e-6 if task == "hits" else 0
-        )
-        require(same, f"differs from {peer.name}")
-    reached = f", {np.isfinite(ours_is).mean():.0%} reached" if task in ("bfs", "sssp") else ""
+        require(agree(task, ours.answer, peer.answer), f"differs from {peer.name}")
+    reached = f", {np.isfinite(ours.answer).mean():.0%} reached" if task in ("bfs", "sssp") else ""
     return Row(ours, others, f"all agree{reached}", at_least)
+
+
+def agree(task, ours, theirs):
+    within = {"rtol": 1e-9, "atol": 1e-6 if task == "hits" else 0}
+    return np.allclose(comparable(task, ours), comparable(task, theirs), **within)
 
 
 def comparable(task, answer):

@@ -1,4 +1,4 @@
-"""Whole processes, from the file to the printed top ten, against the scripts in bench/scripts."""
+"""Whole processes, from the file to the printed rows, against the scripts in bench/scripts."""
 
 import functools
 import os
@@ -8,18 +8,33 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from bench import graphs
+from bench.algorithms import agree
 from bench.libraries import TOL
 from bench.measure import VERTEXFLOW, command
 from bench.rows import Case, Row, require
 
 SCRIPTS = Path(__file__).with_name("scripts")
 ROUTES = graphs.PUBLIC / "openflights" / "routes.dat"
+UNDIRECTED, FROM_0 = ["--undirected"], ["--start", 0]
+OTHERS = {  # each with the library that is fastest as a call, a graph, and our options
+    "bfs": ("SciPy", "web", FROM_0),
+    "sssp": ("SciPy", "web-weighted", FROM_0),
+    "wcc": ("SciPy", "web", []),
+    "hits": ("SciPy", "web-tenth", []),
+    "cdlp": ("SciPy", "web-tenth", UNDIRECTED),
+    "kcore": ("NetworKit", "web-tenth", UNDIRECTED),
+    "lcc": ("NetworKit", "web-tenth", UNDIRECTED),
+}
 
 
 def cases():
     for graph in *graphs.LARGE, "web-urls", "small":
         yield Case("pagerank FILE --top 10", graph, partial(top_ten, graph))
+    for task, (_, graph, _) in OTHERS.items():
+        yield Case(f"{task} FILE", graph, partial(every_row, task))
     yield Case("ten times the edges", "web", ten_times)
     if ROUTES.exists():
         yield Case("pagerank FILE --top 10", "OpenFlights", airports)
@@ -52,6 +67,24 @@ def top_ten(graph):
     row = against_script(graph)
     halved = row.ours.peak <= row.best.peak / 2
     return row if graph == "small" else replace(row, at_least=2, goal=("half the memory", halved))
+
+
+def every_row(task):
+    library, graph, options = OTHERS[task]
+    file = graphs.edge_file(graph)
+    ours = command("vertexflow", [VERTEXFLOW, task, file, *options])
+    script = command(
+        f"polars + {library}", [sys.executable, "-m", "bench.scripts.library", library, task, file]
+    )
+    found, expected = (
+        pl.read_csv(timing.answer[0].encode(), separator="\t", infer_schema=False)
+        .cast(pl.Float64)
+        .sort("vertex")[:, 1]
+        .to_numpy()
+        for timing in (ours, script)
+    )
+    require(agree(task, found, expected), f"differs from {library}")
+    return Row(ours, [script], "all agree")
 
 
 def ten_times():

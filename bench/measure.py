@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 import vertexflow as vf
@@ -151,7 +152,8 @@ def _family(root):
 
 def _load(library, path):
     global _library
-    _library = importlib.import_module(f"bench.libraries.{library.lower()}").Library(path)
+    with np.load(path) as arrays:
+        _library = importlib.import_module(f"bench.libraries.{library.lower()}").Library(arrays)
     return psutil.Process().pid
 
 

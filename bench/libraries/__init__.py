@@ -14,13 +14,8 @@ TOL = 1e-9
 
 
 class Base:
-    def __init__(self, path):
-        with np.load(path) as arrays:
-            self.sources, self.targets, self.weights = (
-                arrays["sources"],
-                arrays["targets"],
-                arrays.get("weights"),
-            )
+    def __init__(self, arrays):
+        self.sources, self.targets, self.weights = arrays["sources"], arrays["targets"], arrays.get("weights")
         self.n = int(max(self.sources.max(), self.targets.max())) + 1
         self.seconds, self._held = 0.0, {}
 
