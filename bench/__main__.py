@@ -16,7 +16,7 @@ import vertexflow.partitioners
 
 from bench import graphs, measure
 from bench.rows import HEADER, cells, markdown
-from vertexflow.machine import available_cpus
+from vertexflow.system.machine import available_cpus
 
 SUITES = ["pagerank", "algorithms", "push", "commands", "partitioners", "reading", "formats", "writing"]
 

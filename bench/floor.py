@@ -6,8 +6,8 @@ import vertexflow as vf
 from bench import graphs
 from bench.measure import call, here
 from bench.rows import Row, require
-from vertexflow.edges.threads import in_threads, spans
-from vertexflow.native.kernel import prefetch
+from vertexflow.compile.kernel import prefetch
+from vertexflow.system.threads import in_threads, spans
 
 AHEAD = 256
 

@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import vertexflow as vf
-from vertexflow.machine import mpi_ranks
+from vertexflow.system.machine import mpi_ranks
 
 
 @dataclass

@@ -10,9 +10,10 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from vertexflow.algorithms import bfs, pagerank, wcc
 
 import vertexflow as vf
-from vertexflow import generate, mapreduce
+from vertexflow import generate
 from vertexflow.partitioning import assign_owners, imbalance
-from vertexflow.runtime.transport import SharedMemory
+from vertexflow.report import mapreduce
+from vertexflow.runtime.transport.base import SharedMemory
 
 ROUTINGS = ["auto", "combine", "mirror", "raw"]
 PUBLIC_GRAPHS = [

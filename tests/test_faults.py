@@ -36,8 +36,12 @@ def trap(holder, name, call):
         return original(*arguments)
     setattr(holder, name, trapped)
 
-if "runtime.process" in " ".join(sys.orig_argv) or "PMI_RANK" in os.environ:
-    from vertexflow.runtime import checkpoint, supersteps, topology, transport, workspace
+if "cluster.process" in " ".join(sys.orig_argv) or "PMI_RANK" in os.environ:
+    from vertexflow.runtime.checkpoint import checkpoints as checkpoint
+    from vertexflow.runtime.superstep import supersteps
+    from vertexflow.runtime.partition import topology
+    from vertexflow.runtime.transport import base as transport
+    from vertexflow.runtime.superstep import workspace
     PLACE
 """
 PLACES = {

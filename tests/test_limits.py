@@ -10,8 +10,10 @@ from processes import VERTEXFLOW, finished
 from vertexflow.algorithms import pagerank
 
 import vertexflow as vf
-from vertexflow import generate, machine
-from vertexflow.runtime import memory, wire
+from vertexflow import generate
+from vertexflow.runtime.driver import memory
+from vertexflow.runtime.transport import wire
+from vertexflow.system import machine
 
 COMMAND = shlex.join(VERTEXFLOW)
 

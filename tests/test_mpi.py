@@ -48,7 +48,7 @@ from mpi4py import MPI
 import vertexflow as vf
 from vertexflow import generate
 from vertexflow.algorithms import pagerank
-from vertexflow.runtime import wire
+from vertexflow.runtime.transport import wire
 
 rank = MPI.COMM_WORLD.rank
 

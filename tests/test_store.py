@@ -15,7 +15,8 @@ from vertexflow.algorithms import pagerank, sssp, wcc
 
 import vertexflow as vf
 from vertexflow import generate
-from vertexflow.runtime import links, shard
+from vertexflow.runtime.partition import local_matrix as links
+from vertexflow.runtime.partition import shard
 from vertexflow.store import budget, disk_column
 
 NAMINGS = [str, lambda v: str(3 * v), lambda v: str(v * 10**12 - 5), "page{}".format]
@@ -59,12 +60,12 @@ def test_links_built_in_pieces_are_the_same(monkeypatch):
     from concurrent.futures import ThreadPoolExecutor
     from threading import Barrier
 
-    from vertexflow.runtime.directory import build_directory
-    from vertexflow.runtime.topology import Topology
-    from vertexflow.runtime.transport import Alone
+    from vertexflow.runtime.partition.partition_map import build_partition_map
+    from vertexflow.runtime.partition.topology import Topology
+    from vertexflow.runtime.transport.base import Alone
 
     graph, trays, barrier = generate.rmat(500, weighted=True), [None, None], Barrier(2, timeout=20)
-    directory = build_directory(graph, np.arange(500, dtype=np.int32) % 2, 2)
+    directory = build_partition_map(graph, np.arange(500, dtype=np.int32) % 2, 2)
 
     class Threads(Alone):
         def exchange(self, batches):

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from vertexflow.answers import Answers as Answers
-    from vertexflow.comparison import Comparison as Comparison
-    from vertexflow.comparison import compare as compare
+    from vertexflow.compile.kernel import kernel as kernel
     from vertexflow.engine import Engine as Engine
     from vertexflow.engine import engine_for as engine_for
     from vertexflow.engine import graph_of as graph_of
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from vertexflow.io.id_table import read_id_list as read_id_list
     from vertexflow.io.id_table import read_id_table as read_id_table
     from vertexflow.io.read import read_graph as read_graph
-    from vertexflow.native.kernel import kernel as kernel
     from vertexflow.options import RunOptions as RunOptions
     from vertexflow.program import Aggregator as Aggregator
     from vertexflow.program import Direction as Direction
@@ -31,25 +29,27 @@ if TYPE_CHECKING:
     from vertexflow.program import Scratch as Scratch
     from vertexflow.program import State as State
     from vertexflow.program import VertexIndex as VertexIndex
+    from vertexflow.report.comparison import Comparison as Comparison
+    from vertexflow.report.comparison import compare as compare
     from vertexflow.result import Result as Result
+    from vertexflow.runtime.driver.stats import add_stats as add_stats
     from vertexflow.runtime.loops.vertex import Vertex as Vertex
-    from vertexflow.runtime.stats import add_stats as add_stats
     from vertexflow.store.build import partition as partition
 
 # Names load on first use, so that `--help` and each worker process import only what they need.
 _NAMES = {
     "answers": ["Answers"],
-    "comparison": ["Comparison", "compare"],
+    "report.comparison": ["Comparison", "compare"],
     "engine": ["Engine", "engine_for", "graph_of", "run"],
     "errors": ["CompileError", "InputError", "NotApplicable", "NotConverged", "RunError", "VertexflowError"],
     "graph": ["Graph"],
     "io.id_table": ["read_id_list", "read_id_table"],
     "io.read": ["read_graph"],
-    "native.kernel": ["kernel"],
+    "compile.kernel": ["kernel"],
     "options": ["RunOptions"],
     "program": ["Aggregator", "Direction", "Input", "Message", "Program", "Scratch", "State", "VertexIndex"],
     "result": ["Result"],
-    "runtime.stats": ["add_stats"],
+    "runtime.driver.stats": ["add_stats"],
     "runtime.loops.vertex": ["Vertex"],
     "store.build": ["partition"],
 }

@@ -16,14 +16,14 @@ from vertexflow.options import PerRun, RunOptions
 from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean
 from vertexflow.program import Program
 from vertexflow.result import Result
-from vertexflow.runtime import placement, query_groups
-from vertexflow.runtime.cluster import Cluster, count_workers, start_cluster
-from vertexflow.runtime.failure import ProgramFailed
-from vertexflow.runtime.job import Asked
-from vertexflow.runtime.memory import Memory
-from vertexflow.runtime.prepare import worker_jobs
-from vertexflow.runtime.routing import Routing
-from vertexflow.runtime.stats import add_stats, run_stats
+from vertexflow.runtime.cluster.cluster import Cluster, count_workers, start_cluster
+from vertexflow.runtime.driver import placement, query_groups
+from vertexflow.runtime.driver.memory import Memory
+from vertexflow.runtime.driver.prepare import worker_jobs
+from vertexflow.runtime.driver.stats import add_stats, run_stats
+from vertexflow.runtime.partition.routing import Routing
+from vertexflow.runtime.superstep.failure import ProgramFailed
+from vertexflow.runtime.worker.job import Asked
 
 _GROUP = 1024  # queries sent to the workers at a time
 

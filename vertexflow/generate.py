@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
-from vertexflow.machine import available_memory
+from vertexflow.system.machine import available_memory
 
 if TYPE_CHECKING:
     import polars as pl

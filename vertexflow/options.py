@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypedDict
 
 from vertexflow.partitioning import Partitioner
-from vertexflow.runtime.routing import Routing
+from vertexflow.runtime.partition.routing import Routing
 
 Callback = Callable[[dict[str, Any]], None]
 

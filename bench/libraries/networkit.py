@@ -4,7 +4,7 @@ import networkit as nk
 import numpy as np
 
 from bench.libraries import DAMPING, Base
-from vertexflow.machine import available_cpus
+from vertexflow.system.machine import available_cpus
 
 nk.setNumberOfThreads(available_cpus())
 

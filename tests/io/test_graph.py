@@ -17,10 +17,11 @@ from reading import links
 from scipy import sparse
 
 import vertexflow as vf
-from vertexflow.edges import text_numbering, threads
+from vertexflow.edges import text_numbering
 from vertexflow.edges.builder import Edges, GraphBuilder
 from vertexflow.ids import as_ids
 from vertexflow.io.summary import LoadFacts
+from vertexflow.system import threads
 
 SMALL, WIDE = st.integers(0, 6), st.sampled_from([-(2**63), -1, 0, 2**32 - 1, 2**32, 10**18])
 IDS = st.sampled_from([SMALL, st.integers(0, 2**32 - 1), WIDE, st.text("a7é𝄞", min_size=1, max_size=2)])

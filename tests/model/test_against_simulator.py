@@ -9,7 +9,7 @@ from simulator import Simulation
 from strategies import Case, cases
 
 from vertexflow.runtime.loops import registers
-from vertexflow.runtime.supersteps import Supersteps
+from vertexflow.runtime.superstep.supersteps import Supersteps
 
 FIRST_MESSAGE = {Sums: 2.5, Records: Offer(1.5, 2), Inboxes: Offer(1.5, 2)}
 SUPERSTEPS = 7

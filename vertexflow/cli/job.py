@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import vertexflow as vf
-from vertexflow import machine
 from vertexflow.cli.options import READING, RUNNING, given
 from vertexflow.cli.progress import Progress
 from vertexflow.cli.ranks import is_first_rank
 from vertexflow.io.summary import counted
 from vertexflow.report.terminal import format_table, say
+from vertexflow.system import machine
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,7 +30,7 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
     check_outputs(values)
     with contextlib.ExitStack() as stack:
         if 1 < (values["workers"] or 0) <= machine.available_cpus() and machine.mpi_ranks() <= 1:
-            from vertexflow.runtime.supervisor import launching_early
+            from vertexflow.runtime.cluster.supervisor import launching_early
 
             stack.enter_context(launching_early(values["workers"]))
         graph = read(values)

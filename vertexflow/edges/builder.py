@@ -14,7 +14,7 @@ from vertexflow.edges.numbering import Codes, HashNumbering, Numbering, OwnNumbe
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids
 from vertexflow.io.summary import LoadFacts
-from vertexflow.machine import available_memory
+from vertexflow.system.machine import available_memory
 
 if TYPE_CHECKING:
     from vertexflow.edges.packed import Packed

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vertexflow.machine import available_memory
+from vertexflow.system.machine import available_memory
 
 _SMALL, _AMPLE = 1 << 18, 1 << 26
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from vertexflow.edges.threads import in_threads, spans
+from vertexflow.compile.kernel import fetch_ahead, kernel, prefetch
 from vertexflow.errors import InputError
-from vertexflow.native.kernel import fetch_ahead, kernel, prefetch
+from vertexflow.system.threads import in_threads, spans
 
 Indices: TypeAlias = NDArray[np.uint32]
 Offsets: TypeAlias = NDArray[np.int64]

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from vertexflow.edges.threads import in_threads, spans
+from vertexflow.compile.kernel import fetch_ahead, kernel, prefetch
 from vertexflow.ids import Ids
-from vertexflow.native.kernel import fetch_ahead, kernel, prefetch
+from vertexflow.system.threads import in_threads, spans
 
 if TYPE_CHECKING:
     from vertexflow.edges.packed import Packed

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from vertexflow.native.kernel import kernel
+from vertexflow.compile.kernel import kernel
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Places: TypeAlias = NDArray[np.unsignedinteger]

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vertexflow.compile.kernel import kernel, prefetch
 from vertexflow.edges.column import Column
 from vertexflow.edges.numbering import Codes, HashNumbering, inverse, mixed, recode
 from vertexflow.edges.packed import WORD, Bytes, Packed, Places, word_at
-from vertexflow.edges.threads import ahead
 from vertexflow.ids import Ids, as_text
-from vertexflow.native.kernel import kernel, prefetch
+from vertexflow.system.threads import ahead
 
 _STEP = 1 << 16
 

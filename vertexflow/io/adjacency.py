@@ -9,7 +9,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vertexflow.edges.builder import Edges
-from vertexflow.edges.threads import ahead
 from vertexflow.ids import narrowed
 from vertexflow.io.batches import check_numbered
 from vertexflow.io.declared import first_rows, header_numbers
@@ -17,6 +16,7 @@ from vertexflow.io.numbers import checked_numbers
 from vertexflow.io.options import Reading
 from vertexflow.io.source import Block, Source
 from vertexflow.io.table import miscounted
+from vertexflow.system.threads import ahead
 
 
 def read_adjacency_list(source: Source, reading: Reading) -> Iterator[Edges]:

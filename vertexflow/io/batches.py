@@ -15,12 +15,12 @@ from vertexflow.edges.builder import Edges, first_bad_weight
 from vertexflow.edges.grouping import Weights
 from vertexflow.edges.packed import Packed
 from vertexflow.edges.text_numbering import factored
-from vertexflow.edges.threads import ahead
 from vertexflow.ids import Ids, as_text, plain_integers
 from vertexflow.io.cells import Cells, Fail, checked_ids
 from vertexflow.io.columns import Columns
 from vertexflow.io.numbers import WeightColumn
 from vertexflow.io.options import Reading
+from vertexflow.system.threads import ahead
 
 Piece = TypeVar("Piece")
 

@@ -13,9 +13,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from vertexflow.compile.kernel import kernel
 from vertexflow.edges.packed import Bytes, Packed, Places
 from vertexflow.io.source import Block
-from vertexflow.native.kernel import kernel
 
 Numbers: TypeAlias = NDArray[np.int64]
 

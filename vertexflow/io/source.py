@@ -17,9 +17,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vertexflow.compile.kernel import kernel
 from vertexflow.errors import InputError
 from vertexflow.io.display import printable
-from vertexflow.native.kernel import kernel
 
 BLOCK_BYTES = 2 << 20
 MAX_LINE_BYTES = 64 << 20

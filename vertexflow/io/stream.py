@@ -21,7 +21,7 @@ from vertexflow.io.options import Reading, ReadOptions
 from vertexflow.io.parquet import is_parquet, read_parquet
 from vertexflow.io.source import Source, open_source
 from vertexflow.io.table import read_table
-from vertexflow.machine import reuse_memory, trim_memory
+from vertexflow.system.machine import reuse_memory, trim_memory
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from vertexflow.edges.threads import ahead
 from vertexflow.errors import InputError, RunError
+from vertexflow.system.threads import ahead
 
 if TYPE_CHECKING:
     import polars as pl

@@ -5,7 +5,7 @@ import re
 import psutil
 
 from vertexflow.errors import InputError
-from vertexflow.machine import available_memory
+from vertexflow.system.machine import available_memory
 
 DEFAULT = 4 * 10**9
 _INTERPRETER = 100e6  # counted in the budget, though it was there before

@@ -9,20 +9,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from vertexflow.edges.threads import ahead
 from vertexflow.graph import Graph
 from vertexflow.io.options import ReadOptions, conditions
 from vertexflow.io.read import read_graph, store_among
 from vertexflow.io.stream import EdgeStream, Paths
 from vertexflow.partitioning import Partitioner, assign_owners
-from vertexflow.runtime.cluster import checked_workers
-from vertexflow.runtime.directory import build_directory
-from vertexflow.runtime.shard import write_shard
-from vertexflow.runtime.shared_file import Array, drop_pages
+from vertexflow.runtime.cluster.cluster import checked_workers
+from vertexflow.runtime.partition.partition_map import build_partition_map
+from vertexflow.runtime.partition.shard import write_shard
 from vertexflow.store.budget import Budget
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, NewFolder, creating, shard_name
 from vertexflow.store.graph import described
 from vertexflow.store.spill import SpillingBuilder
+from vertexflow.system.shared_file import Array, drop_pages
+from vertexflow.system.threads import ahead
 
 _COUNTS = ("num_vertices", "num_edges", "num_self_loops", "directed", "weighted", "has_text_ids")
 
@@ -106,7 +106,7 @@ def _write_vertices(folder: NewFolder, graph: Graph, owners: Array) -> None:
 
 
 def _write_shards(folder: NewFolder, graph: Graph, owners: Array, workers: int) -> None:
-    directory = build_directory(graph, owners, workers)
+    directory = build_partition_map(graph, owners, workers)
     with folder.arrays(DIRECTORY) as file:
         file.fill(vars(directory))
 

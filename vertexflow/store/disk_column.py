@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vertexflow.edges.column import Column
-from vertexflow.runtime.shared_file import Array, ArrayFile, Place, drop_pages, write_at
+from vertexflow.system.shared_file import Array, ArrayFile, Place, drop_pages, write_at
 
 PIECE = 2**19  # values in memory at a time
 

@@ -3,7 +3,7 @@
 vertexflow-store.json   the manifest: what the graph is, how it was read, where each array lies
 vertices.bin            integer ids, degrees and owners, in id order
 ids.parquet             text ids, in id order
-directory.bin           the Directory
+directory.bin           the PartitionMap
 shard-N.bin             one worker's Shard
 """
 
@@ -23,7 +23,7 @@ from typing import Any, BinaryIO
 import xxhash
 
 from vertexflow.errors import InputError, RunError
-from vertexflow.runtime.shared_file import ArrayFile, Place, sync_folder
+from vertexflow.system.shared_file import ArrayFile, Place, sync_folder
 
 VERSION = 1
 MANIFEST, VERTICES, TEXT_IDS, DIRECTORY = (

@@ -18,11 +18,11 @@ from vertexflow.graph import Graph
 from vertexflow.ids import Ids
 from vertexflow.io.options import conditions
 from vertexflow.io.summary import LoadFacts
-from vertexflow.runtime.directory import Directory
-from vertexflow.runtime.rows import pieces
-from vertexflow.runtime.shard import Shard
-from vertexflow.runtime.shared_file import Array, ArrayFile
+from vertexflow.runtime.partition.partition_map import PartitionMap
+from vertexflow.runtime.partition.rows import pieces
+from vertexflow.runtime.partition.shard import Shard
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, Folder, shard_name
+from vertexflow.system.shared_file import Array, ArrayFile
 
 
 class Store:
@@ -81,7 +81,7 @@ class StoredGraph(Graph):
         edges = int(offsets[-1])
         check_memory(edges * (12 if self.weighted else 4), f"this loads the store's {edges:,} edges")
         sources, weights = np.empty(edges, np.uint32), np.empty(edges) if self.weighted else None
-        directory = Directory(**self._folder.arrays(DIRECTORY).map_and_close())
+        directory = PartitionMap(**self._folder.arrays(DIRECTORY).map_and_close())
         for worker in range(len(directory.sizes)):
             shard = Shard(**self._folder.arrays(shard_name(worker)).map_and_close())
             indices = directory.indices[directory.span(worker)]

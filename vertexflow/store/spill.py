@@ -17,9 +17,9 @@ from vertexflow.edges.builder import GraphBuilder
 from vertexflow.edges.grouping import Rows, count_self_loops, group_by_target, merge_repeats, sum_by_source
 from vertexflow.graph import Graph
 from vertexflow.io.summary import LoadFacts
-from vertexflow.runtime.shared_file import Array, drop_pages
 from vertexflow.store.budget import Budget
 from vertexflow.store.disk_column import DiskColumn
+from vertexflow.system.shared_file import Array, drop_pages
 
 _CELL_BITS = 16  # targets are counted in 2**16 cells or fewer, and a bucket is a run of cells
 

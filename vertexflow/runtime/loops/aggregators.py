@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.native.view import Frame, Scalar, Vector, View
+from vertexflow.compile.view import Frame, Scalar, Vector, View
 from vertexflow.program import Aggregator
 from vertexflow.runtime.loops.messages import REDUCTIONS, identity
 

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.errors import InputError
-from vertexflow.native.references import names_in
-from vertexflow.native.view import (
+from vertexflow.compile.references import names_in
+from vertexflow.compile.view import (
     Column,
     Constant,
     Element,
@@ -22,13 +21,14 @@ from vertexflow.native.view import (
     View,
     dtype_of,
 )
+from vertexflow.errors import InputError
 from vertexflow.program import Aggregator, Direction, Input, Message, Program, Scratch, State, VertexIndex
 from vertexflow.runtime.loops import messages
 from vertexflow.runtime.loops.aggregators import aggregator_view
 from vertexflow.runtime.loops.loop import Loop
 from vertexflow.runtime.loops.registers import CACHE_LINE
 from vertexflow.runtime.loops.vertex import Edges, Vertex
-from vertexflow.runtime.topology import DIRECTIONS, check_direction
+from vertexflow.runtime.partition.topology import DIRECTIONS, check_direction
 
 _EDGE_USES: dict[Direction, set[str]] = {
     "out": {"out_neighbors", "out_edges"},

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vertexflow.native.kernel import prefetch
-from vertexflow.native.view import Column, Scalar, Sequence, dtype_of
+from vertexflow.compile.kernel import prefetch
+from vertexflow.compile.view import Column, Scalar, Sequence, dtype_of
 from vertexflow.runtime.loops.loop import Loop
 from vertexflow.runtime.loops.registers import MAIL, NOBODY
 

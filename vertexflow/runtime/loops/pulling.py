@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from vertexflow.native.kernel import prefetch
+from vertexflow.compile.kernel import prefetch
 from vertexflow.runtime.loops.registers import (
     EVERYONE,
     NOBODY,

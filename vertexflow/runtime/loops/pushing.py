@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vertexflow.native.kernel import prefetch
+from vertexflow.compile.kernel import prefetch
 from vertexflow.runtime.loops.registers import (
     AWAKE,
     MAIL,

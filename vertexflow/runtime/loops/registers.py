@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.native.view import Column, Scalar, View
+from vertexflow.compile.view import Column, Scalar, View
 
 CACHE_LINE = 64  # bytes
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vertexflow.native.view import Column, Scalar, View, Zipped
+from vertexflow.compile.view import Column, Scalar, View, Zipped
 from vertexflow.runtime.loops.registers import RETIRED
 
 

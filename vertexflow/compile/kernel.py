@@ -1,0 +1,62 @@
+"""`@kernel`: a hot loop over NumPy arrays."""
+
+import array
+import functools
+import struct
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_SCALARS = {"b": np.dtype(bool), "i": np.dtype(np.int64), "u": np.dtype(np.int64), "f": np.dtype(float)}
+
+
+def prefetch(array: Any, at: int) -> None:
+    """In compiled code, start loading `array[at]` into the CPU's cache. The index may be out of bounds."""
+
+
+def fetch_ahead(table: Any, keys: Any, at: int) -> Any:
+    """`keys[at]`, for a kernel that looks each key up in a large table. It prefetches for later keys."""
+    prefetch(keys, at + 1024)
+    prefetch(table, keys[np.uint64(min(at + 256, len(keys) - 1))])
+    return keys[np.uint64(at)]
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., int]:
+    """Compile `function` with Numba on first use, and cache its machine code for later processes.
+
+    It takes C-contiguous arrays and numbers by position, and returns an integer or nothing. It may call
+    plain helper functions, but cannot allocate. It checks no bounds, and runs without the GIL.
+    """
+
+    @functools.cache
+    def specialised(parameters: tuple[tuple[np.dtype[Any], int], ...]) -> Callable[[int], int]:
+        from vertexflow.compile.machine_code import Function, MachineCode, cached
+        from vertexflow.compile.references import Reach
+
+        def build() -> MachineCode:
+            from vertexflow.compile.compiler import compile_kernel
+
+            return compile_kernel(function, parameters)
+
+        return Function(cached(f"{Reach([function]).digest} {parameters}", build))
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> int:
+        words = array.array("q")
+        parameters = []
+        for argument in arguments:
+            if isinstance(argument, np.ndarray) and argument.ndim:
+                if not argument.flags.c_contiguous:
+                    raise TypeError(f"{function.__name__} takes only C-contiguous arrays")
+                parameters.append((argument.dtype, argument.ndim))
+                words.extend((argument.ctypes.data, *argument.shape))
+            else:
+                scalar = _SCALARS[np.asarray(argument).dtype.kind]
+                parameters.append((scalar, 0))
+                words.frombytes(
+                    struct.pack("d", argument) if scalar.kind == "f" else struct.pack("q", int(argument))
+                )
+        return specialised(tuple(parameters))(words.buffer_info()[0])
+
+    return call

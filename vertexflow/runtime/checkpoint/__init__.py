@@ -1,0 +1,1 @@
+"""Saves a run between supersteps, and resumes it."""

@@ -1,0 +1,117 @@
+"""A cluster is the Engine's hold on its workers: in this process, in processes of its own, or MPI ranks."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from vertexflow.errors import InputError
+from vertexflow.runtime.partition.partition_map import PartitionMap, build_partition_map
+from vertexflow.runtime.partition.routing import Routing
+from vertexflow.runtime.partition.shard import Shard, build_shard
+from vertexflow.runtime.partition.topology import Topology
+from vertexflow.runtime.transport.base import Alone, Transport
+from vertexflow.runtime.worker.job import Report
+from vertexflow.runtime.worker.worker import Worker
+from vertexflow.system import machine
+from vertexflow.system.shared_file import Array
+
+if TYPE_CHECKING:
+    from vertexflow.graph import Graph
+
+
+MAX_WORKERS = 256
+_VERTEX_WORK = 4  # in edges
+_WORK_FOR_PROCESSES = 10_000_000  # below this, one PageRank ends sooner than workers start and do it
+_WORK_PER_WORKER = 2_000_000
+
+
+class Cluster(Protocol):
+    directory: PartitionMap
+    recoveries: int  # from dead workers, since the Engine last set it to 0
+
+    def load(self, owners: Array) -> None:
+        """Give each worker its shard."""
+
+    def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
+        """Call a method of every Worker, each with its own job. The replies last until the next call."""
+
+    def close(self) -> None: ...
+
+
+def count_workers(graph: Graph, workers: int | None, partitioner: Any) -> int:
+    """As many as are asked for, or as the store or the MPI job has, or as suit the graph and the CPUs."""
+    workers = workers if workers is None else checked_workers(workers)
+    if graph.store:
+        graph.store.check_running(workers, partitioner)
+        workers = graph.store.workers
+    if (ranks := machine.mpi_ranks()) > 1:
+        if workers not in (None, ranks) and (graph.store or workers > 1):
+            asked = f"the store has {workers} shards" if graph.store else f"{workers} workers were asked for"
+            raise InputError(
+                f"Each of the {ranks} MPI ranks is one worker, but {asked}: use mpiexec -n {workers}"
+            )
+        return workers or checked_workers(ranks)
+    if workers:
+        return workers
+    least = 1 if partitioner is None else 2
+    if isinstance(partitioner, np.ndarray | list) and np.asarray(partitioner).dtype.kind in "iu":
+        return min(MAX_WORKERS, max(least, int(np.max(partitioner, initial=0)) + 1))
+    work = graph.num_edges * (1 if graph.directed else 2) + graph.num_vertices * _VERTEX_WORK
+    if work < _WORK_FOR_PROCESSES:
+        return least
+    return max(least, min(machine.available_cpus(), work // _WORK_PER_WORKER, MAX_WORKERS))
+
+
+def checked_workers(workers: int) -> int:
+    if not (isinstance(workers, Integral) and 1 <= workers <= MAX_WORKERS):
+        raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS}, not {workers!r}")
+    return int(workers)
+
+
+def start_cluster(graph: Graph, workers: int, routing: Routing) -> Cluster:
+    if workers == 1:
+        return InProcess(graph, routing, Alone())
+    if machine.mpi_ranks() > 1:
+        from vertexflow.runtime.cluster.ranks import RankCluster
+
+        return RankCluster(graph, routing)
+    from vertexflow.runtime.cluster.supervisor import Supervisor
+
+    return Supervisor(graph, workers, routing)
+
+
+class InProcess:
+    """One worker, in the caller's own process."""
+
+    recoveries = 0
+
+    def __init__(self, graph: Graph, routing: Routing, transport: Transport) -> None:
+        self._graph, self._routing, self._transport = graph, routing, transport
+
+    def load(self, owners: Array) -> None:
+        graph, transport = self._graph, self._transport
+        if graph.store:
+            self.directory = PartitionMap(**graph.store.open_directory().map_and_close())
+        else:
+            self.directory = build_partition_map(graph, owners, transport.workers)
+        fetch = functools.partial(_own_shard, graph, self.directory, transport.worker)
+        self._worker = Worker(Topology(fetch, self.directory, graph.directed, transport), self._routing)
+
+    def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
+        return [getattr(self._worker, method)(report, jobs[self._transport.worker])]
+
+    def close(self) -> None:
+        if hasattr(self, "_worker"):  # starting may have failed
+            self._worker.close()
+        vars(self).clear()
+
+
+def _own_shard(graph: Graph, directory: PartitionMap, worker: int) -> Shard:
+    if graph.store:
+        return Shard(**graph.store.open_shard(worker).map_and_close())
+    return build_shard(graph, directory, worker)

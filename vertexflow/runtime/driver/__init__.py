@@ -1,0 +1,1 @@
+"""The caller's side of a run: from a Program to jobs, and from the workers' outcomes to a result."""

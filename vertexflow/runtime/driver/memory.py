@@ -1,0 +1,98 @@
+"""What an Engine and its runs will take, estimated before they take it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from vertexflow.compile.view import dtype_of
+from vertexflow.errors import InputError
+from vertexflow.program import Input, Message, Program, Scratch, State
+from vertexflow.runtime.loops.binding import bytes_of, storage_of
+from vertexflow.system import machine
+
+if TYPE_CHECKING:
+    from vertexflow.graph import Graph
+
+_WORTH_ASKING = 100e6  # smaller needs pass without the cost of asking the system
+_PROCESS = 40e6
+_PLANNING = 11  # bytes that each worker spends on every vertex of the graph, while it plans its routes
+_EDGE_COPIES = {"out": 0, "in": 4, "both": 8, "neighbors": 8}  # the shard, and what is derived from it
+_VALUE_COPIES = 6  # of a value that crosses workers: in outboxes, batches and the transport
+
+
+class Memory:
+    """One Engine's account, for all its workers together."""
+
+    def __init__(self, graph: Graph, workers: int) -> None:
+        self._graph, self._workers = graph, workers
+        self._edge_bytes = graph.num_edges * (1 if graph.directed else 2) * (12 if graph.weighted else 4)
+        self._ranks = workers if machine.mpi_ranks() == workers > 1 else 0
+        self.cut_edges = 0
+        self._loaded: type[Program] | None = None
+        self._workspace = 0  # of the loaded program, which the next one replaces
+        self._directions = {("out", False)}
+
+    def check_start(self) -> None:
+        graph, workers = self._graph, self._workers
+        shards = 0 if graph.store else self._edge_bytes + graph.num_vertices * (8 + 8 * max(1, self._ranks))
+        links = self._edge_bytes + graph.num_vertices * (16 + _PLANNING * workers) + _PROCESS * workers
+        ways_out = ["use fewer workers"] * (workers > 2 and not self._ranks)
+        self._check(shards + (links if workers > 1 else 0), f"Starting {workers} workers", ways_out)
+
+    def fits(self, program: Program) -> bool:
+        more = self._more_for(program)
+        return more < _WORTH_ASKING or more <= self._free()
+
+    def check_run(self, program: Program) -> None:
+        if type(program) is not self._loaded:
+            self._check(self._more_for(program), f"Running {type(program).__name__}", [])
+            self._loaded, self._workspace = type(program), self._workspace_for(program)
+            self._directions.add(self._direction_of(program))
+
+    def _more_for(self, program: Program) -> int:
+        if type(program) is self._loaded:
+            return 0
+        direction = self._direction_of(program)
+        copies = 0 if direction in self._directions else _EDGE_COPIES[direction[0]] + 3 * direction[1]
+        # The result is collected from the workers, and then put in id order. Every MPI rank does both.
+        results = sum(bytes_of(field) for field in program.declared(State).values() if field.output)
+        results *= self._graph.num_vertices * (1 if self._workers == 1 else 2 * max(1, self._ranks))
+        return self._workspace_for(program) - self._workspace + copies * self._edge_bytes + results
+
+    def _workspace_for(self, program: Program) -> int:
+        message = next(iter(program.declared(Message).values()), Message())
+        moved = 16 if message.item else dtype_of(storage_of(message.type)).itemsize
+        fields = [
+            field
+            for name, field in program.declared(State).items()
+            if not (isinstance(field, Input) and isinstance(vars(program).get(name), int | float | None))
+        ]
+        vertices = self._graph.num_vertices
+        values = min(self.cut_edges, vertices * (self._workers - 1)) // 2  # combining about halves them
+        scratch = sum(map(bytes_of, program.declared(Scratch).values())) * self._workers
+        return (
+            vertices * (sum(map(bytes_of, fields)) + scratch + 2 * (moved + 1) + 1)
+            + values * moved * _VALUE_COPIES
+        )
+
+    def _direction_of(self, program: Program) -> tuple[str, bool]:
+        turned = self._graph.directed and program.direction in _EDGE_COPIES
+        return program.direction if turned else "out", program.simple
+
+    def _free(self) -> int:
+        if not self._ranks:
+            return machine.available_memory()
+        from vertexflow.runtime.cluster.ranks import ranks
+
+        return ranks().free_memory()
+
+    def _check(self, needed: float, work: str, ways_out: list[str]) -> None:
+        if needed >= _WORTH_ASKING and needed > (free := self._free()):
+            if not self._graph.store:
+                ways_out.append("run from a store (`vertexflow partition`), which holds each edge once")
+            ways_out.append("spread the graph over more machines with mpiexec")
+            raise InputError(
+                f"{work} on {self._graph.num_vertices:,} vertices and {self._graph.num_edges:,} edges needs "
+                f"about {needed / 1e9:,.2f} GB more memory, and {free / 1e9:,.2f} GB is free. "
+                f"Free some, or {', or '.join(ways_out)}"
+            )

@@ -1,0 +1,1 @@
+"""Where each vertex and edge lives, and which values cross between workers."""

@@ -1,0 +1,164 @@
+"""Links: the one sparse matrix over which a worker moves every broadcast, local or not.
+
+    columns: the worker's vertices, then *imports*, the values that peers send it
+    rows:    the worker's vertices, then *exports*, the values that it sends to peers
+
+A mirrored sender is an export with one edge and an import with many. A combined receiver is an export with
+many edges and an import with one. The single edges only relay a value, and have the weight RELAY. Both sides
+agree on the order of these slots, so a full batch carries no ids.
+"""
+
+import functools
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from vertexflow.compile.kernel import fetch_ahead, kernel
+from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
+from vertexflow.runtime.partition.routing import Routing, plan_routes, sum_by_owner
+from vertexflow.runtime.partition.rows import Rows, pieces
+from vertexflow.runtime.partition.shard import PIECE_EDGES
+from vertexflow.runtime.transport.base import Transport, exchange_arrays
+from vertexflow.system.shared_file import Array
+
+RELAY = -1.0
+_MOVED = 2**32 - 1
+
+
+@dataclass
+class Links:
+    rows: Rows
+    imports: Array  # by peer: its first column, and then the end
+    exports: Array  # by peer: its first row, and then the end
+    degrees: Array  # by slot: the edges that its broadcast follows
+    cut_degrees: Array  # by slot: those of them that leave this worker
+
+    def __post_init__(self) -> None:
+        self.edges = int(self.degrees.sum(dtype=np.int64))
+        self.cut_edges = int(self.cut_degrees.sum(dtype=np.int64))
+        self.export_peers = np.repeat(
+            np.arange(len(self.exports) - 1, dtype=np.uint32), np.diff(self.exports)
+        )
+
+    @functools.cached_property
+    def columns(self) -> Rows:
+        """The same matrix by sender, for pushing. A run that only pulls never builds it."""
+        return self.rows.transposed(self.imports[-1])
+
+
+def build_links(
+    senders: Rows,
+    degrees: Array,
+    weighted: bool,
+    directory: PartitionMap,
+    transport: Transport,
+    routing: Routing,
+) -> Links:
+    """Turn each vertex's `senders` (positions) into Links. All workers call it together."""
+    size, own = len(degrees), directory.span(transport.worker)
+    if transport.workers == 1:
+        return Links(senders, np.full(2, size), np.full(2, size), degrees, np.zeros(size, np.uint32))
+
+    plan = plan_routes(senders, directory, transport.worker, routing)
+    moved_edges = sum_by_owner(plan.edges * ~plan.mirrored, directory)
+    moved_edges[transport.worker] = 0
+
+    # We ask each peer for its exports to us: the senders that we mirror, then the receivers it combines for.
+    asked_edges = plan.mirrors + moved_edges
+    export_rows, export_edges = _swap_counts(transport, plan.values, asked_edges)
+    imports, exports = _firsts(size, plan.values), _firsts(size, export_rows)
+    asked, first_edges = (
+        Rows.allocate(imports[-1] - size, asked_edges.sum(), weighted),
+        _firsts(0, asked_edges),
+    )
+    asked.starts[-1] = len(asked.ends)
+    column_of = np.full(len(plan.edges), _MOVED, np.uint32)
+    column_of[own] = np.arange(size, dtype=np.uint32)
+    for peer in np.flatnonzero(plan.mirrors).tolist():
+        slots = np.flatnonzero(plan.mirrored[directory.span(peer)])
+        column_of[directory.firsts[peer] + slots] = imports[peer] + np.arange(len(slots))
+        _write_relays(asked, imports[peer] - size, first_edges[peer], slots)
+
+    kept_edges = len(senders.ends) - moved_edges.sum() + plan.partials.sum()
+    rows = Rows.allocate(exports[-1], kept_edges + export_edges.sum(), weighted)
+    no_slot = np.full(transport.workers, -1)
+    cursors = np.stack([imports[:-1] + plan.mirrors, first_edges[:-1] + plan.mirrors, no_slot], axis=1)
+    placing = column_of, directory.page_owners, directory.firsts, cursors, routing == "raw"
+    for piece, _ in pieces(senders.starts, PIECE_EDGES, senders.ends):
+        _split(piece.start, piece.stop, *senders, *rows, *asked, *placing)
+
+    by_peer = [asked.part(slice(first, end)) for first, end in pairwise(imports - size)]
+    for first_row, part in zip(exports, exchange_arrays(transport, by_peer), strict=False):
+        _write_rows(rows, first_row, Rows(*part))
+    return Links(rows, imports, exports, degrees, degrees - plan.edges[own])
+
+
+def _swap_counts(transport: Transport, *by_peer: Array) -> Array:
+    """Tell each peer its item of every array. Return what they told us, in arrays by peer too."""
+    told = exchange_arrays(transport, [[counts] for counts in np.stack(by_peer, axis=1)])
+    return np.stack([counts for (counts,) in told], axis=1)
+
+
+def _write_relays(rows: Rows, first_row: int, first_edge: int, slots: Array) -> None:
+    edges = slice(first_edge, first_edge + len(slots))
+    rows.starts[first_row : first_row + len(slots)] = np.arange(edges.start, edges.stop)
+    rows.ends[edges], rows.weights[edges] = slots, RELAY
+
+
+def _write_rows(rows: Rows, first_row: int, part: Rows) -> None:
+    first = rows.starts.item(first_row)
+    rows.starts[first_row : first_row + len(part.starts)] = part.starts + first
+    rows.ends[first : first + len(part.ends)] = part.ends
+    rows.weights[first : first + len(part.weights)] = part.weights
+
+
+def _firsts(first: int, counts: Array) -> Array:
+    return np.cumsum(np.append(first, counts))
+
+
+@kernel
+def _split(
+    first_slot: int,
+    end_slot: int,
+    starts: Array,
+    senders: Array,
+    weights: Array,
+    kept_starts: Array,
+    kept_columns: Array,
+    kept_weights: Array,
+    moved_starts: Array,
+    moved_slots: Array,
+    moved_weights: Array,
+    column_of: Array,
+    owners: Array,
+    firsts: Array,
+    cursors: Array,
+    one_each: bool,
+) -> None:
+    """Keep the local and mirrored edges. Move the rest to their senders, and keep a relay for each group."""
+    size, kept = len(starts) - 1, np.int64(kept_starts[first_slot])
+    for slot in range(first_slot, end_slot):
+        for edge in range(starts[slot], starts[slot + 1]):
+            sender = fetch_ahead(column_of, senders, edge)
+            column = column_of[sender]
+            if column != _MOVED:
+                kept_columns[np.uint64(kept)] = column
+                if len(weights):
+                    kept_weights[kept] = weights[edge]
+                kept += 1
+                continue
+            peer = owners[sender >> PAGE_BITS]
+            next_import, next_edge, last_slot = cursors[peer, 0], cursors[peer, 1], cursors[peer, 2]
+            if last_slot != slot or one_each:
+                kept_columns[kept] = next_import
+                if len(weights):
+                    kept_weights[kept] = RELAY
+                kept += 1
+                moved_starts[next_import - size] = next_edge
+                cursors[peer, 0], cursors[peer, 2] = next_import + 1, slot
+            moved_slots[next_edge] = sender - firsts[peer]
+            if len(weights):
+                moved_weights[next_edge] = weights[edge]
+            cursors[peer, 1] = next_edge + 1
+        kept_starts[slot + 1] = kept

@@ -1,0 +1,143 @@
+"""Which values cross the cut. The receiving worker decides, from its own edges alone.
+
+A cut edge is served in one of two ways. Its sender's owner *combines* it with the other edges to the same
+receiver, and sends one value for that receiver. Or the receiver's owner *mirrors* the sender, and gets one
+value for all of that sender's edges. Choosing edge by edge is a vertex cover of the cut.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from vertexflow.compile.kernel import fetch_ahead, kernel
+from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
+from vertexflow.runtime.partition.rows import Rows
+from vertexflow.system.shared_file import Array
+
+Routing = Literal["auto", "combine", "mirror", "raw"]
+
+
+class Plan(NamedTuple):
+    edges: Array  # by position: its edges into this worker
+    mirrored: Array  # by position
+    mirrors: Array  # by peer: the senders mirrored from it
+    partials: Array  # by peer: the combined values that it sends
+
+    @property
+    def values(self) -> Array:
+        """By peer: the values that it sends in a superstep in which every vertex broadcasts."""
+        values: Array = self.mirrors + self.partials
+        return values
+
+
+def plan_routes(rows: Rows, directory: PartitionMap, worker: int, routing: Routing) -> Plan:
+    """Plan the edges in `rows`, which lists the senders' positions for each vertex of `worker`."""
+    peers, own = len(directory.sizes), directory.span(worker)
+    edges, none = np.zeros(directory.firsts[-1], np.uint32), np.zeros(peers, np.int64)
+    _count_senders(rows.ends, edges)
+    senders = edges > 0
+    senders[own] = False
+    if routing == "mirror":
+        return Plan(edges, senders, sum_by_owner(senders, directory), none)
+    nobody = np.zeros_like(senders)
+    if routing == "raw":
+        return Plan(edges, nobody, none, sum_by_owner(edges * senders, directory))
+
+    graph = rows.starts, rows.ends, directory.page_owners
+    greedy, receivers, combined = np.zeros_like(senders), none.copy(), np.zeros(len(rows.starts), np.uint16)
+    scratch = np.empty(rows.lengths.max(initial=0), np.uint32), np.zeros((3, peers), np.uint32)
+    _choose(*graph, own.start, own.stop, edges, greedy, combined, receivers, *scratch)
+    if routing == "combine":
+        return Plan(edges, nobody, none, receivers)
+    greedy[own], partials = True, none.copy()
+    _count_partials(*graph, greedy, combined, partials, np.full(peers, -1))
+    greedy[own] = False
+
+    # The greedy cover can lose to either pure way, so each pair of workers takes the best of the three.
+    mirrors = np.stack([none, sum_by_owner(greedy, directory), sum_by_owner(senders, directory)])
+    partials = np.stack([receivers, partials, none])
+    best = np.argmin(mirrors + partials, axis=0)
+    pages = best[directory.page_owners, None]
+    mirrored = np.where(pages == 1, _by_page(greedy), _by_page(senders) & (pages == 2)).ravel()
+    return Plan(edges, mirrored, mirrors[best, range(peers)], partials[best, range(peers)])
+
+
+def sum_by_owner(by_position: Array, directory: PartitionMap) -> Array:
+    running = np.concatenate([[0], np.cumsum(_by_page(by_position).sum(axis=1, dtype=np.int64))])
+    sums: Array = np.diff(running[directory.firsts >> PAGE_BITS])
+    return sums
+
+
+def _by_page(by_position: Array) -> Array:
+    return by_position.reshape(-1, 1 << PAGE_BITS)
+
+
+@kernel
+def _count_senders(senders: Array, edges: Array) -> None:
+    for edge in range(len(senders)):
+        edges[fetch_ahead(edges, senders, edge)] += 1
+
+
+@kernel
+def _choose(
+    starts: Array,
+    senders: Array,
+    owners: Array,
+    first: int,
+    end: int,
+    edges: Array,
+    mirrored: Array,
+    combined: Array,
+    receivers: Array,
+    cut: Array,
+    by_peer: Array,
+) -> None:
+    """Decide each group, which is one receiver's edges from one peer, and count each row's combined groups.
+
+    A group is combined if it has more edges than its quietest sender. Otherwise its senders are mirrored.
+    """
+    sizes, quietest, present = by_peer[0], by_peer[1], by_peer[2]
+    for slot in range(len(starts) - 1):
+        count = groups = 0
+        for edge in range(starts[slot], starts[slot + 1]):
+            cut[np.uint64(count)] = sender = fetch_ahead(edges, senders, edge)
+            count += (sender < first) | (sender >= end)
+        for sender in cut[:count]:
+            peer = owners[sender >> PAGE_BITS]
+            if not sizes[peer]:
+                present[groups], quietest[peer] = peer, edges[sender]
+                groups += 1
+            sizes[peer] += 1
+            quietest[peer] = min(quietest[peer], edges[sender])
+        for peer in present[:groups]:
+            combined[slot] += sizes[peer] > quietest[peer]
+        if combined[slot] < groups:
+            for sender in cut[:count]:
+                peer = owners[sender >> PAGE_BITS]
+                mirrored[sender] |= sizes[peer] <= quietest[peer]
+        for peer in present[:groups]:
+            receivers[peer] += 1
+            sizes[peer] = 0
+
+
+@kernel
+def _count_partials(
+    starts: Array,
+    senders: Array,
+    owners: Array,
+    served: Array,
+    combined: Array,
+    partials: Array,
+    counted_for: Array,
+) -> None:
+    """Count the combined groups that are still needed, because some sender of theirs is not `served`."""
+    for slot in range(len(starts) - 1):
+        left = np.int64(combined[slot])
+        for edge in range(starts[slot], starts[slot + 1]):
+            if not left:
+                break
+            sender = fetch_ahead(served, senders, edge)
+            if not served[sender] and counted_for[owners[sender >> PAGE_BITS]] != slot:
+                counted_for[owners[sender >> PAGE_BITS]] = slot
+                partials[owners[sender >> PAGE_BITS]] += 1
+                left -= 1

@@ -1,0 +1,88 @@
+"""A shard: one worker's vertices and their in-edges, as flat arrays that can be mapped from a file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vertexflow.compile.kernel import fetch_ahead, kernel, prefetch
+from vertexflow.runtime.partition.partition_map import PartitionMap
+from vertexflow.runtime.partition.rows import check_edge_count, pieces
+from vertexflow.system.shared_file import Array
+
+if TYPE_CHECKING:
+    from vertexflow.graph import Graph
+
+Allocator = Callable[[dict[str, tuple[Any, int]]], dict[str, Any]]  # arrays, or a file's Writers
+
+PIECE_EDGES = 2**18  # at a time: they fit in the CPU's cache
+
+
+@dataclass(frozen=True)
+class Shard:
+    starts: Array  # by slot: where its in-edges begin
+    sources: Array  # by edge: the source's position
+    out_degrees: Array  # by slot
+    weights: Array | None = None  # by edge
+    out_weights: Array | None = None  # by slot
+
+
+def build_shard(graph: Graph, directory: PartitionMap, worker: int) -> Shard:
+    return Shard(**write_shard(graph, directory, worker, _in_memory))
+
+
+def write_shard(graph: Graph, directory: PartitionMap, worker: int, allocate: Allocator) -> dict[str, Any]:
+    indices = directory.indices[directory.span(worker)]
+    degrees = graph.in_degree.take(indices)
+    edges = int(degrees.sum(dtype=np.int64))
+    check_edge_count(edges)
+    shapes: dict[str, tuple[Any, int]] = {
+        "starts": (np.uint32, len(indices) + 1),
+        "sources": (np.uint32, edges),
+        "out_degrees": (np.uint32, len(indices)),
+    }
+    if graph.weighted:
+        shapes |= {"weights": (float, edges), "out_weights": (float, len(indices))}
+    shard = allocate(shapes)
+    starts = np.zeros(len(indices) + 1, np.uint32)
+    np.cumsum(degrees, out=starts[1:])
+    shard["starts"][:], shard["out_degrees"][:] = starts, graph.out_degree.take(indices)
+    if graph.weighted:
+        shard["out_weights"][:] = graph.out_weight.take(indices)
+    for slots, held in pieces(starts, PIECE_EDGES, graph.in_sources, graph.in_weights):
+        rows = indices[slots], graph.in_offsets
+        sources = np.empty(held.stop - held.start, np.uint32)
+        _copy_rows(*rows, graph.in_sources, sources)
+        _look_up(directory.positions, sources)
+        shard["sources"][held] = sources
+        if graph.in_weights is not None:
+            _copy_rows(*rows, graph.in_weights, weights := np.empty(len(sources)))
+            shard["weights"][held] = weights
+    return shard
+
+
+def _in_memory(arrays: dict[str, tuple[Any, int]]) -> dict[str, Array]:
+    return {name: np.empty(length, dtype) for name, (dtype, length) in arrays.items()}
+
+
+@kernel
+def _copy_rows(indices: Array, offsets: Array, items: Array, copied: Array) -> None:
+    first, last = 0, len(indices) - 1
+    for slot in range(len(indices)):
+        prefetch(offsets, indices[min(slot + 64, last)])
+        coming = offsets[indices[min(slot + 32, last)]]
+        prefetch(items, coming)
+        prefetch(items, coming + 16)
+        row = items[offsets[indices[slot]] : offsets[indices[slot] + 1]]
+        for at in range(len(row)):
+            copied[np.uint64(first + at)] = row[at]
+        first += len(row)
+
+
+@kernel
+def _look_up(table: Array, keys: Array) -> None:
+    for at in range(len(keys)):
+        keys[at] = table[fetch_ahead(table, keys, at)]

@@ -1,0 +1,105 @@
+"""A worker's part of the graph in every direction, each derived from the shard on first use.
+
+Deriving may exchange edges, so all workers must ask for the same things in the same order. They do,
+because they run the same program and the same master step.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import get_args
+
+import numpy as np
+
+from vertexflow.errors import InputError
+from vertexflow.program import Direction
+from vertexflow.runtime.partition.local_matrix import Links, build_links
+from vertexflow.runtime.partition.partition_map import PartitionMap
+from vertexflow.runtime.partition.routing import Routing
+from vertexflow.runtime.partition.rows import Rows, joined, or_empty
+from vertexflow.runtime.partition.shard import Shard
+from vertexflow.runtime.transport.base import Transport, exchange_arrays
+from vertexflow.system.shared_file import Array
+
+DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
+_OPPOSITE: dict[Direction, Direction] = {"out": "in", "in": "out", "both": "both", "neighbors": "neighbors"}
+
+
+def check_direction(direction: object) -> None:
+    if direction not in DIRECTIONS:
+        raise InputError(f"direction must be one of {', '.join(DIRECTIONS)}, not {direction!r}")
+
+
+class Topology:
+    def __init__(
+        self, fetch_shard: Callable[[], Shard], directory: PartitionMap, directed: bool, transport: Transport
+    ) -> None:
+        self.directory, self.directed, self.transport = directory, directed, transport
+        self._fetch_shard = fetch_shard
+        self.span = directory.span(transport.worker)
+        self.indices = directory.indices[self.span]
+        self.size = len(self.indices)
+        shard = self.shard
+        self.weighted = shard.weights is not None
+        # Copies, because one array of a file keeps all of it in memory.
+        self.out_degrees, self.out_weights = shard.out_degrees.copy(), or_empty(shard.out_weights).copy()
+        self.in_degrees = np.diff(shard.starts)
+        self._links = functools.cache(self._build_links)
+        self._adjacent = functools.cache(self._build_adjacent)
+        self.named_edges = functools.cache(self._name_edges)
+
+    @functools.cached_property
+    def shard(self) -> Shard:
+        return self._fetch_shard()
+
+    def drop_shard(self) -> None:
+        """Free it until another direction needs it. Most programs need only the Links that are built."""
+        del self.shard
+        self._adjacent.cache_clear()
+
+    def is_weighted(self, direction: Direction, simple: bool) -> bool:
+        return self.weighted and not simple and direction != "neighbors"
+
+    def links(self, direction: Direction, simple: bool, routing: Routing) -> Links:
+        """The matrix for broadcasts in a direction."""
+        return self._links(*self._canonical(direction, simple), routing)
+
+    def adjacent(self, direction: Direction, simple: bool) -> Rows:
+        """For each vertex, the positions at the other ends of its edges in a direction."""
+        return self._adjacent(*self._canonical(direction, simple))
+
+    def degrees(self, direction: Direction, simple: bool) -> Array:
+        if not simple and (direction == "out" or (direction != "neighbors" and not self.directed)):
+            return self.out_degrees
+        if not simple and direction == "in":
+            return self.in_degrees
+        return self.adjacent(direction, simple).lengths
+
+    def _canonical(self, direction: Direction, simple: bool) -> tuple[Direction, bool]:
+        return direction if self.directed else "out", simple or direction == "neighbors"
+
+    def _build_links(self, direction: Direction, simple: bool, routing: Routing) -> Links:
+        senders, degrees = self.adjacent(_OPPOSITE[direction], simple), self.degrees(direction, simple)
+        weighted = self.is_weighted(direction, simple)
+        return build_links(senders, degrees, weighted, self.directory, self.transport, routing)
+
+    def _build_adjacent(self, direction: Direction, simple: bool) -> Rows:
+        if direction == "both":
+            return joined([self.adjacent("in", simple), self.adjacent("out", simple)])
+        if simple:
+            every = self.adjacent("both" if direction == "neighbors" else direction, False)
+            named = every.distinct(self.directory.indices, self.span.start)
+            return named._replace(ends=self.directory.positions[named.ends])
+        incoming = Rows(self.shard.starts, self.shard.sources, or_empty(self.shard.weights))
+        if direction == "in" or not self.directed:
+            return incoming
+        by_source = incoming.transposed(self.directory.firsts[-1], self.span.start)
+        parts = [by_source.part(self.directory.span(peer)) for peer in range(self.transport.workers)]
+        return joined([Rows(*part) for part in exchange_arrays(self.transport, parts)])
+
+    def _name_edges(self, direction: Direction, simple: bool) -> Rows:
+        """`adjacent` as a program sees it: indices for positions, and a weight of 1 where there is none."""
+        rows = self.adjacent(direction, simple)
+        weights = (
+            rows.weights if self.is_weighted(direction, simple) else np.ones(rows.lengths.max(initial=0))
+        )
+        return Rows(rows.starts, self.directory.indices[rows.ends], weights)

@@ -1,0 +1,1 @@
+"""One run on one worker: the superstep loop, the frontier and the message exchange."""

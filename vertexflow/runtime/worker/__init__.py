@@ -1,0 +1,1 @@
+"""A worker: it holds one shard and carries out jobs."""

@@ -1,0 +1,69 @@
+"""What passes between the Engine and a worker for one run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from vertexflow.compile.machine_code import MachineCode
+from vertexflow.runtime.loops.binding import Binding
+from vertexflow.system.shared_file import Array
+
+Report = Callable[[Any], None]  # told of a run's progress
+
+
+class Values(NamedTuple):
+    """Values for some of a worker's slots, or with `slots` None, for all of them."""
+
+    slots: Array | None
+    values: Array
+
+
+class Start(NamedTuple):
+    """The slots that run first, and a first message for each unless that is None."""
+
+    slots: Array
+    messages: Array | None
+
+
+class Asked(NamedTuple):
+    """A group of queries: where each starts, the first message of all, and how many vertices each returns."""
+
+    positions: Array
+    message: Array | None
+    top: int
+
+
+@dataclass
+class Job:
+    binding: Binding
+    key: str  # changes with anything that is compiled in
+    lineage: str  # changes with the program alone
+    code: MachineCode | None  # None to interpret, or if the worker was sent it before
+    interpreted: bool
+    modules: list[str]  # the user's own modules that the program reaches
+    settings: dict[str, Any]  # the parameters, with `direction`, `early` and `in_place`
+    uniform_inputs: dict[str, float]
+    max_supersteps: int | None = None
+    sparse: bool = False
+    one_off: bool = False  # the Engine is about to close, so keep nothing for a next run
+    watch: str = ""  # what to report while running: "progress", "steps" or "snapshots"
+    checkpoint: str | None = None  # a folder
+    checkpoint_every: int | None = None  # None lets the cost of saving decide
+    queries: Asked | None = None
+    # The rest is this worker's own part.
+    inputs: dict[str, Values] = field(default_factory=dict)
+    start: Start | None = None  # None wakes every vertex
+
+
+@dataclass
+class Outcome:
+    finished: bool
+    slots: Array | None  # the slots that `fields` hold; None means all
+    fields: dict[str, Array]
+    final: dict[Any, Any]  # the parameters and aggregators at the end; for queries, by their number
+    steps: list[tuple[Any, ...]]
+    bytes_to: list[int]
+    seconds: float
+    waiting_seconds: float
+    peak_memory: int = 0
+    resumed_from: int = 0  # the supersteps that a checkpoint supplied

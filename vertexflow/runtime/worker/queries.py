@@ -1,0 +1,132 @@
+"""Many small runs of one program, back to back inside the workers, each from its own start vertex.
+
+A query that never sends across the cut needs no other worker. So each worker first tries its own starts
+alone, at the same time as the others, and only the queries that reach the cut are then run together.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vertexflow.ranking import ranking_keys
+from vertexflow.runtime.partition.local_matrix import Links
+from vertexflow.runtime.superstep.supersteps import Step, Supersteps
+from vertexflow.runtime.transport.base import exchange_arrays
+from vertexflow.runtime.worker.job import Job, Outcome, Start
+from vertexflow.system.shared_file import Array
+
+if TYPE_CHECKING:
+    from vertexflow.runtime.worker.worker import Worker
+
+COLUMNS = "query", "index", "value"
+_PATIENCE = 16  # stop trying alone once failures lead successes by this many
+
+
+class _ReachedTheCut(Exception):
+    pass
+
+
+class _Alone(Supersteps):
+    """A run for as long as the other workers would have had nothing to do."""
+
+    def swap(
+        self, header: list[Any], outgoing: list[list[Array]]
+    ) -> tuple[Sequence[Any], Sequence[Any], int]:
+        if any(outgoing):
+            raise _ReachedTheCut
+        return [header], [[]] * len(outgoing), 0
+
+    def wake_all(self) -> None:
+        raise _ReachedTheCut
+
+    def turn(self) -> Links:
+        if self.program._direction != self.space.direction and self.steps:
+            raise _ReachedTheCut
+        return super().turn()
+
+
+class Queries:
+    """One worker's part in a group of queries."""
+
+    def __init__(self, worker: Worker, job: Job) -> None:
+        assert job.queries
+        self._worker, self._job, self._asked = worker, job, job.queries
+        self._topology = worker.topology
+        self._found: list[tuple[Array, Array, Array]] = []  # each query's number, best indices and values
+        self._finals: dict[int, dict[str, Any]] = {}
+        self._steps: list[Step] = []
+        self._bytes_to = np.zeros(self._topology.transport.workers, int)
+        self._waiting_seconds = 0.0
+        self._finished = True
+
+    def run(self) -> Outcome:
+        began, span, transport = time.perf_counter(), self._topology.span, self._topology.transport
+        positions = self._asked.positions
+        own = np.flatnonzero((positions >= span.start) & (positions < span.stop))
+        shared: list[int] = []
+        self._worker.load(self._job).next_links()  # built together, so before anyone runs alone
+        for done, query in enumerate(own.tolist()):
+            if not (2 * len(shared) - done < _PATIENCE and self._answer(query, _Alone)):
+                shared.append(query)
+        everyone = exchange_arrays(transport, [[np.array(shared, int)]] * transport.workers)
+        for query in np.concatenate(everyone, axis=None).tolist():
+            self._answer(query, Supersteps)
+        found = dict(zip(COLUMNS, map(np.concatenate, zip(*self._found, strict=True)), strict=False))
+        steps, seconds = list(map(tuple, self._steps)), time.perf_counter() - began
+        return Outcome(
+            self._finished,
+            None,
+            found,
+            self._finals,
+            steps,
+            self._bytes_to.tolist(),
+            seconds,
+            self._waiting_seconds,
+        )
+
+    def _answer(self, query: int, kind: type[Supersteps]) -> bool:
+        span, position = self._topology.span, self._asked.positions.item(query)
+        here = span.start <= position < span.stop
+        first = self._asked.message
+        start = Start(np.array([position - span.start] if here else [], np.uint32), first)
+        job = replace(self._job, code=None, start=start)
+        run = self._worker.begin(job, kind)
+        try:
+            self._finished &= run.run(job.max_supersteps, None)
+        except _ReachedTheCut:
+            return False
+        finally:
+            slots = self._worker.end(run, job)
+        self._keep_best(query, run, slots)
+        if here:
+            self._finals[query] = run.space.final()
+        self._count(run)
+        return True
+
+    def _keep_best(self, query: int, run: Supersteps, slots: Array | None) -> None:
+        values, indices = run.space.main_field, self._topology.indices
+        if slots is None:
+            slots = run.space.touched_slots()
+        values, top = values[slots], self._asked.top
+        if len(values) > top:
+            keys = ranking_keys(values, run.space.binding.program.order)
+            best = np.flatnonzero(~(keys > np.partition(keys, top - 1)[top - 1]))
+            if len(best) > top:
+                best = best[np.lexsort((indices[slots[best]], keys[best]))[:top]]
+            slots, values = slots[best], values[best]
+        self._found.append((np.full(len(slots), query), indices[slots], values))
+
+    def _count(self, run: Supersteps) -> None:
+        """Add a query's supersteps to those of the same number, so that the log stays short."""
+        self._steps += [Step(0, 0, 0, 0, [])] * (len(run.steps) - len(self._steps))
+        for at, (total, step) in enumerate(zip(self._steps, run.steps, strict=False)):
+            self._steps[at] = Step(
+                total[0] + step[0], total[1] + step[1], total[2] + step[2], total[3] + step[3], []
+            )
+        self._bytes_to += run.bytes_to
+        self._waiting_seconds += run.waiting_seconds

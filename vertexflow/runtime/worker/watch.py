@@ -1,0 +1,66 @@
+"""Reports a run to its caller while it goes on. Worker 0 speaks for all."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from vertexflow.runtime.superstep.supersteps import Supersteps
+from vertexflow.runtime.transport import wire
+from vertexflow.runtime.worker.job import Report
+
+_PROGRESS_SECONDS = 0.1
+
+
+class Watcher:
+    """Called after each superstep.
+
+    "progress" reports now and then, with what worker 0 knows. "steps" reports every superstep with its
+    traffic, which takes one more exchange, outside the count. "snapshots" adds the main field to that.
+    """
+
+    def __init__(self, mode: str, report: Report) -> None:
+        self._mode, self._report = mode, report
+        self._due = time.monotonic() + _PROGRESS_SECONDS
+
+    def __call__(self, run: Supersteps) -> None:
+        if self._mode == "progress":
+            if time.monotonic() < self._due:
+                return
+            self._due = time.monotonic() + _PROGRESS_SECONDS
+        traffic = {} if self._mode == "progress" else self._gather(run)
+        if run.transport.worker == 0:
+            aggregators = {
+                total.name: np.copy(total.value) if total.is_vector else total.value.item()
+                for total in run.space.totals
+            }
+            self._report(
+                {
+                    "superstep": run.loop.superstep - 1,
+                    "active": run.program.active,
+                    "aggregators": aggregators,
+                    **traffic,
+                }
+            )
+
+    def _gather(self, run: Supersteps) -> dict[str, Any]:
+        space, last = run.space, run.steps[-1]
+        main = space.main_field
+        own = wire.encode(
+            [last.messages, last.values, last.bytes], [main.ravel()] if self._mode == "snapshots" else []
+        )
+        received = run.transport.exchange([own, *[b""] * (run.transport.workers - 1)])
+        if run.transport.worker:
+            return {}
+        counts, fields = zip(*map(wire.decode, received), strict=True)
+        traffic: dict[str, Any] = dict(
+            zip(("messages", "values", "bytes"), map(sum, zip(*counts, strict=True)), strict=True)
+        )
+        if self._mode == "snapshots":
+            directory = space.topology.directory
+            traffic["state"] = state = np.empty((len(directory.positions), *main.shape[1:]), main.dtype)
+            for worker, (raw,) in enumerate(fields):
+                state[directory.indices[directory.span(worker)]] = np.frombuffer(raw, main.dtype).reshape(
+                    -1, *main.shape[1:]
+                )
+        return traffic
