@@ -52,7 +52,7 @@ BAD = [
     (b"PK\x03\x04\x14\x00", {}, "workbook"),
     (b"PAR1\x15\x04\x15", {}, "truncated or damaged"),
     ('<?xml version="1.0"?>\n<graphml>\n', {}, "XML"),
-    (gzip.compress(b"1,2\n" * 1000)[:-10], {}, "truncated or damaged"),
+    (gzip.compress(b"1,2\n" * 1000, mtime=0)[:-10], {}, "truncated or damaged"),
     (b"\x28\xb5\x2f\xfd\x20\x40\x01\x02", {}, "truncated or damaged"),
     ("# Nodes: 3 Edges: 3\n1\t2\n", {}, "line 1: the header declares 3 edges, but the file has 1"),
     (MTX + "3 3 2\n1 2 1\n", {}, "line 2: the header declares 2 edges, but the file has 1"),

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from reading import write
 
 import vertexflow as vf
-from vertexflow.io.write import atomic, write_table, write_tsv
+from vertexflow.io.write import write_table, write_tsv
+from vertexflow.system.files import atomic
 
 
 def result_of(values, **options):

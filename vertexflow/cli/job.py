@@ -67,7 +67,8 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
 
 def check_outputs(values: Mapping[str, Any]) -> None:
     """Refuse, before any work, an output that cannot be written or that would replace an input."""
-    from vertexflow.io.write import SUFFIXES, check_output
+    from vertexflow.io.write import SUFFIXES
+    from vertexflow.system.files import check_output
 
     taken = {path: "an input" for name in _INPUTS for path in _paths(values.get(name))}
     earlier_result = _paths(values.get("warm_start"))  # which the new result, and only that, may replace
@@ -101,7 +102,8 @@ def write(
     values: Mapping[str, Any], rows: pl.DataFrame, stats: object = None, html: str | None = None
 ) -> None:
     """Write --output, --stats and --report: none of them appears unless all could be written."""
-    from vertexflow.io.write import atomic, write_table
+    from vertexflow.io.write import write_table
+    from vertexflow.system.files import atomic
 
     with contextlib.ExitStack() as pending:
         if values.get("stats"):

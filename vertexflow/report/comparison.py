@@ -70,8 +70,8 @@ class Comparison:
 
     def save_report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page of charts that works offline."""
-        from vertexflow.io.write import atomic
         from vertexflow.report.page import render
+        from vertexflow.system.files import atomic
 
         with atomic(path) as temporary:
             temporary.write_text(render("Comparison", self.graph, self.runs, self.rows), encoding="utf-8")
