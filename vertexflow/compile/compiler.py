@@ -102,7 +102,7 @@ class Jitter:
 @intrinsic
 def _prefetch(typing: Any, array: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        first = values[0]  # a view's column is its own address
+        first = values[0]  # a view's buffer is its own address
         if isinstance(array, types.Array):
             first = make_array(array)(context, builder, first).data
         items = builder.bitcast(first, context.get_data_type(array.dtype).as_pointer())

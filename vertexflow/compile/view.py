@@ -54,8 +54,8 @@ class Scalar(Member):
         view._frame.items[self.key][0] = value
 
 
-class Column(Member):
-    """An unchecked array: `column[i]` is an item, and `column[a:b]` a NumPy array."""
+class Buffer(Member):
+    """An unchecked array: `buffer[i]` is an item, and `buffer[a:b]` a NumPy array."""
 
 
 class Vector(Member):
@@ -78,7 +78,7 @@ class Vector(Member):
 
 
 class Element(Member):
-    """The item of a column at the frame's `slot`: a number, or with a width, a NumPy array."""
+    """The item of a buffer at the frame's `slot`: a number, or with a width, a NumPy array."""
 
     def __init__(self, kind: Any, key: str, width: int = 0, *, writable: bool = True) -> None:
         super().__init__(kind, key, writable=writable)
@@ -123,7 +123,7 @@ class Constant:
 
 
 class Streams:
-    """Arrays to prefetch, each as a column of bytes and the size of an item. Interpreted code sees none."""
+    """Arrays to prefetch, each as a buffer of bytes and the size of an item. Interpreted code sees none."""
 
     def __init__(self, sizes: dict[str, int]) -> None:
         self.sizes = sizes  # by key
@@ -230,7 +230,7 @@ def _fitting(value: Any, dtype: np.dtype[Any]) -> Any:
 
 
 class _Items:
-    """A column as interpreted code sees it."""
+    """A buffer as interpreted code sees it."""
 
     def __init__(self, array: NDArray[Any], kind: Any, writable: bool = True) -> None:
         self._array, self._kind, self._writable = array, kind, writable
@@ -280,7 +280,7 @@ class Frame:
             if isinstance(member, Scalar):
                 self.scalars[member.key] = self.record[member.key]
                 self.items[member.key] = self._scalar(member)
-            elif isinstance(member, Column | Vector | Element):
+            elif isinstance(member, Buffer | Vector | Element):
                 self._members[member.key] = member
 
     def _scalar(self, member: Scalar) -> Any:
@@ -297,7 +297,7 @@ class Frame:
         return self._views[kind]
 
     def bind(self, **arrays: NDArray[Any]) -> None:
-        """Point columns at arrays, which the frame keeps alive."""
+        """Point buffers at arrays, which the frame keeps alive."""
         for key, array in arrays.items():
             if self.arrays.get(key) is array:
                 continue

@@ -19,7 +19,7 @@ from vertexflow.compile.machine_code import MachineCode
 from vertexflow.compile.python_rules import CheckedPipeline, check_fits, fitted, type_of, widened
 from vertexflow.compile.sequences import SequenceType
 from vertexflow.compile.view import (
-    Column,
+    Buffer,
     Constant,
     Element,
     Member,
@@ -109,11 +109,11 @@ class SequenceViewType(ViewType, SequenceType):
         return item.get_call_type(item.dispatcher.typingctx, (self, types.intp), {}).return_type
 
 
-class ColumnType(types.Type):
+class BufferType(types.Type):
     def __init__(self, member: Member) -> None:
         self.dtype, self.guarded = type_of(member.kind), member.guarded
         self.array = types.Array(self.dtype, 1, "C", readonly=not member.writable)
-        super().__init__(f"column({self.array}, {self.guarded})")
+        super().__init__(f"buffer({self.array}, {self.guarded})")
 
 
 class MethodType(types.Callable):
@@ -138,7 +138,7 @@ class MethodType(types.Callable):
         return self.function.get_impl_key(signature.as_function())
 
 
-for _type in (ViewType, SequenceViewType, ColumnType, MethodType):
+for _type in (ViewType, SequenceViewType, BufferType, MethodType):
     extending.register_model(_type)(models.OpaqueModel)
 
 
@@ -152,16 +152,16 @@ class _Attributes(templates.AttributeTemplate):
             return (SequenceViewType if issubclass(member.kind, Sequence) else ViewType)(
                 member.kind, view.build
             )
-        if isinstance(member, Column):
-            return ColumnType(member)
+        if isinstance(member, Buffer):
+            return BufferType(member)
         if isinstance(member, Vector | Element) and member.width:
-            return ColumnType(member).array
+            return BufferType(member).array
         if isinstance(member, Member):
             return widened(type_of(member.kind))
         if isinstance(member, Constant):
             return type_of(member.kind)
         if isinstance(member, Streams):
-            return types.UniTuple(types.Tuple([ColumnType(Column(np.uint8)), types.int64]), len(member.sizes))
+            return types.UniTuple(types.Tuple([BufferType(Buffer(np.uint8)), types.int64]), len(member.sizes))
         if isinstance(member, property):
             kind = _returned(self.context, view, member)
             return types.ZipType(tuple(kind)) if isinstance(member, Zipped) else kind
@@ -216,7 +216,7 @@ def _get(context: Any, builder: Any, view: ViewType, frame: Any, name: str) -> A
         constant = member.value if isinstance(member, Constant) else member
         return context.get_constant_generic(builder, kind, constant)
     address = _address(context, builder, view, frame, member)
-    if isinstance(member, Column):
+    if isinstance(member, Buffer):
         return builder.bitcast(address, cgutils.voidptr_t)
     if isinstance(member, Vector | Element) and member.width:
         length = WORD(member.width)
@@ -251,50 +251,50 @@ def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> 
 
 @extending.type_callable(operator.getitem)
 def _type_getitem(context: Any) -> Any:
-    def typer(column: Any, at: Any) -> Any:
-        if isinstance(column, ColumnType):
-            return column.array if isinstance(at, types.SliceType) else column.dtype
+    def typer(buffer: Any, at: Any) -> Any:
+        if isinstance(buffer, BufferType):
+            return buffer.array if isinstance(at, types.SliceType) else buffer.dtype
 
     return typer
 
 
 @extending.type_callable(operator.setitem)
 def _type_setitem(context: Any) -> Any:
-    def typer(column: Any, at: Any, value: Any) -> Any:
-        if isinstance(column, ColumnType):
-            check_fits(context, value, column.dtype)
+    def typer(buffer: Any, at: Any, value: Any) -> Any:
+        if isinstance(buffer, BufferType):
+            check_fits(context, value, buffer.dtype)
             return types.none
 
     return typer
 
 
-def _item_address(context: Any, builder: Any, column: ColumnType, first: Any, at: Any, kind: Any) -> Any:
-    typed = builder.bitcast(first, context.get_data_type(column.dtype).as_pointer())
+def _item_address(context: Any, builder: Any, buffer: BufferType, first: Any, at: Any, kind: Any) -> Any:
+    typed = builder.bitcast(first, context.get_data_type(buffer.dtype).as_pointer())
     return builder.gep(typed, [context.cast(builder, at, kind, types.intp)], inbounds=True)
 
 
-@extending.lower_builtin(operator.getitem, ColumnType, types.Integer)
+@extending.lower_builtin(operator.getitem, BufferType, types.Integer)
 def _getitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    column, at = signature.args
+    buffer, at = signature.args
     return context.unpack_value(
-        builder, column.dtype, _item_address(context, builder, column, values[0], values[1], at)
+        builder, buffer.dtype, _item_address(context, builder, buffer, values[0], values[1], at)
     )
 
 
-@extending.lower_builtin(operator.getitem, ColumnType, types.SliceType)
+@extending.lower_builtin(operator.getitem, BufferType, types.SliceType)
 def _slice(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    column, bounds = signature.args[0], context.make_helper(builder, signature.args[1], values[1])
-    first = _item_address(context, builder, column, values[0], bounds.start, types.intp)
-    array = array_at(context, builder, column.array, first, [builder.sub(bounds.stop, bounds.start)])
-    return imputils.impl_ret_untracked(context, builder, column.array, array)
+    buffer, bounds = signature.args[0], context.make_helper(builder, signature.args[1], values[1])
+    first = _item_address(context, builder, buffer, values[0], bounds.start, types.intp)
+    array = array_at(context, builder, buffer.array, first, [builder.sub(bounds.stop, bounds.start)])
+    return imputils.impl_ret_untracked(context, builder, buffer.array, array)
 
 
-@extending.lower_builtin(operator.setitem, ColumnType, types.Integer, types.Any)
+@extending.lower_builtin(operator.setitem, BufferType, types.Integer, types.Any)
 def _setitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    column, at, given = signature.args
-    convert = functools.partial(fitted, context) if column.guarded else context.cast
-    value = convert(builder, values[2], given, column.dtype)
+    buffer, at, given = signature.args
+    convert = functools.partial(fitted, context) if buffer.guarded else context.cast
+    value = convert(builder, values[2], given, buffer.dtype)
     context.pack_value(
-        builder, column.dtype, value, _item_address(context, builder, column, values[0], values[1], at)
+        builder, buffer.dtype, value, _item_address(context, builder, buffer, values[0], values[1], at)
     )
     return context.get_dummy_value()

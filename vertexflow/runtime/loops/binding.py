@@ -10,7 +10,7 @@ import numpy as np
 
 from vertexflow.compile.references import names_in
 from vertexflow.compile.view import (
-    Column,
+    Buffer,
     Constant,
     Element,
     Part,
@@ -164,7 +164,7 @@ class Binding:
         kinds: list[type[Loop]] = []
         columns = ["outbox", "heard", "inbox", "batch_values", "arrived_values", "letter_values"]
         main = storage_of(self.fields[self.main_field].type)
-        members: dict[str, Any] = {"main_field": Column(main, f"v.{self.main_field}")}
+        members: dict[str, Any] = {"main_field": Buffer(main, f"v.{self.main_field}")}
         members["streams"] = self._streams()
         members["reads_in_place"] = "in_place" in names_in(self.program.compute.__code__)
         members["sums"] = message.combine == "sum"
@@ -179,10 +179,10 @@ class Binding:
             columns += ["note_values", "tray"]
         if message.item:
             item = storage_of(message.item)
-            lists = messages.HeardLists.extended(heard_items=Column(item, writable=False))
-            members |= {"items": Column(item, guarded=True), "lists": Part(lists)}
+            lists = messages.HeardLists.extended(heard_items=Buffer(item, writable=False))
+            members |= {"items": Buffer(item, guarded=True), "lists": Part(lists)}
         combine = message.combine if callable(message.combine) else messages.REDUCTIONS[message.combine]
-        members |= {name: Column(moved, guarded=True) for name in columns}
+        members |= {name: Buffer(moved, guarded=True) for name in columns}
         widened = float if dtype_of(moved).kind == "f" else moved
         members |= {
             "message": Scalar(moved),
@@ -229,9 +229,9 @@ class Binding:
         for direction, name in zip(_EDGE_USES, ("_out", "_in", "_around"), strict=True):
             edges = Edges.extended(
                 weighted=self.weighted,
-                starts=Column(np.uint32, f"{direction}.starts"),
-                ends=Column(np.int32, f"{direction}.ends", writable=False),
-                all_weights=Column(float, f"{direction}.weights", writable=False),
+                starts=Buffer(np.uint32, f"{direction}.starts"),
+                ends=Buffer(np.int32, f"{direction}.ends", writable=False),
+                all_weights=Buffer(float, f"{direction}.weights", writable=False),
             )
             members[name] = Part(edges)
         members |= {

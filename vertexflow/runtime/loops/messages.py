@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vertexflow.compile.kernel import prefetch
-from vertexflow.compile.view import Column, Scalar, Sequence, dtype_of
+from vertexflow.compile.view import Buffer, Scalar, Sequence, dtype_of
 from vertexflow.runtime.loops.loop import Loop
 from vertexflow.runtime.loops.registers import MAIL, NOBODY
 
@@ -80,8 +80,8 @@ class Uncombined(Loop):
 
     capacity = Scalar(int)
     note_count = Scalar(int)
-    last_notes = Column(int)
-    previous_notes = Column(int)
+    last_notes = Buffer(int)
+    previous_notes = Buffer(int)
     note_values: Any
     tray: Any
 
@@ -124,7 +124,7 @@ class HeardLists(Sequence):
     """The lists whose Spans are in the tray."""
 
     length = Scalar(int, "list_count")
-    tray = Column(Span)
+    tray = Buffer(Span)
     heard_items: Any
 
     def item(self, at: int) -> Any:
@@ -159,7 +159,7 @@ class Letters(Loop):
 
     capacity = Scalar(int)
     num_vertices = Scalar(int)
-    positions = Column(np.uint32)
+    positions = Buffer(np.uint32)
 
     def post(self, index: int, value: Any) -> None:
         if not 0 <= index < self.num_vertices:

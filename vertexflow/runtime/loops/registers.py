@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.compile.view import Column, Scalar, View
+from vertexflow.compile.view import Buffer, Scalar, View
 
 CACHE_LINE = 64  # bytes
 
@@ -40,50 +40,50 @@ class Registers(View):
 
     # Who runs.
     sweeping = Scalar(bool)
-    status = Column(np.uint8)
-    queue = Column(np.uint32)  # a ring, read from `head` to `tail`
+    status = Buffer(np.uint8)
+    queue = Buffer(np.uint32)  # a ring, read from `head` to `tail`
     queue_mask = Scalar(int)
     head = Scalar(int)
     tail = Scalar(int)
-    later = Column(np.uint32)
-    touched = Column(np.uint32)
+    later = Buffer(np.uint32)
+    touched = Buffer(np.uint32)
     touched_count = Scalar(int)
     retired = Scalar(int)
 
     # Broadcasts.
-    sent = Column(np.uint8)  # beside `outbox`
-    senders = Column(np.uint32)
+    sent = Buffer(np.uint8)  # beside `outbox`
+    senders = Buffer(np.uint32)
     sender_count = Scalar(int)
     audible = Scalar(int)
-    was_sent = Column(np.uint8)  # beside `heard`, the outbox that is being pulled from
+    was_sent = Buffer(np.uint8)  # beside `heard`, the outbox that is being pulled from
 
     # The Links.
-    row_starts = Column(np.uint32)
+    row_starts = Buffer(np.uint32)
     row_edges = Scalar(int)
     lookahead = Scalar(int)  # edges: 0 where it would pass the last one
-    row_columns = Column(np.uint32)
-    row_weights = Column(float)
-    column_starts = Column(np.uint32)
-    column_rows = Column(np.uint32)
-    column_weights = Column(float)
-    degrees = Column(np.uint32)
-    cut_degrees = Column(np.uint32)
+    row_columns = Buffer(np.uint32)
+    row_weights = Buffer(float)
+    column_starts = Buffer(np.uint32)
+    column_rows = Buffer(np.uint32)
+    column_weights = Buffer(float)
+    degrees = Buffer(np.uint32)
+    cut_degrees = Buffer(np.uint32)
     workers = Scalar(int)
-    exports = Column(int)
-    export_peers = Column(np.uint32)
+    exports = Buffer(int)
+    export_peers = Buffer(np.uint32)
 
     # Outgoing batches: each peer's part begins at its first export.
-    batch_counts = Column(int)
-    batch_slots = Column(np.uint32)
+    batch_counts = Buffer(int)
+    batch_slots = Buffer(np.uint32)
 
     # One incoming batch.
     arrived_count = Scalar(int)
     arrived_first = Scalar(int)
-    arrived_slots = Column(np.uint32)
+    arrived_slots = Buffer(np.uint32)
 
     # Letters: messages to a named vertex.
     letter_count = Scalar(int)
-    letter_positions = Column(np.uint32)
+    letter_positions = Buffer(np.uint32)
 
     # Counted in each superstep.
     active = Scalar(int)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vertexflow.compile.view import Column, Scalar, View, Zipped
+from vertexflow.compile.view import Buffer, Scalar, View, Zipped
 from vertexflow.runtime.loops.registers import RETIRED
 
 
@@ -35,10 +35,10 @@ class Vertex(View):
     _in: Any
     _around: Any
     _weighted: bool
-    _indices = Column(np.int32, "indices")
-    _out_degrees = Column(np.uint32, "out_degrees")
-    _in_degrees = Column(np.uint32, "in_degrees")
-    _out_weights = Column(float, "out_weights")
+    _indices = Buffer(np.int32, "indices")
+    _out_degrees = Buffer(np.uint32, "out_degrees")
+    _in_degrees = Buffer(np.uint32, "in_degrees")
+    _out_weights = Buffer(float, "out_weights")
 
     if TYPE_CHECKING:
 
