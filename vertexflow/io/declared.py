@@ -18,6 +18,7 @@ from vertexflow.io.layout import Layout
 from vertexflow.io.options import Reading
 from vertexflow.io.source import Block, Source, open_source
 from vertexflow.io.table import columns_of, miscounted, table_edges
+from vertexflow.system.inputs import admit_input
 
 
 class Counts(NamedTuple):
@@ -104,6 +105,7 @@ def read_graphalytics(source: Source, reading: Reading) -> Iterator[Edges]:
         return
     counts = None
     if properties := _beside(source, ".properties"):
+        admit_input(properties)
         text = properties.read_text("latin-1")
         reading.undirected = re.search(r"(?mi)^[^#\n]*\.directed\s*=\s*false", text) is not None
         if edges := re.search(r"(?m)^[^#\n]*\.meta\.edges\s*=\s*(\d{1,30})", text):

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from vertexflow.compile.kernel import kernel
 from vertexflow.errors import InputError
 from vertexflow.io.display import printable
+from vertexflow.system.inputs import admit_input
 
 BLOCK_BYTES = 2 << 20
 MAX_LINE_BYTES = 64 << 20
@@ -194,6 +195,7 @@ class Source:
 @contextmanager
 def open_source(path: Any, encoding: str | None = None) -> Iterator[Source]:
     """Open a path, or standard input for "-"."""
+    admit_input(path)
     with ExitStack() as stack:
         if str(path) == "-":
             stream: IO[bytes] = io.BufferedReader(_Borrowed(sys.stdin.buffer))

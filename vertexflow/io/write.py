@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from vertexflow.system.files import atomic, check_output
+from vertexflow.system.files import check_output, open_output
 from vertexflow.system.threads import ahead
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _UNUSUAL = r'[,;"\t\r\n]|^[^0-9A-Za-z/]| $'  # a quick test that every text to g
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
     """Write in the format that the suffix names. Returns how many CSV cells were guarded."""
     check_output(path, SUFFIXES)
-    with atomic(path) as temporary, temporary.open("wb") as file:
+    with open_output(path) as file:
         if (suffix := Path(path).suffix.lower()) == ".csv":
             return _write_text(frame, file, ",", needs_quotes=r'[,;"\t\r\n]|^[ #%]| $', guard=True)
         if suffix == ".tsv":

@@ -71,10 +71,10 @@ class Comparison:
     def save_report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page of charts that works offline."""
         from vertexflow.report.page import render
-        from vertexflow.system.files import atomic
+        from vertexflow.system.files import open_output
 
-        with atomic(path) as temporary:
-            temporary.write_text(render("Comparison", self.graph, self.runs, self.rows), encoding="utf-8")
+        with open_output(path) as file:
+            file.write(render("Comparison", self.graph, self.runs, self.rows).encode())
 
     def __repr__(self) -> str:
         from vertexflow.report.terminal import format_table

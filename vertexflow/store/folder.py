@@ -10,19 +10,18 @@ shard-N.bin             one worker's Shard
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import hashlib
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import xxhash
 
-from vertexflow.errors import InputError, RunError
+from vertexflow.errors import InputError
+from vertexflow.system.files import atomic_folder
 from vertexflow.system.shared_file import ArrayFile, Place, sync_folder
 
 VERSION = 1
@@ -125,35 +124,9 @@ def creating(output: str | os.PathLike[str]) -> Iterator[NewFolder]:
     """A folder that becomes `output` if the block succeeds, and leaves no trace if it does not."""
     final = Path(output).expanduser().resolve()
     _check_replaceable(final, output)
-    # A fixed name lets the next attempt clear what a killed one left.
-    hidden = final.with_name(f".{final.name}.vertexflow-partial")
-    try:
-        with _claimed(hidden, output):
-            (hidden / "new").mkdir()
-            yield NewFolder(hidden / "new")
-            _check_replaceable(final, output)
-            if final.exists():
-                final.rename(hidden / "old")
-            (hidden / "new").rename(final)
-            sync_folder(final.parent)
-    except OSError as error:
-        raise RunError(f"cannot write the store {output}: {error.strerror or error}") from None
-
-
-@contextlib.contextmanager
-def _claimed(folder: Path, output: object) -> Iterator[None]:
-    folder.mkdir(exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another process is writing the store {output}") from None
-        try:
-            for leftover in "new", "old":
-                shutil.rmtree(folder / leftover, ignore_errors=True)
-            yield
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    with atomic_folder(final, f"the store {output}") as new:
+        yield NewFolder(new)
+        _check_replaceable(final, output)  # again, as building may have taken hours
 
 
 def _check_replaceable(path: Path, output: object) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 from vertexflow.errors import RunError
 from vertexflow.runtime.cluster.channel import Channel
 from vertexflow.runtime.transport.base import MARK_BYTES, marked_superstep
-from vertexflow.system import machine, shared_file
+from vertexflow.system import machine, shared_file, streams
 
 _FILES_A_WORKER = 9  # in the parent: three trays, a bell's two ends, a socket, a shard and two mappings
 _FILES_BESIDES = 32
@@ -37,6 +37,7 @@ class WorkerPool:
         """Start the processes. They need no graph yet."""
         allow_open_files(workers)
         with explaining_limits(workers):
+            streams.fill_closed_streams()  # a worker would take a shared file there for its own stream
             try:
                 self._launch(workers)
             except BaseException:
@@ -67,6 +68,8 @@ class WorkerPool:
                     [*command, *map(str, [os.getpid(), theirs.fileno(), tray])],
                     pass_fds=[*own, marks, *bells, *trays[0], *trays[1]],
                     stdin=subprocess.DEVNULL,
+                    stdout=None if os.get_inheritable(1) else subprocess.DEVNULL,
+                    stderr=None if os.get_inheritable(2) else subprocess.DEVNULL,
                     env=environment,
                     process_group=0,  # Ctrl-C reaches the parent alone, which then stops them
                 )
