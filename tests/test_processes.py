@@ -143,7 +143,7 @@ def test_a_closed_engine_frees_its_arrays_without_the_collector():
         with vf.Engine(graph, workers=1) as engine:
             wcc(engine)
             space = engine._cluster._worker._space
-            arrays = [weakref.ref(array) for array in (space.main_field, space.links.rows.ends)]
+            arrays = [weakref.ref(array) for array in (space.main_field, space.links.rows.neighbors)]
             del space
         assert [array() for array in arrays] == [None, None]
     finally:

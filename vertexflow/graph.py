@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vertexflow.edges.builder import Edges, GraphBuilder, first_bad_weight
-from vertexflow.edges.grouping import Rows, count_self_loops, count_sources, sum_by_source
+from vertexflow.edges.csr import CSR
+from vertexflow.edges.grouping import count_self_loops, count_sources, sum_by_source
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_ids, find
 from vertexflow.io.summary import LoadFacts, Summary
@@ -33,16 +34,16 @@ class Graph:
 
     store: Store | None = None  # where its shards lie, if it was read from a store
 
-    def __init__(self, ids: Ids | range, rows: Rows, directed: bool, facts: LoadFacts | None = None) -> None:
+    def __init__(self, ids: Ids | range, rows: CSR, directed: bool, weighted: bool, facts: LoadFacts) -> None:
         self._held_ids = ids
         self._rows = rows
-        self._facts = facts or LoadFacts()
-        self.in_offsets, self.in_sources, self.in_weights = rows
+        self._facts = facts
+        self.in_offsets, self.in_sources = rows.offsets, rows.neighbors
+        self.in_weights = rows.weights if weighted else None
         for array in rows:
-            if array is not None:
-                array.flags.writeable = False  # a running Engine may make its shards from them again
+            array.flags.writeable = False  # a running Engine may make its shards from them again
         self.directed = directed
-        self.weighted = rows.weights is not None
+        self.weighted = weighted
         self.num_vertices = len(ids)
         self.has_text_ids = not isinstance(ids, np.ndarray | range)
         self.read_seconds = 0.0
@@ -69,7 +70,8 @@ class Graph:
         if vertices is not None:
             builder.add_vertices(as_ids(vertices))
         facts = LoadFacts()
-        return cls(*builder.finish(directed, keep_duplicates, drop_self_loops, facts), directed, facts)
+        ids, rows = builder.finish(directed, keep_duplicates, drop_self_loops, facts)
+        return cls(ids, rows, directed, weights is not None, facts)
 
     @classmethod
     def from_frame(

@@ -74,7 +74,7 @@ def test_the_kind_of_id_may_change_between_batches(pairs):
     builder = GraphBuilder()
     for source, target in pairs:
         builder.add_edges(Edges(as_ids([source]), as_ids([target])))
-    graph = vf.Graph(*builder.finish(True, True, False, LoadFacts()), True)
+    graph = vf.Graph(*builder.finish(True, True, False, LoadFacts()), True, builder.weighted, LoadFacts())
     assert sorted(tuple(map(str, link)) for link in links(graph)) == sorted(tuple(map(str, p)) for p in pairs)
 
 

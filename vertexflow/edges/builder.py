@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vertexflow.edges.column import Column
-from vertexflow.edges.grouping import Rows, Weights, group_by_target, merge_repeats
+from vertexflow.edges.csr import CSR
+from vertexflow.edges.grouping import Weights, group_by_target, merge_repeats
 from vertexflow.edges.numbering import Codes, HashNumbering, Numbering, OwnNumbering, recode
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids
@@ -69,12 +70,16 @@ class GraphBuilder:
             self._weights = self._new_column(np.float64)
             self._weights.borrow(np.ascontiguousarray(edges.weights))
 
+    @property
+    def weighted(self) -> bool:
+        return self._weights is not None
+
     def add_vertices(self, ids: Ids) -> None:
         self._add(ids, self._vertices)
 
     def finish(
         self, directed: bool, keep_duplicates: bool, drop_self_loops: bool, facts: LoadFacts
-    ) -> tuple[Ids | range, Rows]:
+    ) -> tuple[Ids | range, CSR]:
         """The ids in id order, and the edges by target."""
         ids = self._codes_to_indices()
         sources, targets = self._sources.take(), self._targets.take()

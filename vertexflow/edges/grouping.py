@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.compile.kernel import fetch_ahead, kernel, prefetch
+from vertexflow.edges.csr import CSR, or_empty
 from vertexflow.errors import InputError
 from vertexflow.system.threads import in_threads, spans
 
@@ -17,21 +18,13 @@ Cursors: TypeAlias = NDArray[Any]
 Weights: TypeAlias = NDArray[np.float64]
 
 
-class Rows(NamedTuple):
-    """The in-edges of vertex `v` lie at `offsets[v]:offsets[v + 1]`."""
-
-    offsets: Offsets
-    sources: Indices
-    weights: Weights | None
-
-
 def group_by_target(
     vertices: int, sources: Indices, targets: Indices, weights: Weights | None, both_ways: bool, loops: bool
-) -> Rows:
+) -> CSR:
     """Each thread counts, then places, its own span of the edges."""
     parts = spans(len(sources), least=vertices // 2)
     cursors = np.zeros((len(parts), vertices), np.uint32 if len(sources) < 2**31 else np.int64)
-    given = np.empty(0) if weights is None else weights
+    given = or_empty(weights)
 
     def count(part: int) -> None:
         _count_edges(sources[parts[part]], targets[parts[part]], both_ways, loops, cursors[part])
@@ -46,10 +39,10 @@ def group_by_target(
     in_sources = np.empty(offsets[-1], np.uint32)
     in_weights = np.empty(0 if weights is None else offsets[-1])
     in_threads(place, range(len(parts)))
-    return Rows(offsets, in_sources, None if weights is None else in_weights)
+    return CSR(offsets, in_sources, in_weights)
 
 
-def merge_repeats(rows: Rows, vertices: int) -> Rows:
+def merge_repeats(rows: CSR, vertices: int) -> CSR:
     """Keep the first of each repeated link, in the rows of some or all vertices. Their arrays are reused."""
     offsets, sources, _ = rows
     cuts = [
@@ -70,19 +63,19 @@ def merge_repeats(rows: Rows, vertices: int) -> Rows:
             sources[kept : kept + end - start] = sources[start:end]
             merged[first + 1 : last + 1] -= start - kept
         kept += end - start
-    return Rows(merged, sources[:kept].copy() if kept < len(sources) * 0.75 else sources[:kept], None)
+    return CSR(merged, sources[:kept].copy() if kept < len(sources) * 0.75 else sources[:kept], np.empty(0))
 
 
-def count_sources(rows: Rows) -> Indices:
+def count_sources(rows: CSR) -> Indices:
     """How many edges leave each vertex."""
     vertices = len(rows.offsets) - 1
 
     def count(span: slice) -> Indices:
         counts = np.zeros(vertices, np.uint32)
-        _count(rows.sources[span], counts)
+        _count(rows.neighbors[span], counts)
         return counts
 
-    total, *others = in_threads(count, spans(len(rows.sources), least=vertices // 2))
+    total, *others = in_threads(count, spans(len(rows.neighbors), least=vertices // 2))
     for counts in others:
         total += counts
     return total
@@ -100,9 +93,9 @@ def sum_by_source(pieces: Iterable[tuple[Indices, Weights]], vertices: int) -> W
     return sums[:, 0] + sums[:, 1]
 
 
-def count_self_loops(rows: Rows) -> int:
+def count_self_loops(rows: CSR) -> int:
     def count(span: slice) -> int:
-        return _count_self_loops(rows.offsets, rows.sources, span.start, span.stop)
+        return _count_self_loops(rows.offsets, rows.neighbors, span.start, span.stop)
 
     return sum(in_threads(count, spans(len(rows.offsets) - 1)))
 

@@ -55,7 +55,8 @@ def read_graph(
     stream.pour_into(builder)
     directed, facts = stream.directed, stream.reading.facts
     keep_duplicates = keep_duplicates and stream.repeats_are_edges
-    graph = Graph(*builder.finish(directed, keep_duplicates, drop_self_loops, facts), directed, facts)
+    ids, rows = builder.finish(directed, keep_duplicates, drop_self_loops, facts)
+    graph = Graph(ids, rows, directed, builder.weighted, facts)
     if graph.has_text_ids:
         _note_comments_read_as_edges(graph.id_column, facts)
     graph.read_seconds = time.perf_counter() - started

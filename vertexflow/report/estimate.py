@@ -4,10 +4,10 @@ import collections
 
 import numpy as np
 
+from vertexflow.edges.csr import CSR, or_empty
 from vertexflow.graph import Graph
 from vertexflow.runtime.partition.partition_map import build_partition_map
 from vertexflow.runtime.partition.routing import Routing, plan_routes
-from vertexflow.runtime.partition.rows import Rows, or_empty
 from vertexflow.runtime.partition.shard import build_shard
 from vertexflow.runtime.transport import wire
 from vertexflow.system.shared_file import Array
@@ -23,7 +23,7 @@ def estimate_superstep(graph: Graph, owners: Array, workers: int, routing: Routi
     for worker in range(workers):
         shard = build_shard(graph, directory, worker)
         plan = plan_routes(
-            Rows(shard.starts, shard.sources, or_empty(shard.weights)), directory, worker, routing
+            CSR(shard.starts, shard.sources, or_empty(shard.weights)), directory, worker, routing
         )
         messages += len(shard.sources) - int(plan.edges[directory.span(worker)].sum())
         batches.update(np.delete(plan.values, worker).tolist())

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from vertexflow.edges.builder import check_memory
-from vertexflow.edges.grouping import Indices, Offsets, Rows, Weights
+from vertexflow.edges.csr import CSR, pieces
+from vertexflow.edges.grouping import Indices, Offsets, Weights
 from vertexflow.errors import InputError
 from vertexflow.graph import Graph
 from vertexflow.ids import Ids
 from vertexflow.io.options import conditions
 from vertexflow.io.summary import LoadFacts
 from vertexflow.runtime.partition.partition_map import PartitionMap
-from vertexflow.runtime.partition.rows import pieces
 from vertexflow.runtime.partition.shard import Shard
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, Folder, shard_name
 from vertexflow.system.shared_file import Array, ArrayFile
@@ -76,11 +76,11 @@ class StoredGraph(Graph):
             return pl.read_parquet(file).to_series().rechunk()
 
     @cached_property
-    def _rows(self) -> Rows:  # type: ignore[override]
+    def _rows(self) -> CSR:  # type: ignore[override]
         offsets = self.in_offsets
         edges = int(offsets[-1])
         check_memory(edges * (12 if self.weighted else 4), f"this loads the store's {edges:,} edges")
-        sources, weights = np.empty(edges, np.uint32), np.empty(edges) if self.weighted else None
+        sources, weights = np.empty(edges, np.uint32), np.empty(edges if self.weighted else 0)
         directory = PartitionMap(**self._folder.arrays(DIRECTORY).map_and_close())
         for worker in range(len(directory.sizes)):
             shard = Shard(**self._folder.arrays(shard_name(worker)).map_and_close())
@@ -91,9 +91,9 @@ class StoredGraph(Graph):
                 )
                 places += np.arange(held.start, held.stop)
                 sources[places] = directory.indices[shard.sources[held]]
-                if weights is not None and shard.weights is not None:
+                if shard.weights is not None:
                     weights[places] = shard.weights[held]
-        return Rows(offsets, sources, weights)
+        return CSR(offsets, sources, weights)
 
     @cached_property
     def in_offsets(self) -> Offsets:  # type: ignore[override]
@@ -101,7 +101,7 @@ class StoredGraph(Graph):
 
     @cached_property
     def in_sources(self) -> Indices:  # type: ignore[override]
-        return self._rows.sources
+        return self._rows.neighbors
 
     @cached_property
     def in_weights(self) -> Weights | None:  # type: ignore[override]

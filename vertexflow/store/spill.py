@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vertexflow.edges.builder import GraphBuilder
-from vertexflow.edges.grouping import Rows, count_self_loops, group_by_target, merge_repeats, sum_by_source
+from vertexflow.edges.csr import CSR
+from vertexflow.edges.grouping import count_self_loops, group_by_target, merge_repeats, sum_by_source
 from vertexflow.graph import Graph
 from vertexflow.io.summary import LoadFacts
 from vertexflow.store.budget import Budget
@@ -39,18 +40,18 @@ class SpillingBuilder(GraphBuilder):
         sources, weights = self._new_column(np.uint32), self._new_column(np.float64)
         offsets, loops = np.zeros(len(ids) + 1, np.int64), 0
         for first, rows in self._grouped(len(ids), lambda: self._arcs(directed, drop_self_loops, facts)):
-            if rows.weights is not None:
+            if weighted:
                 weights.append(rows.weights)
             elif not keep_duplicates:
                 rows = merge_repeats(rows, len(ids))
-            sources.append(rows.sources)
+            sources.append(rows.neighbors)
             offsets[first : first + len(rows.offsets)] = offsets[first] + rows.offsets
-            rows.sources[:] -= np.uint32(first)
+            rows.neighbors[:] -= np.uint32(first)
             loops += count_self_loops(rows)
             del rows
 
-        rows = Rows(offsets, sources.mapped(), weights.mapped() if weighted else None)
-        graph = Graph(ids, rows, directed, facts)
+        rows = CSR(offsets, sources.mapped(), weights.mapped() if weighted else np.empty(0))
+        graph = Graph(ids, rows, directed, weighted, facts)
         graph.num_self_loops, graph.out_degree = loops, np.zeros(len(ids), np.uint32)
         for piece in sources.pieces():
             np.add.at(graph.out_degree, piece, np.uint32(1))
@@ -76,7 +77,7 @@ class SpillingBuilder(GraphBuilder):
             else:
                 yield [column[distinct] for column in arcs] if drop_self_loops else arcs
 
-    def _grouped(self, vertices: int, arcs: Callable[[], Iterator[Arcs]]) -> Iterator[tuple[int, Rows]]:
+    def _grouped(self, vertices: int, arcs: Callable[[], Iterator[Arcs]]) -> Iterator[tuple[int, CSR]]:
         """Each bucket's first vertex, and its rows."""
         shift = max(0, vertices.bit_length() - _CELL_BITS)
         counts = np.zeros((vertices - 1 >> shift) + 1, np.int64)
@@ -111,7 +112,7 @@ class SpillingBuilder(GraphBuilder):
         return [file.mapped() for file in files]
 
 
-def _group(first: int, end: int, arcs: Arcs) -> Rows:
+def _group(first: int, end: int, arcs: Arcs) -> CSR:
     sources, targets, weights = arcs[0], arcs[1], arcs[2] if arcs[2:] else None
     rows = group_by_target(end - first, sources, targets - np.uint32(first), weights, False, True)
     drop_pages(*arcs)

@@ -15,9 +15,9 @@ from itertools import pairwise
 import numpy as np
 
 from vertexflow.compile.kernel import fetch_ahead, kernel
+from vertexflow.edges.csr import CSR, pieces
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
 from vertexflow.runtime.partition.routing import Routing, plan_routes, sum_by_owner
-from vertexflow.runtime.partition.rows import Rows, pieces
 from vertexflow.runtime.partition.shard import PIECE_EDGES
 from vertexflow.runtime.transport.base import Transport, exchange_arrays
 from vertexflow.system.shared_file import Array
@@ -28,7 +28,7 @@ _MOVED = 2**32 - 1
 
 @dataclass
 class Links:
-    rows: Rows
+    rows: CSR
     imports: Array  # by peer: its first column, and then the end
     exports: Array  # by peer: its first row, and then the end
     degrees: Array  # by slot: the edges that its broadcast follows
@@ -42,13 +42,13 @@ class Links:
         )
 
     @functools.cached_property
-    def columns(self) -> Rows:
+    def columns(self) -> CSR:
         """The same matrix by sender, for pushing. A run that only pulls never builds it."""
         return self.rows.transposed(self.imports[-1])
 
 
 def build_links(
-    senders: Rows,
+    senders: CSR,
     degrees: Array,
     weighted: bool,
     directory: PartitionMap,
@@ -69,10 +69,10 @@ def build_links(
     export_rows, export_edges = _swap_counts(transport, plan.values, asked_edges)
     imports, exports = _firsts(size, plan.values), _firsts(size, export_rows)
     asked, first_edges = (
-        Rows.allocate(imports[-1] - size, asked_edges.sum(), weighted),
+        CSR.allocate(imports[-1] - size, asked_edges.sum(), weighted),
         _firsts(0, asked_edges),
     )
-    asked.starts[-1] = len(asked.ends)
+    asked.offsets[-1] = len(asked.neighbors)
     column_of = np.full(len(plan.edges), _MOVED, np.uint32)
     column_of[own] = np.arange(size, dtype=np.uint32)
     for peer in np.flatnonzero(plan.mirrors).tolist():
@@ -80,17 +80,17 @@ def build_links(
         column_of[directory.firsts[peer] + slots] = imports[peer] + np.arange(len(slots))
         _write_relays(asked, imports[peer] - size, first_edges[peer], slots)
 
-    kept_edges = len(senders.ends) - moved_edges.sum() + plan.partials.sum()
-    rows = Rows.allocate(exports[-1], kept_edges + export_edges.sum(), weighted)
+    kept_edges = len(senders.neighbors) - moved_edges.sum() + plan.partials.sum()
+    rows = CSR.allocate(exports[-1], kept_edges + export_edges.sum(), weighted)
     no_slot = np.full(transport.workers, -1)
     cursors = np.stack([imports[:-1] + plan.mirrors, first_edges[:-1] + plan.mirrors, no_slot], axis=1)
     placing = column_of, directory.page_owners, directory.firsts, cursors, routing == "raw"
-    for piece, _ in pieces(senders.starts, PIECE_EDGES, senders.ends):
+    for piece, _ in pieces(senders.offsets, PIECE_EDGES, senders.neighbors):
         _split(piece.start, piece.stop, *senders, *rows, *asked, *placing)
 
     by_peer = [asked.part(slice(first, end)) for first, end in pairwise(imports - size)]
     for first_row, part in zip(exports, exchange_arrays(transport, by_peer), strict=False):
-        _write_rows(rows, first_row, Rows(*part))
+        _write_rows(rows, first_row, CSR(*part))
     return Links(rows, imports, exports, degrees, degrees - plan.edges[own])
 
 
@@ -100,16 +100,16 @@ def _swap_counts(transport: Transport, *by_peer: Array) -> Array:
     return np.stack([counts for (counts,) in told], axis=1)
 
 
-def _write_relays(rows: Rows, first_row: int, first_edge: int, slots: Array) -> None:
+def _write_relays(rows: CSR, first_row: int, first_edge: int, slots: Array) -> None:
     edges = slice(first_edge, first_edge + len(slots))
-    rows.starts[first_row : first_row + len(slots)] = np.arange(edges.start, edges.stop)
-    rows.ends[edges], rows.weights[edges] = slots, RELAY
+    rows.offsets[first_row : first_row + len(slots)] = np.arange(edges.start, edges.stop)
+    rows.neighbors[edges], rows.weights[edges] = slots, RELAY
 
 
-def _write_rows(rows: Rows, first_row: int, part: Rows) -> None:
-    first = rows.starts.item(first_row)
-    rows.starts[first_row : first_row + len(part.starts)] = part.starts + first
-    rows.ends[first : first + len(part.ends)] = part.ends
+def _write_rows(rows: CSR, first_row: int, part: CSR) -> None:
+    first = rows.offsets.item(first_row)
+    rows.offsets[first_row : first_row + len(part.offsets)] = part.offsets + first
+    rows.neighbors[first : first + len(part.neighbors)] = part.neighbors
     rows.weights[first : first + len(part.weights)] = part.weights
 
 

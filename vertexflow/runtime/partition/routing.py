@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from vertexflow.compile.kernel import fetch_ahead, kernel
+from vertexflow.edges.csr import CSR
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
-from vertexflow.runtime.partition.rows import Rows
 from vertexflow.system.shared_file import Array
 
 Routing = Literal["auto", "combine", "mirror", "raw"]
@@ -30,11 +30,11 @@ class Plan(NamedTuple):
         return values
 
 
-def plan_routes(rows: Rows, directory: PartitionMap, worker: int, routing: Routing) -> Plan:
+def plan_routes(rows: CSR, directory: PartitionMap, worker: int, routing: Routing) -> Plan:
     """Plan the edges in `rows`, which lists the senders' positions for each vertex of `worker`."""
     peers, own = len(directory.sizes), directory.span(worker)
     edges, none = np.zeros(directory.firsts[-1], np.uint32), np.zeros(peers, np.int64)
-    _count_senders(rows.ends, edges)
+    _count_senders(rows.neighbors, edges)
     senders = edges > 0
     senders[own] = False
     if routing == "mirror":
@@ -43,8 +43,8 @@ def plan_routes(rows: Rows, directory: PartitionMap, worker: int, routing: Routi
     if routing == "raw":
         return Plan(edges, nobody, none, sum_by_owner(edges * senders, directory))
 
-    graph = rows.starts, rows.ends, directory.page_owners
-    greedy, receivers, combined = np.zeros_like(senders), none.copy(), np.zeros(len(rows.starts), np.uint16)
+    graph = rows.offsets, rows.neighbors, directory.page_owners
+    greedy, receivers, combined = np.zeros_like(senders), none.copy(), np.zeros(len(rows.offsets), np.uint16)
     scratch = np.empty(rows.lengths.max(initial=0), np.uint32), np.zeros((3, peers), np.uint32)
     _choose(*graph, own.start, own.stop, edges, greedy, combined, receivers, *scratch)
     if routing == "combine":

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vertexflow.compile.kernel import fetch_ahead, kernel, prefetch
+from vertexflow.edges.csr import check_edge_count, pieces
 from vertexflow.runtime.partition.partition_map import PartitionMap
-from vertexflow.runtime.partition.rows import check_edge_count, pieces
 from vertexflow.system.shared_file import Array
 
 if TYPE_CHECKING:

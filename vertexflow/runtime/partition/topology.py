@@ -10,12 +10,12 @@ from typing import get_args
 
 import numpy as np
 
+from vertexflow.edges.csr import CSR, joined, or_empty
 from vertexflow.errors import InputError
 from vertexflow.program import Direction
 from vertexflow.runtime.partition.local_matrix import Links, build_links
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.routing import Routing
-from vertexflow.runtime.partition.rows import Rows, joined, or_empty
 from vertexflow.runtime.partition.shard import Shard
 from vertexflow.runtime.transport.base import Transport, exchange_arrays
 from vertexflow.system.shared_file import Array
@@ -63,7 +63,7 @@ class Topology:
         """The matrix for broadcasts in a direction."""
         return self._links(*self._canonical(direction, simple), routing)
 
-    def adjacent(self, direction: Direction, simple: bool) -> Rows:
+    def adjacent(self, direction: Direction, simple: bool) -> CSR:
         """For each vertex, the positions at the other ends of its edges in a direction."""
         return self._adjacent(*self._canonical(direction, simple))
 
@@ -82,24 +82,24 @@ class Topology:
         weighted = self.is_weighted(direction, simple)
         return build_links(senders, degrees, weighted, self.directory, self.transport, routing)
 
-    def _build_adjacent(self, direction: Direction, simple: bool) -> Rows:
+    def _build_adjacent(self, direction: Direction, simple: bool) -> CSR:
         if direction == "both":
             return joined([self.adjacent("in", simple), self.adjacent("out", simple)])
         if simple:
             every = self.adjacent("both" if direction == "neighbors" else direction, False)
             named = every.distinct(self.directory.indices, self.span.start)
-            return named._replace(ends=self.directory.positions[named.ends])
-        incoming = Rows(self.shard.starts, self.shard.sources, or_empty(self.shard.weights))
+            return named._replace(neighbors=self.directory.positions[named.neighbors])
+        incoming = CSR(self.shard.starts, self.shard.sources, or_empty(self.shard.weights))
         if direction == "in" or not self.directed:
             return incoming
         by_source = incoming.transposed(self.directory.firsts[-1], self.span.start)
         parts = [by_source.part(self.directory.span(peer)) for peer in range(self.transport.workers)]
-        return joined([Rows(*part) for part in exchange_arrays(self.transport, parts)])
+        return joined([CSR(*part) for part in exchange_arrays(self.transport, parts)])
 
-    def _name_edges(self, direction: Direction, simple: bool) -> Rows:
+    def _name_edges(self, direction: Direction, simple: bool) -> CSR:
         """`adjacent` as a program sees it: indices for positions, and a weight of 1 where there is none."""
         rows = self.adjacent(direction, simple)
         weights = (
             rows.weights if self.is_weighted(direction, simple) else np.ones(rows.lengths.max(initial=0))
         )
-        return Rows(rows.starts, self.directory.indices[rows.ends], weights)
+        return CSR(rows.offsets, self.directory.indices[rows.neighbors], weights)

@@ -130,7 +130,8 @@ class Workspace:
             frame.bind(in_degrees=topology.degrees("in", simple))
         for direction in binding.edge_directions:
             edges = topology.named_edges(direction, simple)
-            frame.bind(**{f"{direction}.{part}": array for part, array in edges._asdict().items()})
+            parts = zip(("starts", "ends", "weights"), edges, strict=True)
+            frame.bind(**{f"{direction}.{part}": array for part, array in parts})
         if "capacity" in frame.scalars:
             self._reserve_for_messages()
 
