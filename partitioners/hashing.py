@@ -14,7 +14,7 @@ from .balance import Owners
 def by_hash(graph: vf.Graph, workers: int) -> Owners:
     """A vertex's owner depends on its id alone, in every process and on every machine."""
     if graph.has_text_ids:
-        encoded = map(str.encode, graph.id_column.to_list())
+        encoded = map(str.encode, map(str, graph.ids.tolist()))
         keys = np.fromiter(map(zlib.crc32, encoded), np.uint64, graph.num_vertices)
     else:
         keys = graph.ids.astype(np.uint64)

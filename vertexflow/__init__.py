@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import vertexflow.system.forks  # noqa: F401 (it must see every fork from now on)
+
 if TYPE_CHECKING:
     from vertexflow.answers import Answers as Answers
     from vertexflow.compile.kernel import kernel as kernel

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
+from vertexflow.system.forks import require_polars
 from vertexflow.system.machine import available_memory
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Edges:
     def to_polars(self) -> pl.DataFrame:
         import polars as pl
 
+        require_polars("Generating a table or URLs")
         return pl.DataFrame(self._columns())
 
     def _columns(self) -> dict[str, Any]:
@@ -161,6 +163,7 @@ def _web_links(sizes: Integers, random: np.random.Generator) -> tuple[Integers, 
 def _urls(sizes: Integers) -> pl.Series:
     import polars as pl
 
+    require_polars("Generating a table or URLs")
     kinds = len(_SUBDOMAINS)
     hosts = pl.Series(
         [f"https://{_SUBDOMAINS[h % kinds]}.site{h // kinds}.example/" for h in range(len(sizes))]

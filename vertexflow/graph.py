@@ -14,6 +14,7 @@ from vertexflow.edges.grouping import count_self_loops, count_sources, sum_by_so
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_ids, find
 from vertexflow.io.summary import LoadFacts, Summary
+from vertexflow.system.forks import polars_works, require_polars
 
 if TYPE_CHECKING:
     import polars as pl
@@ -127,18 +128,22 @@ class Graph:
     @cached_property
     def ids(self) -> NDArray[Any]:
         """Every id in id order: int64, or an object array of str."""
-        return self._ids if isinstance(self._ids, np.ndarray) else self._ids.to_numpy()
+        if isinstance(self._ids, np.ndarray):
+            return self._ids
+        return self._ids.to_numpy() if polars_works() else np.array(self._ids.to_list(), object)
 
     @property
     def id_column(self) -> pl.Series:
         """`ids` as a polars Series, which handles text far faster."""
         import polars as pl
 
+        require_polars("A polars column of ids")
         return pl.Series("vertex", self._ids)
 
     def id_column_at(self, indices: NDArray[Any]) -> pl.Series:
         import polars as pl
 
+        require_polars("Making a polars table or saving one")
         return (
             self.id_column.gather(indices) if self.has_text_ids else pl.Series("vertex", self.ids_at(indices))
         )
@@ -147,7 +152,7 @@ class Graph:
         indices = np.asarray(indices, np.int64)
         if isinstance(held := self._held_ids, range) and ((indices >= 0) & (indices < len(held))).all():
             return np.asarray(indices + held.start)
-        if isinstance(self._ids, np.ndarray) or "ids" in vars(self):
+        if isinstance(self._ids, np.ndarray) or "ids" in vars(self) or not polars_works():
             return np.asarray(self.ids[indices])
         return self._ids.gather(indices.ravel()).to_numpy().reshape(indices.shape)
 

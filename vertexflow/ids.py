@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
+from vertexflow.system.forks import polars_works, require_polars
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,7 +75,10 @@ def plain_integers(text: pl.Series) -> pl.Series:
 
 def find(known: Ids, wanted: Any) -> NDArray[np.int64]:
     """The place of each wanted id in the sorted `known`, or -1. Ids match by their text."""
-    if len(wanted) <= _FEW:
+    are_integers = (
+        isinstance(known, np.ndarray) and isinstance(wanted, np.ndarray) and wanted.dtype.kind == "i"
+    )
+    if len(wanted) <= _FEW or not (are_integers or polars_works()):
         return np.array([_find_one(known, one) for one in wanted], np.int64)
     wanted = as_ids(wanted)
     if not isinstance(known, np.ndarray):
@@ -92,12 +97,15 @@ def find(known: Ids, wanted: Any) -> NDArray[np.int64]:
 
 
 def _find_one(known: Ids, wanted: Any) -> int:
-    text = str(int(wanted) if isinstance(wanted, float) and wanted.is_integer() else wanted)
-    key: Any = text
+    """Bisect for one id. This reads single items of a Series, which is safe in a forked process."""
+    try:
+        key: Any = str(id_of(wanted))
+    except InputError:
+        return -1
     if not isinstance(known, np.ndarray):
         place = bisect_left(known, key)
-    elif is_plain_integer(text):
-        place = int(known.searchsorted(key := int(text)))
+    elif is_plain_integer(key):
+        place = int(known.searchsorted(key := int(key)))
     else:
         return -1
     return place if place < len(known) and known[place] == key else -1
@@ -114,6 +122,7 @@ def _is_text_column(values: Any) -> bool:
 def _text_ids(values: Any, role: str) -> pl.Series:
     import polars as pl
 
+    require_polars("Taking in text ids")
     text = pl.Series(values).cast(pl.String)
     missing = text.fill_null("") == ""
     if missing.any():
@@ -123,7 +132,7 @@ def _text_ids(values: Any, role: str) -> pl.Series:
 
 def _ids_of_objects(values: list[Any], role: str) -> Ids:
     if set(map(type, values)) != {str}:
-        values = [_id_of(value, position, role) for position, value in enumerate(values)]
+        values = [id_of(value, position, role) for position, value in enumerate(values)]
         if all(map(_fits_int64, values)):
             return np.array(values, np.int64)
         values = list(map(str, values))
@@ -134,7 +143,11 @@ def _fits_int64(value: object) -> bool:
     return isinstance(value, int) and -(2**63) <= value < 2**63
 
 
-def _id_of(value: Any, position: int, role: str) -> int | str:
+def id_of(value: Any, position: int = 0, role: str = "vertex") -> int | str:
+    """The id that a Python, NumPy or Arrow value stands for. Every lookup and conversion goes by this."""
+    if type(value) in (int, str):
+        return value  # type: ignore[no-any-return]
+    value = value.as_py() if hasattr(value, "as_py") else value
     if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
         raise InputError(f"the {role} id at position {position} is missing")
     if isinstance(value, float | np.floating):
@@ -146,4 +159,15 @@ def _id_of(value: Any, position: int, role: str) -> int | str:
         return int(value) if value == int(value) else str(value)
     if isinstance(value, int | np.integer) and not isinstance(value, bool):
         return int(value)
-    return value.decode() if isinstance(value, bytes) else str(value)
+    if type(value).__name__ == "Decimal" and value.is_finite() and value == int(value):
+        return int(value)
+    return _text_of_bytes(value) if isinstance(value, bytes) else str(value)
+
+
+def _text_of_bytes(value: bytes) -> str:
+    """Bytes that are no text are written in hexadecimal, and 16 of them as the UUID that they usually are."""
+    text = value.decode(errors="surrogateescape")
+    if text.isprintable():
+        return text
+    digits = value.hex()
+    return "-".join(digits[a:b] for a, b in pairwise((0, 8, 12, 16, 20, 32))) if len(value) == 16 else digits

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from vertexflow import plugins
 from vertexflow.errors import InputError, NotApplicable, VertexflowError
+from vertexflow.system.forks import in_new_process, polars_works
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -31,11 +32,13 @@ def assign_owners(graph: Graph, workers: int, partitioner: Partitioner | None = 
     a function `(graph, workers) -> owners`. None means `host` where the ids are URLs, else `range`.
     """
     if partitioner is None:
-        if graph.has_text_ids:
+        if graph.has_text_ids and (workers > 1 or polars_works()):
             with contextlib.suppress(NotApplicable):
                 return assign_owners(graph, workers, "host")
         partitioner = "range"
     name, function = _resolve(partitioner)
+    if name in ("host", "domain") and graph.has_text_ids and not polars_works():
+        function = functools.partial(_outside_fork, function)
     try:
         owners = function(graph, workers)
     except (VertexflowError, MemoryError):
@@ -71,6 +74,19 @@ def _resolve(partitioner: Partitioner) -> tuple[str, PartitionFunction]:
         f"unknown partitioner {name!r}: choose from {', '.join(installed)}, "
         "or give path.py:function or a file of ids and workers"
     )
+
+
+def _outside_fork(function: PartitionFunction, graph: Graph, workers: int) -> Any:
+    """Run a partitioner that needs polars in a new process. It sees the ids and the in-degrees only."""
+    return in_new_process(_on_vertices, function, list(map(str, graph.ids)), graph.in_offsets, workers)
+
+
+def _on_vertices(function: PartitionFunction, ids: list[str], offsets: NDArray[Any], workers: int) -> Any:
+    from vertexflow.graph import Graph
+
+    graph = Graph.from_edges([], [], vertices=ids)
+    graph.in_offsets = offsets
+    return function(graph, workers)
 
 
 def _read_owners(path: str, graph: Graph, workers: int) -> NDArray[np.float64]:

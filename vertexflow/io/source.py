@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from vertexflow.compile.kernel import kernel
 from vertexflow.errors import InputError
 from vertexflow.io.display import printable
+from vertexflow.system.forks import require_polars
 from vertexflow.system.inputs import admit_input
 
 BLOCK_BYTES = 2 << 20
@@ -196,6 +197,7 @@ class Source:
 def open_source(path: Any, encoding: str | None = None) -> Iterator[Source]:
     """Open a path, or standard input for "-"."""
     admit_input(path)
+    require_polars("Reading a file")
     with ExitStack() as stack:
         if str(path) == "-":
             stream: IO[bytes] = io.BufferedReader(_Borrowed(sys.stdin.buffer))

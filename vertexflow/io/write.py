@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from vertexflow.system.files import check_output, open_output
+from vertexflow.system.forks import require_polars
 from vertexflow.system.threads import ahead
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ _UNUSUAL = r'[,;"\t\r\n]|^[^0-9A-Za-z/]| $'  # a quick test that every text to g
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
     """Write in the format that the suffix names. Returns how many CSV cells were guarded."""
+    require_polars("Saving a table")
     check_output(path, SUFFIXES)
     with open_output(path) as file:
         if (suffix := Path(path).suffix.lower()) == ".csv":

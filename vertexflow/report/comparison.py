@@ -28,6 +28,7 @@ from vertexflow.report.traffic import label, per_superstep, traffic_table
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import MAX_WORKERS
 from vertexflow.runtime.partition.routing import Routing
+from vertexflow.system.forks import require_polars
 
 if TYPE_CHECKING:
     import polars as pl
@@ -66,6 +67,7 @@ class Comparison:
     def to_polars(self) -> pl.DataFrame:
         import polars as pl
 
+        require_polars("Making a polars table")
         return pl.DataFrame(self.rows, infer_schema_length=None)
 
     def save_report(self, path: str | os.PathLike[str]) -> None:

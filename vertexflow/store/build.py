@@ -21,6 +21,7 @@ from vertexflow.store.budget import Budget
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, NewFolder, creating, shard_name
 from vertexflow.store.graph import described
 from vertexflow.store.spill import SpillingBuilder
+from vertexflow.system.forks import require_polars
 from vertexflow.system.shared_file import Array, drop_pages
 from vertexflow.system.threads import ahead
 
@@ -42,6 +43,7 @@ def partition(
     Files are streamed, with the keywords of `read_graph`, so their edges need not fit in memory. `memory`
     limits what building may take, in bytes or as "4GB". `progress` is told of each stage.
     """
+    require_polars("Writing a store")
     inspect.signature(read_graph).bind(graph, **reading)
     workers, budget = checked_workers(workers), Budget(memory)
     with creating(output) as folder:

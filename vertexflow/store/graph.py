@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+import weakref
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ from vertexflow.io.summary import LoadFacts
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.shard import Shard
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, Folder, shard_name
+from vertexflow.system.forks import polars_is_running, require_polars
 from vertexflow.system.shared_file import Array, ArrayFile
 
 
@@ -65,6 +67,7 @@ class StoredGraph(Graph):
         self._facts = LoadFacts(**folder.facts["summary"])
         self.read_seconds = time.perf_counter() - began
         self._check_reading(self.store, described(reading))
+        _OPEN.add(self)
 
     @cached_property
     def _held_ids(self) -> Ids:  # type: ignore[override]
@@ -72,6 +75,7 @@ class StoredGraph(Graph):
             return self._integer_ids
         import polars as pl
 
+        require_polars("Loading the text ids of a store")
         with self._folder.open(TEXT_IDS) as file:
             return pl.read_parquet(file).to_series().rechunk()
 
@@ -115,6 +119,17 @@ class StoredGraph(Graph):
                 raise store.conflict(stored.get(name), text)
         if "unweighted" in given:
             self._facts.unused_column = None
+
+
+def _load_ids_before_fork() -> None:
+    """Text ids load on first use, through polars, which the child will not be able to use."""
+    if _OPEN and polars_is_running():
+        for graph in list(_OPEN):
+            _ = graph._held_ids
+
+
+_OPEN: weakref.WeakSet[StoredGraph] = weakref.WeakSet()
+os.register_at_fork(before=_load_ids_before_fork)
 
 
 def described(reading: Mapping[str, Any]) -> dict[str, str]:
