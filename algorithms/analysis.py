@@ -115,6 +115,5 @@ def compare_rankings(ranking: vf.Result, baseline: vf.Result | None = None) -> R
 
 def _for_every_vertex(ranking: vf.Result) -> Any:
     """Scores in id order, the highest best."""
-    scores = np.zeros(ranking.graph.num_vertices)
-    scores[slice(None) if ranking.indices is None else ranking.indices] = ranking.values
+    scores = np.asarray(ranking.dense().values, float)
     return -scores if ranking.order == "ascending" else scores

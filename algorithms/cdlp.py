@@ -1,4 +1,10 @@
-"""Communities by synchronous label propagation, as LDBC Graphalytics defines it."""
+"""Communities by synchronous label propagation, as LDBC Graphalytics defines it.
+
+Every vertex starts with its own id as its label. In each later superstep, all vertices at once take the
+commonest label among their neighbours. Ties go to the smallest label and the number of rounds is fixed, so
+the answer is repeatable, although labels may swap back and forth for ever. A commonest label cannot be
+combined pairwise, so each vertex reads all its messages and sorts them.
+"""
 
 from typing import Any, Unpack
 
@@ -8,7 +14,7 @@ import vertexflow as vf
 
 
 def shell_sort(labels: Any) -> None:
-    """Compiled, `labels.sort()` allocates, which costs more than sorting a few labels."""
+    """Sort in place. In compiled code `labels.sort()` allocates, which costs more than a short sort."""
     gap = len(labels)
     while gap > 1:
         gap = gap // 3 | 1 if gap > 24 else 1
@@ -54,6 +60,10 @@ class LabelPropagation(vf.Program):
 
 def cdlp(graph: vf.Graph | vf.Engine, iterations: int = 10, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Find communities: each vertex repeatedly takes the commonest label among its neighbours.
+
+    graph: a Graph, or an Engine that holds one.
+    iterations: the exact number of rounds.
+    options: those of any run, such as `workers`: see `vf.RunOptions`.
 
     >>> triangles = vf.Graph.from_edges([1, 2, 3, 3, 4, 5, 6], [2, 3, 1, 4, 5, 6, 4], directed=False)
     >>> cdlp(triangles).to_dict()

@@ -1,7 +1,6 @@
 """Seeds and dangling distributions, from the forms users give to checked probabilities."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,20 +20,19 @@ class Distribution(NamedTuple):
 
 
 def distribution(graph: vf.Graph, given: Any, role: str) -> Distribution:
-    """From an id, a list of ids, a dict of weights by id, an `(ids, weights)` pair or a Result."""
-    ids, weights = ids_and_weights(given, role)
-    indices = graph.index_of(ids, role)
-    if weights is None:
-        indices = np.unique(indices) if len(indices) > 1 else indices
+    """From whatever `vf.by_id` reads: ids, which share equally, or weights by id."""
+    indices, values = vf.by_id(graph, given, role)
+    if values is None:
         if not len(indices):
             raise vf.InputError(f"there must be at least one {role}")
-        return Distribution(indices, np.full(len(indices), 1 / len(indices)))
-    check_weights_by_id(ids, weights, role)
+        return Distribution(np.sort(indices), np.full(len(indices), 1 / len(indices)))
+    weights = checked_weights(graph, indices, values, role)
     if not weights.any():
         raise vf.InputError(f"at least one {role} must have a weight above 0")
-    distinct, which = np.unique(indices[weights > 0], return_inverse=True)
-    weights = np.bincount(which, weights[weights > 0] / weights.max())
-    return Distribution(distinct, weights / math.fsum(weights))
+    kept = indices.argsort()
+    kept = kept[weights[kept] > 0]
+    weights = weights[kept] / weights.max()  # so that their sum cannot overflow
+    return Distribution(indices[kept], weights / math.fsum(weights))
 
 
 def restarts(graph: vf.Graph, seeds: Any, dangling: Any) -> tuple[Any, Any]:
@@ -52,35 +50,15 @@ def restarts(graph: vf.Graph, seeds: Any, dangling: Any) -> tuple[Any, Any]:
     return teleport, teleport if dangling == "teleport" else uniform
 
 
-def ids_and_weights(given: Any, role: str) -> tuple[Any, NDArray[Any] | None]:
-    ids: Any
-    weights: Any
-    if isinstance(given, vf.Result):
-        ids, weights = given.ids, given.values
-    elif isinstance(given, Mapping) or hasattr(given, "items"):  # a pandas Series is indexed by id too
-        pairs = dict(given.items())
-        ids, weights = list(pairs), list(pairs.values())
-    elif isinstance(given, tuple) and len(given) == 2 and np.ndim(given[1]) == 1:
-        ids, weights = given
-    elif isinstance(given, np.ndarray) and given.dtype.kind == "f":
-        raise vf.InputError(
-            f"give each {role} by its id: a dict of weights, or the pair (graph.ids, weights)"
-        )
-    else:
-        return given, None
+def checked_weights(graph: vf.Graph, indices: NDArray[Any], values: Any, role: str) -> NDArray[Any]:
+    """The values of these vertices as floats, which must be finite and not negative."""
     try:
-        numbers = np.asarray(weights, float)
+        weights = np.asarray(values, float).reshape(len(indices))
     except (TypeError, ValueError):
         raise vf.InputError(f"each {role}'s weight must be a number") from None
-    if numbers.shape != (len(ids),):
+    for at in np.flatnonzero(~(weights >= 0) | np.isinf(weights))[:1]:
+        vertex = str(graph.ids_at([indices[at]])[0])
         raise vf.InputError(
-            f"each {role} needs one weight: there are {len(ids):,} ids and {numbers.size:,} weights"
+            f"{role} {vertex!r} has the weight {weights[at]}: it must be finite and not negative"
         )
-    return ids, numbers
-
-
-def check_weights_by_id(ids: Any, weights: NDArray[Any], role: str) -> None:
-    for at in np.flatnonzero(~(weights >= 0) | np.isinf(weights))[:1].tolist():
-        raise vf.InputError(
-            f"{role} {str(list(ids)[at])!r} has the weight {weights[at]}: it must be finite and not negative"
-        )
+    return weights

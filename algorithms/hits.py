@@ -1,15 +1,30 @@
-"""Hubs and authorities (HITS), by power iteration. Supersteps alternate between the two directions."""
+"""Hub and authority scores (HITS): the leading singular vectors of the weighted adjacency matrix.
+
+The method is power iteration, which needs only the matrix's products with a vector, one a superstep:
+
+- In an odd superstep, a vertex's authority becomes the weighted sum of the hub scores that link to it.
+- In an even one, its hub score becomes the weighted sum of the authorities that it links to.
+
+The master step turns the direction round, and divides by the last total so that scores neither grow nor fade.
+"""
 
 import math
 from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
+
 import vertexflow as vf
+
+from .partial import finishing
+
+# Scores are about as large as the weights, so messages are about their square, which float64 must hold.
+_ORDINARY_WEIGHTS = 1e-50, 1e50
 
 
 class Hits(vf.Program):
     tol: float = 1e-9
-    scale: float = 1.0  # of the scores being heard, so that none overflows
+    scale: float = 1.0  # one over the last superstep's total
 
     authority = vf.State(float)
     hub = vf.State(float)
@@ -41,11 +56,24 @@ class Hits(vf.Program):
             self.direction = "out" if on_authorities else "in"
 
 
+class RescaledHits(Hits):
+    """HITS for extreme weights, at the cost of a division on every edge."""
+
+    unit: float = 1.0
+
+    def along(self, message: float, weight: float) -> float:
+        return message * (weight / self.unit)
+
+
 def hits(graph: vf.Graph | vf.Engine, tol: float = 1e-9, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Score authorities, which good hubs link to, and hubs, which link to good authorities.
 
-    Each sums to 1. It stops when the authorities change by less than `tol` in L1, which is no bound on the
-    error: that would take the graph's spectral gap.
+    Each sums to 1, unless the graph has no links.
+
+    graph: a Graph, or an Engine that holds one.
+    tol: stop when the authorities change by less than this in L1. It is no bound on the error, which would
+        take the graph's spectral gap.
+    options: those of any run, such as `workers`: see `vf.RunOptions`.
 
     >>> scores = hits(vf.Graph.from_edges(["a", "b"], ["c", "c"]))
     >>> scores.to_dict(), scores.fields["hub"].tolist()
@@ -53,9 +81,18 @@ def hits(graph: vf.Graph | vf.Engine, tol: float = 1e-9, **options: Unpack[vf.Ru
     """
     if not tol >= 1e-13:
         raise vf.InputError(f"tol must be at least 1e-13, which float64 can still resolve, not {tol}")
-    result = vf.run(graph, Hits(tol=tol), **options)
-    if not result.final["total"] < math.inf:
-        raise vf.InputError("the weights are too large for HITS in float64: scale them down")
-    return replace(
-        result, fields={name: scores / (scores.sum() or 1) for name, scores in result.fields.items()}
-    )
+    held, program = vf.graph_of(graph), Hits(tol=tol)
+    if held.weighted:
+        heaviest = float(held.out_weight.max(initial=0))
+        if heaviest and not _ORDINARY_WEIGHTS[0] <= heaviest <= _ORDINARY_WEIGHTS[1]:
+            program = RescaledHits(tol=tol, unit=heaviest)
+    return finishing(lambda: vf.run(graph, program, **options), _normalised)
+
+
+def _normalised(result: vf.Result, is_whole: bool) -> vf.Result:
+    authority, hub = result.fields["authority"], result.fields["hub"]
+    if not authority.any():
+        # Either there are no links, or the run stopped at its first guess, which is that all are equal.
+        authority = hub = np.zeros_like(hub) if is_whole else hub
+    fields = {"authority": authority / (authority.sum() or 1), "hub": hub / (hub.sum() or 1)}
+    return replace(result, fields=fields)

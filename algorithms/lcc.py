@@ -1,8 +1,13 @@
-"""The local clustering coefficient, as LDBC Graphalytics defines it.
+"""Each vertex's local clustering coefficient, as LDBC Graphalytics defines it.
 
-A link is told of only by its end of lower degree, so even a hub's list is short. Each vertex broadcasts that
-list, and counts in the lists that it hears the links whose other end is its neighbour too. The engine stores
-a broadcast once, however many vertices hear it, so memory stays in proportion to the edges.
+The method is triangle counting with degree ordering: each link is listed only by its end of lower degree, so
+even a hub's list is short. It takes three supersteps:
+
+1. INTRODUCE: every vertex broadcasts its degree and index.
+2. TELL: it broadcasts the list of its neighbours of higher degree.
+3. COUNT: in the lists that it hears, it counts the vertices that are its own neighbours too.
+
+The engine stores a broadcast once, however many vertices hear it, so memory stays in proportion to the edges.
 """
 
 from typing import Any, Unpack
@@ -10,6 +15,8 @@ from typing import Any, Unpack
 import numpy as np
 
 import vertexflow as vf
+
+from .partial import finishing
 
 INTRODUCE, TELL, COUNT = range(3)
 
@@ -36,9 +43,10 @@ class Clustering(vf.Program):
             v.vote_to_halt()
 
     def busier_ends(self, v: vf.Vertex) -> Any:
+        """The neighbours of higher degree, and of higher index on a tie."""
         count = 0
         for other in v.messages:
-            self.chosen[count] = other[1]
+            self.chosen[count] = other[1]  # kept only if the count goes up, which saves a branch
             count += int((other[0] > v.told_degree) | (other[0] == v.told_degree) & (other[1] > v.index))
         return self.chosen[:count]
 
@@ -54,15 +62,24 @@ class Clustering(vf.Program):
         return links
 
     def master(self) -> None:
-        self.direction = "neighbors"
+        self.direction = "neighbors"  # a list must reach each neighbour only once
 
 
 def lcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Find, for each vertex, the share of possible links among its neighbours that exist.
 
+    graph: a Graph, or an Engine that holds one.
+    options: those of any run, such as `workers`: see `vf.RunOptions`.
+
     >>> lcc(vf.Graph.from_edges([1, 2, 3, 3], [2, 3, 1, 4], directed=False)).to_dict()
     {1: 1.0, 2: 1.0, 3: 0.3333333333333333, 4: 0.0}
     """
-    result = vf.run(graph, Clustering(), **options)
-    result.values[:] *= 1 if result.graph.directed else 2  # an undirected edge is a link each way
+    return finishing(lambda: vf.run(graph, Clustering(), **options), _coefficients)
+
+
+def _coefficients(result: vf.Result, is_whole: bool) -> vf.Result:
+    if not is_whole:
+        result.values[:] = np.nan  # nothing is known before the last superstep
+    elif not result.graph.directed:
+        result.values[:] *= 2  # an undirected edge is a link each way
     return result

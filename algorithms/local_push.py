@@ -12,6 +12,7 @@ import vertexflow as vf
 from .accuracy import ROUNDING, check_damping, check_weights
 from .distributions import distribution
 from .pagerank import pagerank
+from .partial import finishing
 
 DEFAULT_EPSILON = 1e-7
 WIDE = 100_000  # edges pushed, by which a query is no longer local
@@ -107,10 +108,19 @@ def personalized_pagerank(
 def _push(
     engine: vf.Engine, start: dict[Any, float], damping: float, epsilon: float, options: Any
 ) -> vf.Result:
-    result = engine.run(LocalPush(damping=damping, epsilon=epsilon), start=start, sparse=True, **options)
-    bound = push_bound(result.final, len(start))
-    stats = result.stats | {"converged": True, "error_bound": bound, "damping": damping}
-    return _positive(result, result.values / result.final["all_visits"], stats)
+    def scores(visits: vf.Result, is_whole: bool) -> vf.Result:
+        final = visits.final
+        if not is_whole:
+            # Visits that are still in messages are no vertex's residual. But a surfer makes at most
+            # 1 / (1 - damping) in all, and the missing ones are what this much residual would add.
+            missing = max(0, 1 / (1 - damping) - final["all_visits"])
+            final = final | {"all_residuals": missing * (1 - damping) / (damping or 1)}
+        bound = push_bound(final, len(start))
+        stats = visits.stats | {"converged": is_whole, "error_bound": bound, "damping": damping}
+        return _positive(visits, visits.values / final["all_visits"], stats)
+
+    program = LocalPush(damping=damping, epsilon=epsilon)
+    return finishing(lambda: engine.run(program, start=start, sparse=True, **options), scores)
 
 
 def _push_to_tol(
@@ -128,7 +138,7 @@ def _push_to_tol(
             break
         epsilon /= 10
     result = pagerank(engine, seeds=start, damping=damping, tol=tol, **options)
-    return _positive(result, result.values, vf.add_stats(stats, result.stats))
+    return _positive(result, result.fields["score"], vf.add_stats(stats, result.stats))
 
 
 def _positive(result: vf.Result, scores: Any, stats: dict[str, Any]) -> vf.Result:

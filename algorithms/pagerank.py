@@ -8,6 +8,7 @@ import vertexflow as vf
 from .acceleration import AcceleratedPageRank
 from .accuracy import check_damping, check_tol, step_rounding
 from .distributions import restarts
+from .partial import finishing
 from .power_iteration import PageRank
 from .warm_start import warm_ranks
 
@@ -65,26 +66,29 @@ def pagerank(
         }
         if program is AcceleratedPageRank and seeds is None and warm_start is None and held.num_edges:
             settings["edge_share"] = damping / int(held.in_degree.sum())
-        result = engine.run(
-            program(rank=first, teleport=teleport, landing=landing, rounding=rounding, **settings),
-            **run_options,
+        solving = program(rank=first, teleport=teleport, landing=landing, rounding=rounding, **settings)
+        result = finishing(
+            lambda: engine.run(solving, **run_options), lambda ranks, _: _scores(ranks, tol, notes)
         )
 
-    scores, bound = result.values, result.final["error_bound"]
-    if result.final["mass"] != 1:
-        scores /= result.final["mass"]
-    residuals = [step["aggregators"]["change"] for step in result.stats["traffic"]["by_superstep"][1:]]
-    stats = result.stats | {
-        "converged": bound <= tol,
-        "error_bound": bound,
-        "damping": damping,
-        "residuals": residuals,
-    }
-    result = replace(result, fields={"score": scores}, stats=stats, error_bound=bound, notes=notes)
-    if iterations is None and bound > tol:
-        reached = f"its error is at most {bound:.3g}, and tol is {tol:.3g}"
+    if iterations is None and not result.stats["converged"]:
+        reached = f"its error is at most {result.error_bound:.3g}, and tol is {tol:.3g}"
         raise vf.NotConverged(f"PageRank did not converge in {cap:,} iterations: {reached}", result)
     return result
+
+
+def _scores(ranks: vf.Result, tol: float, notes: tuple[str, ...]) -> vf.Result:
+    """A run's ranks as scores that sum to 1, with their bound."""
+    scores, bound = ranks.fields["rank"], ranks.final["error_bound"]
+    if ranks.final["mass"] != 1:
+        scores /= ranks.final["mass"]
+    stats = ranks.stats | {
+        "converged": bound <= tol,
+        "error_bound": bound,
+        "damping": ranks.final["damping"],
+        "residuals": [step["aggregators"]["change"] for step in ranks.stats["traffic"]["by_superstep"][1:]],
+    }
+    return replace(ranks, fields={"score": scores}, stats=stats, error_bound=bound, notes=notes)
 
 
 def _check(

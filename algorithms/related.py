@@ -33,10 +33,7 @@ def related(
     check_push(held, damping, epsilon, tol)
     if top < 1:
         raise vf.InputError(f"top must be at least 1, not {top}")
-    if isinstance(seeds, tuple) and any(map(np.ndim, seeds)):
-        raise vf.InputError("related runs one query for each seed, so it takes ids without weights")
-    indices = np.arange(held.num_vertices) if seeds is None else held.index_of(seeds, "seed")
-    distinct = held.ids_at(list(dict.fromkeys(indices.tolist())))
+    distinct = held.ids if seeds is None else held.ids_at(vf.by_id(held, seeds, "seed", expect="ids").indices)
     with vf.engine_for(graph, options) as (engine, run_options):
         program = LocalPush(damping=damping, epsilon=epsilon or DEFAULT_EPSILON)
         found = engine.run_each(program, distinct, message=1.0, top=top + 1, **run_options)
@@ -59,6 +56,9 @@ def related(
         | {"converged": True, "error_bound": found.error_bound, "seeds_reaching_nothing": int(lonely)},
         notes=(f"Seeds: {len(found):,}, of which {lonely:,} reach no other vertex.",),
     )
+
+
+personalized_pagerank.each = related  # type: ignore[attr-defined]  # which gives its command --each
 
 
 def _refined(engine: vf.Engine, found: vf.Answers, top: int, settings: dict[str, Any]) -> vf.Answers:

@@ -27,6 +27,7 @@ class Topics:
 
     def mix(self, weights: Mapping[Any, float]) -> vf.Result:
         """The PageRank whose teleport vector is this weighted mix of the topics' seeds."""
+        weights = _by_topic(weights)
         for topic, weight in weights.items():
             if topic not in self.rankings:
                 raise vf.InputError(
@@ -71,6 +72,7 @@ def topic_pagerank(
     >>> bool(abs(mixed.values - direct.values).sum() < 2e-9)
     True
     """
+    topics = _by_topic(topics)
     if not topics:
         raise vf.InputError("there must be at least one topic")
     if options.get("checkpoint"):
@@ -98,3 +100,11 @@ def topic_pagerank(
             for topic, result in rankings.items()
         },
     )
+
+
+def _by_topic(given: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A dict from anything with `items`. A pandas Series can name a topic twice."""
+    found = dict(given.items())
+    if len(found) < len(given):
+        raise vf.InputError("a topic is given more than once")
+    return found

@@ -6,7 +6,7 @@ import numpy as np
 
 import vertexflow as vf
 
-from .distributions import check_weights_by_id, ids_and_weights
+from .distributions import checked_weights
 
 
 class Reachable(vf.Program):
@@ -44,13 +44,12 @@ def warm_ranks(engine: vf.Engine, earlier: Any, teleport: Any, landing: Any) -> 
 
 
 def _matched_by_id(graph: vf.Graph, earlier: Any) -> tuple[Any, float]:
-    ids, scores = ids_and_weights(earlier, "warm start")
-    if scores is None:
-        raise vf.InputError("a warm start must be a result, a dict of scores by id, or an (ids, scores) pair")
-    check_weights_by_id(ids, scores, "warm start vertex")
-    same_graph = isinstance(earlier, vf.Result) and earlier.graph is graph and earlier.indices is None
-    indices = np.arange(graph.num_vertices) if same_graph else graph.find(ids)
-    ranks, matched = np.zeros(graph.num_vertices), np.zeros(graph.num_vertices, bool)
-    ranks[indices[indices >= 0]] = scores[indices >= 0] / (scores.max(initial=0) or 1)
-    matched[indices[indices >= 0]] = True
-    return ranks, float(matched.mean())
+    """The earlier scores in id order, scaled to at most 1, and the share of the vertices that have one."""
+    role = "warm start vertex"
+    indices, values = vf.by_id(graph, earlier, role, expect="values", strict=False)
+    known = indices >= 0
+    indices = indices[known]
+    scores = checked_weights(graph, indices, np.asarray(values)[known], role)
+    ranks = np.zeros(graph.num_vertices)
+    ranks[indices] = scores / (scores.max(initial=0) or 1)
+    return ranks, len(indices) / graph.num_vertices

@@ -125,6 +125,10 @@ def test_ppr_for_one_seed_and_for_each(cli):
         ("pagerank edges.csv --output ranks.xlsx", 2, ".parquet"),
         ("pagerank edges.csv --report nowhere/page.html", 2, "nowhere"),
         ("pagerank edges.csv --max-iterations 1", 1, "converge"),
+        ("pagerank edges.csv --damping 0.5 --damping=0.9", 2, "--damping takes one value"),
+        ("pagerank edges.csv --vertices edges.csv --vertices mine.py", 2, "more than once"),
+        ("pagerank edges.csv --header --no-header", 2, "not both"),
+        ("run edges.csv --program mine.py:Count --set step=1 --set step=2", 2, "more than once"),
         ("ppr edges.csv", 2, "--each"),
         ("bfs edges.csv", 2, "--start"),
         ("bfs edges.csv --start zz", 2, "zz"),
@@ -137,7 +141,8 @@ def test_ppr_for_one_seed_and_for_each(cli):
 )
 def test_a_failure_is_explained_and_writes_nothing(cli, folder, command, status, complaint):
     name, *rest = command.split()
-    found, out, err = cli(name, "--output", "out.csv", "--stats", "stats.json", *rest)
+    output = [] if "--output" in rest else ["--output", "out.csv"]
+    found, out, err = cli(name, *output, "--stats", "stats.json", *rest)
     assert (found, out) == (status, "")
     assert complaint in err
     assert sorted(path.name for path in folder.iterdir()) == ["edges.csv", "mine.py"]

@@ -86,3 +86,15 @@ def test_every_rank_of_a_script_gets_the_result_or_the_error(tmp_path):
     expected = ["at vertex 99", "(2, True)", "different programs or", "different graphs", "Rank 1 has exited"]
     assert all(part in line for part, line in zip(expected, first, strict=True)), first
     assert second == first[:-1]
+
+
+@pytest.mark.parametrize("words", ["-", "/dev/stdin", "{store} --seed-weights -"])
+def test_standard_input_is_refused_at_once(store, words):
+    status, output, error = finished(*mpiexec(3), *VERTEXFLOW, "pagerank", *words.format(store=store).split())
+    assert (status, output, error.count("reaches only one")) == (2, "", 1)
+
+
+def test_the_terminal_that_open_mpi_gives_a_rank_gets_every_row(cli, store, monkeypatch):
+    monkeypatch.setenv("OMPI_COMM_WORLD_SIZE", "1")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert cli("pagerank", store)[1].count("\t") == 1 + 1000

@@ -163,7 +163,7 @@ def test_a_warm_start_survives_changes_to_the_graph():
         ({"iterations": 3, "tol": 1e-3}, "cannot go with tol"),
         ({"iterations": -1}, "at least 0"),
         ({"solver": "magic"}, "solver"),
-        ({"warm_start": ["a"]}, "warm start must be"),
+        ({"warm_start": ["a"]}, "warm start vertex needs a value"),
     ],
 )
 def test_bad_settings_are_named(asked, message):

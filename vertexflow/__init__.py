@@ -37,10 +37,12 @@ if TYPE_CHECKING:
     from vertexflow.runtime.driver.stats import add_stats as add_stats
     from vertexflow.runtime.loops.vertex import Vertex as Vertex
     from vertexflow.store.build import partition as partition
+    from vertexflow.vertex_values import by_id as by_id
 
 # Names load on first use, so that `--help` and each worker process import only what they need.
 _NAMES = {
     "answers": ["Answers"],
+    "vertex_values": ["by_id"],
     "report.comparison": ["Comparison", "compare"],
     "engine": ["Engine", "engine_for", "graph_of", "run"],
     "errors": ["CompileError", "InputError", "NotApplicable", "NotConverged", "RunError", "VertexflowError"],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import ItemsView, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -47,11 +48,23 @@ class Answers:
     def __len__(self) -> int:
         return len(self.seeds)
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.keys())
+
+    def __contains__(self, seed: object) -> bool:
+        return self.graph.find([seed])[0] in self.seeds
+
+    def keys(self) -> list[Any]:
+        """The seeds' ids."""
+        return list(self.graph.ids_at(self.seeds).tolist())
+
+    def items(self) -> ItemsView[Any, list[tuple[Any, Any]]]:
+        return self.to_dict().items()
+
     def to_dict(self) -> dict[Any, list[tuple[Any, Any]]]:
         pairs = list(zip(self.graph.ids_at(self.indices).tolist(), self.values.tolist(), strict=True))
         bounds = self.queries.searchsorted(np.arange(len(self) + 1)).tolist()
-        seeds = self.graph.ids_at(self.seeds).tolist()
-        return {seed: pairs[bounds[query] : bounds[query + 1]] for query, seed in enumerate(seeds)}
+        return {seed: pairs[bounds[query] : bounds[query + 1]] for query, seed in enumerate(self)}
 
     def to_polars(self) -> pl.DataFrame:
         """The columns `seed`, `vertex` and the values."""

@@ -114,7 +114,10 @@ class Engine:
             outcomes = cluster.call("run", jobs, options.get("on_superstep") or options.get("progress"))
             found, fields = placement.gather(outcomes, binding.fields, self.graph, directory, sparse)
             stats = self._summary(run_stats(outcomes, list(binding.aggregators)), began)
-        result = Result(self.graph, fields, stats, found, program.order, final=outcomes[0].final)
+        omitted = placement.omitted(program, binding.fields, self.graph) if sparse else {}
+        result = Result(
+            self.graph, fields, stats, found, program.order, final=outcomes[0].final, omitted=omitted
+        )
         if not outcomes[0].finished:
             steps = f"{stats['supersteps']:,} supersteps"
             raise NotConverged(f"{type(program).__name__} did not converge within {steps}", result)

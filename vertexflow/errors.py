@@ -1,11 +1,6 @@
 """What can go wrong, sorted by who can fix it. Every message is written for the user to read."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from vertexflow.result import Result
+from typing import Any
 
 
 class VertexflowError(Exception):
@@ -29,8 +24,9 @@ class RunError(VertexflowError, RuntimeError):
 
 
 class NotConverged(RunError):
-    """The user's cap on supersteps was hit. `result` holds what had been computed by then."""
+    """The user's cap on supersteps was hit. `result` is the Result of what had been computed by then."""
 
-    def __init__(self, message: str, result: Result) -> None:
+    # Unpickling passes the message alone, and then restores the attributes.
+    def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result

@@ -61,6 +61,13 @@ def load_from_file(reference: str) -> Any:
     return namespace[name]
 
 
+def answers_each_seed(algorithm: Callable[..., Any]) -> bool:
+    """Whether an algorithm is annotated to return `Answers`, and so runs a query of its own for each seed."""
+    import inspect
+
+    return "Answers" in str(inspect.signature(algorithm).return_annotation)
+
+
 def describe_failure(error: Exception, file: str | None) -> str:
     """An exception from a user's code in one line, with the last line of `file` that it passed through."""
     import traceback

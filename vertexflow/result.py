@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import ItemsView, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
 from vertexflow.ranking import least_rows, ranking_keys
+from vertexflow.vertex_values import FirstValues
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,12 +22,30 @@ if TYPE_CHECKING:
 _ROWS_SHOWN = 10
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """Named arrays of values, the first of which is the main one.
+class _Values(np.ndarray[Any, Any]):
+    """`result.values` is an array, and a Mapping needs `result.values()`. This view of the array is both."""
 
-    They align with `indices`, the ascending vertex indices of a sparse result, or else with every
-    vertex. `order` says how the main values rank; ties are in id order.
+    def __call__(self, *_: object) -> NDArray[Any]:
+        return np.asarray(self)  # pandas passes a frame to whatever it is given that can be called
+
+    # Whatever is made from it is a plain array or number.
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Mapping[Any, Any]):
+    """Named arrays of values, the first of which is the main one. It is also a read-only dict of that by id.
+
+    The arrays align with `indices`, the ascending vertex indices of a sparse result, or else with every
+    vertex. `order` says how the main values rank; ties are in id order. `omitted` gives each field's value
+    at the vertices that a sparse result leaves out, which is 0 for a field that it does not name.
     """
 
     graph: Graph
@@ -37,21 +56,43 @@ class Result:
     error_bound: float | None = None
     notes: tuple[str, ...] = ()
     final: dict[str, Any] = field(default_factory=dict)  # the program's parameters and aggregators at the end
+    omitted: dict[str, FirstValues] = field(default_factory=dict)
 
     @property
     def ids(self) -> NDArray[Any]:
         return self.graph.ids if self.indices is None else self.graph.ids_at(self.indices)
 
     @property
-    def values(self) -> NDArray[Any]:
+    def values(self) -> NDArray[Any]:  # type: ignore[override]
         """The main values, aligned with `ids`."""
-        return next(iter(self.fields.values()))
+        return self._main.view(_Values)
+
+    def items(self) -> ItemsView[Any, Any]:
+        return self.to_dict().items()
+
+    def get(self, vertex: object, default: Any = None) -> Any:
+        row = self._row(self.graph.find([vertex])[0])
+        return default if row is None else self._main[row : row + 1].tolist()[0]
+
+    def dense(self) -> Result:
+        """The same result with a row for every vertex, those that a sparse one omits included."""
+        if self.indices is None:
+            return self
+        fields = {}
+        for name, values in self.fields.items():
+            default, given = self.omitted.get(name, FirstValues(0))
+            kind = np.result_type(values, np.asarray(default)) if name in self.omitted else values.dtype
+            fields[name] = np.full((self.graph.num_vertices, *values.shape[1:]), default, kind)
+            if given:
+                fields[name][given.indices] = given.values
+            fields[name][self.indices] = values
+        return replace(self, fields=fields, indices=None, omitted={})
 
     def top(self, k: int = 10) -> list[tuple[Any, Any]]:
         """The first `k` pairs of id and main value."""
         rows = self._ranked_rows(k)
         ids = self.graph.ids_at(self._vertices(rows))
-        return list(zip(ids.tolist(), self.values[rows].tolist(), strict=True))
+        return list(zip(ids.tolist(), self._main[rows].tolist(), strict=True))
 
     def to_dict(self) -> dict[Any, Any]:
         return dict(zip(self.ids.tolist(), self.values.tolist(), strict=True))
@@ -62,8 +103,9 @@ class Result:
 
         rows = self._ranked_rows(top)
         ids = self.graph.id_column_at(self._vertices(rows))
+        id_type = pl.String if self.graph.has_text_ids else None  # objects are ids, and None for no vertex
         columns = [
-            pl.Series(name, values.tolist(), pl.String) if values.dtype == object else pl.Series(name, values)
+            pl.Series(name, values.tolist(), id_type) if values.dtype == object else pl.Series(name, values)
             for name, values in self._columns(rows).items()
         ]
         return pl.DataFrame([ids, *columns])
@@ -81,24 +123,23 @@ class Result:
         write_table(self.to_polars(top), path)
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self._main)
 
     def __iter__(self) -> Iterator[Any]:
         yield from self.ids.tolist()
 
     def __contains__(self, vertex: object) -> bool:
-        return vertex in self.graph
+        return self._row(self.graph.find([vertex])[0]) is not None
 
     def __getitem__(self, vertex: object) -> Any:
-        """The main value of an id. It is 0 for a vertex that a sparse result omits."""
-        row = self.graph.find([vertex])[0]
-        if row < 0:
+        """The main value of an id. A vertex that a sparse result omits has the value that it began with."""
+        index = self.graph.find([vertex])[0]
+        if index < 0:
             raise KeyError(vertex)
-        if self.indices is not None:
-            index, row = row, self.indices.searchsorted(self.indices.dtype.type(row))
-            if row == len(self.indices) or self.indices[row] != index:
-                return np.zeros_like(self.values, shape=self.values.shape[1:]).tolist()
-        return self.values[row : row + 1].tolist()[0]
+        if (row := self._row(index)) is not None:
+            return self._main[row : row + 1].tolist()[0]
+        first = self.omitted.get(next(iter(self.fields)), FirstValues(np.zeros((), self._main.dtype)))
+        return np.broadcast_to(first.of(index), self._main.shape[1:]).tolist()
 
     def __repr__(self) -> str:
         from vertexflow.io.display import text_table
@@ -109,6 +150,19 @@ class Result:
         from vertexflow.io.display import html_table
 
         return html_table(self._table(_ROWS_SHOWN), self._caption())
+
+    @property
+    def _main(self) -> NDArray[Any]:
+        return np.asarray(next(iter(self.fields.values())))
+
+    def _row(self, index: int) -> int | None:
+        """The row of a vertex, or None if the result omits it or the index is -1."""
+        if index < 0:
+            return None
+        if self.indices is None:
+            return index
+        row = int(self.indices.searchsorted(self.indices.dtype.type(index)))
+        return row if row < len(self.indices) and self.indices[row] == index else None
 
     def _caption(self) -> str:
         shown = f", the first {_ROWS_SHOWN} shown" if len(self) > _ROWS_SHOWN else ""
@@ -134,7 +188,7 @@ class Result:
     def _ranked_rows(self, top: int | None) -> NDArray[np.intp]:
         if top is not None and top < 0:
             raise InputError(f"top must not be negative, but is {top}")
-        values, count = self.values, len(self) if top is None else min(top, len(self))
+        values, count = self._main, len(self) if top is None else min(top, len(self))
         if self.order == "id" or values.ndim > 1 or values.dtype.kind not in "biuf" or count == 0:
             return np.arange(count)
         return least_rows(ranking_keys(values, self.order), count)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Sequence
 
@@ -12,6 +11,7 @@ from vertexflow.cli.commands import vertexflow
 from vertexflow.cli.ranks import on_every_rank
 from vertexflow.errors import InputError, VertexflowError
 from vertexflow.report.terminal import say
+from vertexflow.system.streams import discard
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code
     except BrokenPipeError:
         # A reader such as `head` has all it wants. Python must not fail on flushing the rest at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout.fileno())
     except MemoryError as error:
         say(f"Error: out of memory. {error}")
         return FAILED

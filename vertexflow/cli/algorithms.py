@@ -23,37 +23,33 @@ SET = option("--set settings", "A parameter's value. Repeatable.", metavar="NAME
 
 
 def algorithm_command(name: str) -> click.Command:
-    """The command for the function installed under this name, with options from its signature."""
+    """The command for the function installed under this name, with options from its signature.
+
+    A function's attribute `each` may name another that answers many seeds at once. It is offered as --each.
+    """
     function = plugins.load("algorithms", name)
-    options = options_of(function)
-    if name == "related":  # each seed is a query of its own, so a weight would mean nothing
-        options = [option for option in options if option.name != "seed_weights"]
-    if name == "ppr":
+    options, each = options_of(function), getattr(function, "each", None)
+    if each:
         known = {option.name for option in options}
-        options += [
-            _EACH,
-            *(o for o in options_of(plugins.load("algorithms", "related")) if o.name not in known),
-        ]
+        options += [_EACH, *(option for option in options_of(each) if option.name not in known)]
 
     def callback(**values: Any) -> None:
-        run_job(values, _bind_ppr(function, values) if name == "ppr" else _bind(function, values))
+        if each and sum(bool(values.get(way)) for way in ("seed", "seed_weights", "each")) != 1:
+            raise vf.InputError(f"{name} needs exactly one of --seed, --seed-weights and --each")
+        run_job(values, _bind_each(each, values) if each and values["each"] else _bind(function, values))
 
     summary = (inspect.getdoc(function) or "").partition("\n\n")[0].replace("`", "")
     parameters = [FILES, *options, *READING, *RUNNING, *WRITING]
     return Command(name, params=parameters, callback=callback, help=summary)
 
 
-def _bind(function: Callable[..., Any], values: dict[str, Any], **more: Any) -> Callable[..., Any]:
-    return functools.partial(function, **arguments_for(function, values), **more)
+def _bind(function: Callable[..., Any], values: dict[str, Any]) -> Callable[..., Any]:
+    return functools.partial(function, **arguments_for(function, values))
 
 
-def _bind_ppr(function: Callable[..., Any], values: dict[str, Any]) -> Callable[..., Any]:
-    if sum(bool(values[name]) for name in ("seed", "seed_weights", "each")) != 1:
-        raise vf.InputError("ppr needs exactly one of --seed, --seed-weights and --each")
-    if not values["each"]:
-        return _bind(function, values)
+def _bind_each(function: Callable[..., Any], values: dict[str, Any]) -> Callable[..., Any]:
     seeds = None if values["each"] == "all" else vf.read_id_list(values["each"], encoding=values["encoding"])
-    return _bind(plugins.load("algorithms", "related"), values, seeds=seeds)
+    return functools.partial(_bind(function, values), seeds=seeds)
 
 
 def load_program(reference: str, settings: tuple[str, ...]) -> vf.Program:
@@ -64,8 +60,7 @@ def load_program(reference: str, settings: tuple[str, ...]) -> vf.Program:
     by_vertex = dict.fromkeys(program.declared(vf.State), Path)  # given as a table of ids and numbers
     arguments = parse_settings(settings, program.parameters() | by_vertex)
     for name in arguments.keys() & by_vertex:
-        ids, numbers = vf.read_id_table(arguments[name])
-        arguments[name] = dict(zip(ids, numbers.tolist(), strict=True))
+        arguments[name] = vf.read_id_table(arguments[name])
     return program(**arguments)
 
 

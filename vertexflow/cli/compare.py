@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from typing import Any
 
 import click
@@ -25,10 +24,12 @@ from vertexflow.cli.options import (
     flag,
     option,
 )
+from vertexflow.cli.outputs import check_outputs, print_tsv, write
 from vertexflow.cli.parameters import annotations_of, parse_settings, require_arguments
 from vertexflow.cli.progress import Progress
 from vertexflow.report.terminal import format_table, say
 from vertexflow.report.traffic import traffic_table
+from vertexflow.system.streams import prints_to_terminal
 
 _COMPARING = [
     option(
@@ -54,7 +55,7 @@ _COMPARING = [
 def compare(**values: Any) -> None:
     """Run one program under each partitioner, and show the traffic of each."""
     program = _program(values["algorithm"], values["program"], values["settings"])
-    job.check_outputs(values)
+    check_outputs(values)
     graph = job.read(values)
     with Progress("Comparing") as progress:
         comparison = vf.compare(
@@ -67,19 +68,19 @@ def compare(**values: Any) -> None:
             progress=progress.superstep,
         )
     _finish(values, comparison, "Comparison")
-    if sys.stdout.isatty():
+    if prints_to_terminal():
         print(comparison)
         say("Messages, values and bytes are those of one superstep.")
     elif not values["output"]:
-        job.print_tsv(comparison.to_polars())
+        print_tsv(comparison.to_polars())
 
 
-@click.command(params=[REPORT])
+@click.command(cls=Command, params=[REPORT])
 def demo(**values: Any) -> None:
     """Rank a generated web crawl under two partitioners, and show the traffic of both."""
     from vertexflow import generate
 
-    job.check_outputs(values)
+    check_outputs(values)
     with Progress("Generating a crawl") as progress:
         graph = generate.web(100_000)
         say(f"A generated web crawl: {graph.summary.size()}")
@@ -115,4 +116,4 @@ def _program(algorithm: str | None, reference: str | None, settings: tuple[str, 
 def _finish(values: dict[str, Any], comparison: vf.Comparison, title: str) -> None:
     say(*comparison.notes)
     html = job.page(title, comparison.graph, comparison.runs, comparison.rows) if values["report"] else None
-    job.write(values, comparison.to_polars(), comparison.stats, html)
+    write(values, comparison.to_polars(), comparison.stats, html)

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from vertexflow.cli.job import check_outputs, print_tsv, write
-from vertexflow.cli.options import flag, given, option
+from vertexflow.cli.options import Command, flag, given, option
+from vertexflow.cli.outputs import check_outputs, print_tsv, write
 from vertexflow.cli.progress import Progress
 
 _SHAPING = [
@@ -20,11 +20,12 @@ _SHAPING = [
 
 
 @click.command(
+    cls=Command,
     params=[
         click.Argument(["shape"], type=click.Choice(["web", "rmat", "grid"])),
         *_SHAPING,
         option("--output", "A .csv, .tsv or .parquet file. Default: standard output.", metavar="FILE"),
-    ]
+    ],
 )
 def generate(shape: str, output: str | None, **values: Any) -> None:
     """Write a generated web crawl, social network (rmat) or road network (grid)."""

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-import json
-import os
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import vertexflow as vf
 from vertexflow.cli.options import READING, RUNNING, given
+from vertexflow.cli.outputs import check_outputs, print_tsv, write
 from vertexflow.cli.progress import Progress
 from vertexflow.cli.ranks import is_first_rank
 from vertexflow.io.summary import counted
 from vertexflow.report.terminal import format_table, say
 from vertexflow.system import machine
-
-if TYPE_CHECKING:
-    import polars as pl
+from vertexflow.system.inputs import recording_inputs
+from vertexflow.system.streams import prints_to_terminal
 
 ROWS_ON_A_TERMINAL = 20
-_INPUTS = ("files", "vertices", "seed_weights", "each", "partitioner", "program", "settings")
 
 
 def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
@@ -47,7 +43,7 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
         return
     say(_run_summary(answer.stats), *answer.notes)
 
-    top, on_terminal = values["top"], sys.stdout.isatty()
+    top, on_terminal = values["top"], prints_to_terminal()
     if isinstance(answer, vf.Result):
         rows = answer.to_polars(top or (ROWS_ON_A_TERMINAL if on_terminal and not values["output"] else None))
         total = len(answer)
@@ -65,69 +61,20 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
         print_tsv(rows)
 
 
-def check_outputs(values: Mapping[str, Any]) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace an input."""
-    from vertexflow.io.write import SUFFIXES
-    from vertexflow.system.files import check_output
-
-    taken = {path: "an input" for name in _INPUTS for path in _paths(values.get(name))}
-    earlier_result = _paths(values.get("warm_start"))  # which the new result, and only that, may replace
-    for name in "output", "stats", "report":
-        if values.get(name) is not None:
-            check_output(values[name], SUFFIXES if name == "output" else None)
-            path = Path(values[name]).expanduser().resolve()
-            if path in taken or (path in earlier_result and name != "output"):
-                raise vf.InputError(f"--{name} {values[name]} would overwrite {taken.get(path, 'an input')}")
-            if path.parent in _paths(values.get("files")):
-                raise vf.InputError(f"--{name} {values[name]} would become part of the folder that is read")
-            taken[path] = f"--{name}"
-
-
-def _paths(value: str | tuple[str, ...] | None) -> set[Path]:
-    """The files that an option may name: as they stand, in `path.py:Name`, or in `NAME=path`."""
-    texts = [value] if isinstance(value, str) else value or ()
-    forms = {form for text in texts for form in (text, text.rpartition(":")[0], text.partition("=")[2])}
-    return {Path(path).resolve() for path in map(os.path.expanduser, forms) if os.path.exists(path)}
-
-
 def read(values: dict[str, Any]) -> vf.Graph:
+    """Read the graph. The outputs are checked again, because a format may read side files."""
     files = values["files"]
-    with Progress(f"Reading {files[0]}"):
+    with Progress(f"Reading {files[0]}"), recording_inputs() as inputs:
         graph = vf.read_graph(files[0] if len(files) == 1 else list(files), **given(values, READING))
+    check_outputs(values, inputs)
     say(*graph.summary.lines())
     return graph
-
-
-def write(
-    values: Mapping[str, Any], rows: pl.DataFrame, stats: object = None, html: str | None = None
-) -> None:
-    """Write --output, --stats and --report: none of them appears unless all could be written."""
-    from vertexflow.io.write import write_table
-    from vertexflow.system.files import atomic
-
-    with contextlib.ExitStack() as pending:
-        if values.get("stats"):
-            pending.enter_context(atomic(values["stats"])).write_text(json.dumps(stats, indent=2) + "\n")
-        if html:
-            pending.enter_context(atomic(values["report"])).write_text(html, encoding="utf-8")
-        if values.get("output"):
-            guarded = write_table(rows, values["output"])
-            say(f"Wrote {counted(len(rows), 'row')} to {values['output']}.")
-            if guarded:
-                say(f"Guarded {counted(guarded, 'id')} with a leading ' against spreadsheet formulas.")
 
 
 def page(*contents: Any) -> str:
     from vertexflow.report.page import render  # Plotly loads only for --report
 
     return render(*contents)
-
-
-def print_tsv(rows: pl.DataFrame) -> None:
-    from vertexflow.io.write import write_tsv
-
-    sys.stdout.flush()
-    write_tsv(rows, sys.stdout.buffer)
 
 
 def _run_summary(stats: Mapping[str, Any]) -> str:

@@ -73,7 +73,19 @@ def given(values: dict[str, Any], options: Iterable[click.Parameter]) -> dict[st
 
 
 class Command(click.Command):
-    """A command whose help lists its own options first, then the shared ones by topic."""
+    """A command that ignores no option. Its help lists its own first, then the shared ones by topic."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Refuse a second value for an option that takes one, where click would keep only the last."""
+        _, _, seen = self.make_parser(ctx).parse_args(list(args))
+        for one in seen:
+            if not isinstance(one, click.Option) or one.multiple:
+                continue
+            if one.is_flag and {*one.opts} & {*args} and {*one.secondary_opts} & {*args}:
+                raise click.UsageError(f"give {one.opts[0]} or {one.secondary_opts[0]}, not both", ctx)
+            if not one.is_flag and seen.count(one) > 1:
+                raise click.UsageError(f"{one.opts[0]} takes one value, and is given more than once", ctx)
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         shared = {"Reading": READING, "Running": RUNNING, "Writing": WRITING}

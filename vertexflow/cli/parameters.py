@@ -14,6 +14,7 @@ import numpy as np
 
 import vertexflow as vf
 from vertexflow.cli.options import READING, RUNNING, WRITING, option
+from vertexflow.plugins import answers_each_seed
 
 # What the usual parameters mean. Another one describes itself with Annotated[int, "Its help."].
 _USUAL: dict[str, dict[str, Any]] = {
@@ -25,22 +26,20 @@ _USUAL: dict[str, dict[str, Any]] = {
     "dangling": {"type": click.Choice(["teleport", "uniform"]), "help": "Where the rank of dead ends goes."},
     "solver": {"help": "Plain power iteration, or fewer sweeps."},
     "warm_start": {"metavar": "FILE", "help": "Start from a table of ids and scores, such as an --output."},
-    "start": {"metavar": "ID", "help": "The vertex to start from."},
+    "start": {"metavar": "ID", "help": "A vertex to start from."},
     "include_seed": {"help": "List each seed among its own results."},
 }
-_SEEDS = [
-    option("--seed", "A vertex to teleport to. Repeatable.", metavar="ID", multiple=True),
-    option("--seed-weights", "A table of seed ids and their weights.", metavar="FILE"),
-]
+_SEED = option("--seed", "A vertex to teleport to. Repeatable.", metavar="ID", multiple=True)
+_SEED_WEIGHTS = option("--seed-weights", "A table of seed ids and their weights.", metavar="FILE")
 _SHARED = {shared.name for shared in [*READING, *RUNNING, *WRITING]}
 
 
 def options_of(function: Callable[..., Any]) -> list[click.Option]:
-    """One option for each parameter after the graph. `seeds` gets --seed and --seed-weights."""
+    """One option for each parameter after the graph. `seeds` gets --seed, and --seed-weights if it can."""
     options = []
     for parameter in _parameters(function):
         if parameter.name == "seeds":
-            options += _SEEDS
+            options += [_SEED] if answers_each_seed(function) else [_SEED, _SEED_WEIGHTS]
         elif parameter.name != "top":  # which is the shared --top
             options.append(_option(parameter, _annotation(function, parameter)))
     return options
@@ -51,7 +50,11 @@ def arguments_for(function: Callable[..., Any], values: Mapping[str, Any]) -> di
     arguments = {}
     for parameter in _parameters(function):
         name = parameter.name
-        value = _seeds(values) if name == "seeds" else values.get(name if name == "top" else _key(name))
+        value = values.get(name if name == "top" else _key(name))
+        if name == "seeds":
+            value = _seeds(values)
+        elif value and _takes_vertices(name, _annotation(function, parameter)):
+            value = _one_or_list(value)
         if value is not None and not (isinstance(value, tuple) and not value):
             arguments[name] = vf.read_id_table(value) if name == "warm_start" else value
     require_arguments(
@@ -74,7 +77,7 @@ def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
 
 def parse_settings(settings: Iterable[str], annotations: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords that `--set NAME=VALUE` options give, converted to their annotated types."""
-    arguments = {}
+    texts: dict[str, list[str]] = {}
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
         if not equals:
@@ -83,15 +86,30 @@ def parse_settings(settings: Iterable[str], annotations: Mapping[str, Any]) -> d
             raise vf.InputError(
                 f"--set {name}: no such parameter (there are: {', '.join(annotations) or 'none'})"
             )
-        reading = _reading(annotations[name])
-        try:
-            convert = click.types.convert_type(reading["type"])
-            arguments[name] = (
-                [convert(part) for part in text.split(",")] if "multiple" in reading else convert(text)
-            )
-        except click.BadParameter as error:
-            raise vf.InputError(f"--set {name}: {error.message}") from None
-    return arguments
+        texts.setdefault(name, []).append(text)
+    return {name: _setting(name, given, annotations[name]) for name, given in texts.items()}
+
+
+def _setting(name: str, texts: list[str], annotation: Any) -> Any:
+    if _takes_vertices(name, annotation):
+        return _one_or_list(texts)
+    if len(texts) > 1:
+        raise vf.InputError(f"--set {name} is given more than once")
+    reading = _reading(annotation)
+    convert = click.types.convert_type(reading["type"])
+    try:
+        return [convert(part) for part in texts[0].split(",")] if "multiple" in reading else convert(texts[0])
+    except click.BadParameter as error:
+        raise vf.InputError(f"--set {name}: {error.message}") from None
+
+
+def _takes_vertices(name: str, annotation: Any) -> bool:
+    """Whether a parameter takes one id or a list of them, so that its option may be repeated."""
+    return name in ("start", "seeds") and annotation is Any
+
+
+def _one_or_list(ids: Sequence[str]) -> str | list[str]:
+    return ids[0] if len(ids) == 1 else list(ids)
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -126,6 +144,8 @@ def _option(parameter: inspect.Parameter, annotation: Any) -> click.Option:
             settings["help"],
             is_flag=True,
         )
+    if _takes_vertices(parameter.name, annotation):
+        settings |= {"multiple": True, "help": f"{settings['help']} Repeatable."}
     if parameter.default not in (None, parameter.empty):
         settings["help"] += f" Default: {parameter.default}."
     return option(f"--{name}", required=parameter.default is parameter.empty, **settings)

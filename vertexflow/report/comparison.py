@@ -173,7 +173,7 @@ def _agree(first: Result, second: Result, exact_steps: bool) -> bool:
     """Within their error bounds where they have them; else up to rounding, and integers exactly."""
     if not isinstance(first, Result):
         raise InputError(f"compare needs a program that gives a vf.Result, not a {type(first).__name__}")
-    ours, theirs = _dense(first), _dense(second)
+    ours, theirs = first.dense().values, second.dense().values
     if ours.dtype.kind != "f":
         return np.array_equal(ours, theirs)
     if first.error_bound is not None and second.error_bound is not None and not exact_steps:
@@ -181,14 +181,6 @@ def _agree(first: Result, second: Result, exact_steps: bool) -> bool:
     rounding = np.finfo(ours.dtype).eps ** 0.5
     largest = np.abs(ours[np.isfinite(ours)]).max(initial=0)
     return np.allclose(ours, theirs, rtol=rounding, atol=rounding * largest / 1000, equal_nan=True)
-
-
-def _dense(result: Result) -> Any:
-    if result.indices is None:
-        return result.values
-    values = np.zeros_like(result.values, shape=(result.graph.num_vertices, *result.values.shape[1:]))
-    values[result.indices] = result.values
-    return values
 
 
 def _row(stats: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Unpack
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from vertexflow.engine import engine_for
 from vertexflow.graph import Graph
 from vertexflow.options import RunOptions
+from vertexflow.plugins import answers_each_seed
 
 MOST_VERTICES_DRAWN = 200
 MOST_FRAMES = 200
@@ -32,7 +32,7 @@ def record(graph: Graph, algorithm: Callable[..., Any], **options: Unpack[RunOpt
         if len(frames) < MOST_FRAMES:
             frames.append(step["state"])
 
-    is_batch = "Answers" in str(inspect.signature(algorithm).return_annotation)  # it has no one run to replay
+    is_batch = answers_each_seed(algorithm)  # so it has no single run to replay
     with engine_for(graph, options) as (engine, rest):
         if graph.num_vertices <= MOST_VERTICES_DRAWN and not (is_batch or rest.get("on_superstep")):
             rest.update({"on_superstep": keep, "snapshots": True})

@@ -6,12 +6,16 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from vertexflow.io.display import printable
+from vertexflow.system.streams import discard
 
 
 def say(*messages: str) -> None:
-    """Print to standard error, which carries everything but results."""
-    for message in messages:
-        print("\n".join(printable(line.expandtabs()) for line in message.split("\n")), file=sys.stderr)
+    """Print to standard error, which carries everything but results. The work goes on if nobody reads it."""
+    try:
+        for message in messages:
+            print("\n".join(printable(line.expandtabs()) for line in message.split("\n")), file=sys.stderr)
+    except OSError:
+        discard(sys.stderr.fileno())
 
 
 def _cell(value: object) -> str:

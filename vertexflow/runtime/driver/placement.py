@@ -10,11 +10,12 @@ import numpy as np
 from vertexflow.compile.kernel import kernel, prefetch
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
-from vertexflow.program import State, VertexIndex
+from vertexflow.program import Program, State, VertexIndex
 from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.worker.job import Outcome, Start, Values
 from vertexflow.system.shared_file import Array
+from vertexflow.vertex_values import ById, FirstValues, by_id, is_by_id
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -33,52 +34,99 @@ def locate(indices: Array, directory: PartitionMap) -> list[tuple[Array, Array]]
 
 
 def starts(start: Iterable[Any], binding: Binding, graph: Graph, directory: PartitionMap) -> list[Start]:
-    """Each worker's part of the ids that run first, or of a dict of their first messages."""
-    if not isinstance(start, Mapping):
-        indices = np.sort(graph.index_of(start, "start vertex"))
-        indices = indices[np.diff(indices, prepend=-1) > 0]
-        return [Start(slots, None) for _, slots in locate(indices, directory)]
-    messages = as_messages(list(start.values()), binding)
-    indices = graph.index_of(list(start), "start vertex")
-    return [Start(slots, messages[which]) for which, slots in locate(indices, directory)]
+    """Each worker's part of the ids that run first, or of their first messages by id."""
+    indices, values = by_id(graph, start, "start vertex")
+    messages = None if values is None else as_messages(values, binding)
+    return [
+        Start(slots, None if messages is None else messages[which])
+        for which, slots in locate(indices, directory)
+    ]
 
 
-def as_messages(values: list[Any], binding: Binding) -> Array:
+def as_messages(values: Sequence[Any], binding: Binding) -> Array:
     if binding.message.item:
         raise InputError("A run cannot start with list messages")
     try:
-        return np.fromiter(values, dtype_of(binding.moved))
+        messages = np.fromiter(values, dtype_of(binding.moved))
+        if messages.dtype.kind in "biu" and (messages != values).any():
+            raise ValueError
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"A first message must be of type {binding.message.type.__name__}") from None
+    return messages
 
 
 def scatter(name: str, field: State, given: Any, graph: Graph, directory: PartitionMap) -> list[Values]:
-    """Each worker's part of a field's first values: an array in id order, a dict by id, or one for all."""
-    by_id = isinstance(given, Mapping)
-    values = list(given.values()) if by_id else given
+    """Each worker's part of a field's first values: values by id, an array in id order, or one for all."""
+    indices, values = _first_values(name, field, given, graph)
+    if indices is not None:
+        return [Values(slots, values[which]) for which, slots in locate(indices, directory)]
+    if not values.ndim:
+        return [Values(None, values)] * len(directory.sizes)
+    values = np.broadcast_to(values, (graph.num_vertices, *_shape(field)))
+    owned = (directory.indices[directory.span(worker)] for worker in range(len(directory.sizes)))
+    return [Values(None, values.take(indices, axis=0)) for indices in owned]
+
+
+def omitted(program: Program, fields: Mapping[str, State], graph: Graph) -> dict[str, FirstValues]:
+    """What each output field holds at the vertices that never ran."""
+    found = {}
+    for name, field in fields.items():
+        if not field.output:
+            continue
+        default, own = np.array(field.initial, storage_of(field.type)), None
+        if (given := vars(program).get(name)) is not None:
+            indices, values = _first_values(name, field, given, graph)
+            if indices is None and values.shape in ((), _shape(field)):
+                default = values
+            else:
+                indices = np.arange(graph.num_vertices) if indices is None else indices
+                own = ById(indices, _shown(values.copy(), field, graph))
+        found[name] = FirstValues(_shown(default[None], field, graph)[0, ...], own)
+    return found
+
+
+def _first_values(name: str, field: State, given: Any, graph: Graph) -> tuple[Array | None, Array]:
+    """The vertices and their values, as stored. Without vertices, they are in id order or one for all."""
+    indices, values, shape = None, given, _shape(field)
+    shapes = [(), shape, (graph.num_vertices, *shape)]
+    if is_by_id(graph, given, f"vertex of {name!r}"):
+        indices, values = by_id(graph, given, f"vertex of {name!r}", expect="values")
+        shapes = [(len(indices), *shape)]
+        if not len(indices):
+            return indices, np.empty(shapes[0], storage_of(field.type))
     if field.type is VertexIndex:
-        values = graph.index_of(values)
-    shape = (len(given) if by_id else graph.num_vertices, *([field.size] if field.size else []))
+        values = _indices(values, field, graph)
     try:
         array = np.asarray(values)
-        typed = array.astype(storage_of(field.type), copy=False)
-        if array.dtype.kind not in "biuf" or (typed.dtype.kind != "f" and (typed != array).any()):
+        if array.dtype == object:
+            array = np.array(array.tolist())  # a pandas column may hold numbers or vectors as objects
+        if array.dtype.kind not in "biuf" or array.shape not in shapes:
             raise ValueError
-        array = np.broadcast_to(typed, shape)
+        with np.errstate(invalid="ignore"):
+            typed = array.astype(storage_of(field.type), copy=False)
+        if typed.dtype.kind != "f" and (typed != array).any():
+            raise ValueError
     except (TypeError, ValueError):
         each = f"{field.size} values" if field.size else "one value"
         raise InputError(
             f"{name!r} needs {each} of type {field.type.__name__} for each vertex: a dict by id, "
             f"or an array aligned with graph.ids ({graph.num_vertices:,} vertices)"
         ) from None
-    if by_id:
-        return [
-            Values(slots, array[which]) for which, slots in locate(graph.index_of(list(given)), directory)
-        ]
-    if not typed.ndim:
-        return [Values(None, typed)] * len(directory.sizes)
-    owned = (directory.indices[directory.span(worker)] for worker in range(len(directory.sizes)))
-    return [Values(None, array.take(indices, axis=0)) for indices in owned]
+    return indices, typed
+
+
+def _shape(field: State) -> tuple[int, ...]:
+    return (field.size,) if field.size else ()
+
+
+def _indices(ids: Any, field: State, graph: Graph) -> Array:
+    """The index of each id, in an array of the same shape, and -1 for None."""
+    is_flat_list = isinstance(ids, list) and not field.size  # whose ids may be tuples
+    if not isinstance(ids, np.ndarray):
+        ids = np.fromiter(ids, object) if is_flat_list else np.asarray(ids, object)
+    indices, is_set = np.full(ids.shape, -1), np.not_equal(ids, None)  # type: ignore[call-overload]
+    indices[is_set] = graph.index_of(ids[is_set])
+    return indices
 
 
 def gather(
@@ -110,10 +158,7 @@ def gather(
                 values.fill(fields[name].initial)
             for own, done in zip(owned, outcomes, strict=True):
                 _scatter(own, done.fields[name].reshape(-1), values.reshape(-1), fields[name].size or 1)
-    return indices, {
-        name: _ids(values, graph) if fields[name].type is VertexIndex else values
-        for name, values in whole.items()
-    }
+    return indices, {name: _shown(values, fields[name], graph) for name, values in whole.items()}
 
 
 @kernel
@@ -125,10 +170,13 @@ def _scatter(indices: Array, source: Array, target: Array, width: int) -> None:
             target[np.uint64(indices[at] * width + item)] = source[np.uint64(at * width + item)]
 
 
-def _ids(indices: Array, graph: Graph) -> Array:
-    """The id at each index, and None where there is no such vertex."""
-    if not indices.size or (indices.min() >= 0 and indices.max() < graph.num_vertices):
-        return graph.ids[indices]
-    ids = graph.ids.take(indices, mode="clip").astype(object)
-    ids[(indices < 0) | (indices >= graph.num_vertices)] = None
+def _shown(values: Array, field: State, graph: Graph) -> Array:
+    """A field's values as users see them: a VertexIndex is an id, or None where there is no such vertex."""
+    if field.type is not VertexIndex:
+        return values
+    is_vertex = (values >= 0) & (values < graph.num_vertices)
+    if is_vertex.all():
+        return graph.ids[values]
+    ids = np.full(values.shape, None)
+    ids[is_vertex] = graph.ids[values[is_vertex]]
     return ids

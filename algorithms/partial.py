@@ -1,0 +1,15 @@
+"""A run that hits `max_supersteps` must give its caller a result of the same form as a finished one."""
+
+from collections.abc import Callable
+
+import vertexflow as vf
+
+
+def finishing(run: Callable[[], vf.Result], finish: Callable[[vf.Result, bool], vf.Result]) -> vf.Result:
+    """`finish(run(), True)`. If the run raises NotConverged, its result becomes `finish(result, False)`."""
+    try:
+        result = run()
+    except vf.NotConverged as stopped:
+        stopped.result = finish(stopped.result, False)
+        raise
+    return finish(result, True)
