@@ -1,17 +1,21 @@
 """The algorithm library: vertex programs written against the public API, as a user's own would be."""
 
-from .accuracy import iterations_needed
-from .analysis import closed_groups, compare_rankings, exact_pagerank
 from .bfs import bfs
 from .cdlp import cdlp
 from .hits import hits
 from .kcore import kcore
 from .lcc import lcc
-from .local_push import personalized_pagerank
-from .pagerank import pagerank
-from .related import related
+from .pagerank import (
+    closed_groups,
+    compare_rankings,
+    exact_pagerank,
+    iterations_needed,
+    pagerank,
+    personalized_pagerank,
+    related,
+    topic_pagerank,
+)
 from .sssp import sssp
-from .topics import topic_pagerank
 from .wcc import wcc
 
 __all__ = [

@@ -5,10 +5,10 @@ from typing import Any, Literal, Unpack
 
 import vertexflow as vf
 
+from ..partial import finishing
 from .acceleration import AcceleratedPageRank
 from .accuracy import check_damping, check_tol, step_rounding
 from .distributions import restarts
-from .partial import finishing
 from .power_iteration import PageRank
 from .warm_start import warm_ranks
 

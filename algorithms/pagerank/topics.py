@@ -13,7 +13,7 @@ import numpy as np
 import vertexflow as vf
 
 from .accuracy import ROUNDING
-from .pagerank import DEFAULT_TOL, pagerank
+from .whole_graph import DEFAULT_TOL, pagerank
 
 
 @dataclass(frozen=True)

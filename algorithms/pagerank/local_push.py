@@ -9,10 +9,10 @@ from typing import Any, Unpack
 
 import vertexflow as vf
 
+from ..partial import finishing
 from .accuracy import ROUNDING, check_damping, check_weights
 from .distributions import distribution
-from .pagerank import pagerank
-from .partial import finishing
+from .whole_graph import pagerank
 
 DEFAULT_EPSILON = 1e-7
 WIDE = 100_000  # edges pushed, by which a query is no longer local
