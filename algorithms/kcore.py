@@ -1,4 +1,9 @@
-"""Core numbers, by peeling: level by level, remove every vertex with no more links left than the level."""
+"""Core numbers, by peeling the graph in order of degree.
+
+Each vertex waits for the run to reach its remaining degree. It is then removed, with the key that the run has
+reached as its core number, and its neighbours each lose a link. They may fall due at the same key, so the run
+moves on to the next only when that cascade has ended.
+"""
 
 from typing import Unpack
 
@@ -10,32 +15,18 @@ class Cores(vf.Program):
     simple = True
     early = True
 
-    level: int = 0
-    least_seen: int = 2**62
-
     core = vf.State(int, default=-1)
-    lost = vf.State(int, output=False)
+    lost = vf.State(int, output=False)  # links to vertices that have been removed
     message = vf.Message(int, combine="sum")
-    removed = vf.Aggregator("sum", int, cumulative=True)
-    fewest_left = vf.Aggregator("min", int)
 
     def compute(self, v: vf.Vertex) -> None:
         v.lost += v.message
-        if v.degree - v.lost > self.level:
-            self.fewest_left.add(v.degree - v.lost)
-            v.vote_to_halt()
-        else:
-            v.core = self.level
+        v.schedule(v.degree - v.lost)
+        if v.is_due:
+            v.core = int(self.current_key)
             v.broadcast(1)
-            self.removed.add(1)
             v.retire()
-
-    def master(self) -> None:
-        self.least_seen = min(self.least_seen, self.fewest_left.value)
-        if self.idle and self.removed.value < self.num_vertices:
-            # Every survivor has reported its links since the level began, so the levels skipped are empty.
-            self.level, self.least_seen = self.least_seen, 2**62
-            self.wake_all()
+        v.vote_to_halt()
 
 
 def kcore(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:

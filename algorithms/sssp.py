@@ -1,52 +1,44 @@
-"""Weighted shortest paths from one vertex, by delta-stepping.
+"""Single-source shortest paths: the least total weight from the start to each vertex, by delta-stepping.
 
-Bellman-Ford corrects far vertices again and again. Here a vertex passes its distance on only once that is
-within a horizon, which the master step moves outwards.
+Dijkstra's algorithm relaxes one vertex at a time, and Bellman-Ford corrects far vertices again and again. Here a
+vertex relaxes its edges when the run reaches its tentative distance, and the engine reaches a whole bucket of
+distances in each superstep. It chooses the buckets' width, delta, as it goes.
 """
 
 import math
+import sys
 from typing import Any, Unpack
 
 import vertexflow as vf
 
-BUSY = 8192  # with fewer active vertices than this, a superstep is mostly overhead
+from .bfs import at_distance_zero
+
+TOO_FAR = sys.float_info.max  # a sum that overflows stops here, because `inf` means unreachable
 
 
 class ShortestPaths(vf.Program):
     order = "ascending"
-    early = True
-
-    least_stride: float = 1.0
-    stride: float = 0.0
-    horizon: float = 0.0
+    relaxed_order = True
 
     distance = vf.State(float, default=math.inf)
-    untold = vf.State(bool, output=False)  # its neighbours have not heard its present distance
     message = vf.Message(float, combine="min", improving=True)
-    nearest_untold = vf.Aggregator("min")
 
     def compute(self, v: vf.Vertex) -> None:
         if v.message < v.distance:
-            v.distance, v.untold = v.message, True
-        if v.untold and v.distance > self.horizon:
-            self.nearest_untold.add(v.distance)
-            return
-        if v.untold:
+            v.distance = v.message
+            v.schedule(v.distance)
+        if v.is_due:
             v.broadcast(v.distance)
-            v.untold = False
         v.vote_to_halt()
 
     def along(self, message: float, weight: float) -> float:
-        return message + weight
-
-    def master(self) -> None:
-        if self.nearest_untold.value < math.inf:
-            self.stride = max(self.least_stride, self.stride * (1.25 if self.active < BUSY else 0.5))
-            self.horizon = max(self.horizon, self.nearest_untold.value + self.stride)
+        return min(message + weight, TOO_FAR)
 
 
 def sssp(graph: vf.Graph | vf.Engine, start: Any, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Find the least total weight from a start vertex. An unreachable vertex has `inf`.
+
+    start: an id, or a list of ids. With several, the distance is from the nearest.
 
     >>> roads = vf.Graph.from_edges(["a", "a", "b"], ["b", "c", "c"], weights=[1, 5, 2])
     >>> sssp(roads, start="a").to_dict()
@@ -58,13 +50,7 @@ def sssp(graph: vf.Graph | vf.Engine, start: Any, **options: Unpack[vf.RunOption
             f"column {column!r} may or may not hold lengths: "
             f"give --weight {column!r} to use it, or --unweighted to count hops"
         )
-    return vf.run(graph, ShortestPaths(least_stride=_stride(held)), start={start: 0.0}, **options)
-
-
-def _stride(graph: vf.Graph) -> float:
-    """A length that about one edge of each vertex falls short of."""
-    if not graph.weighted or not graph.num_edges:
-        return 0.5
-    sample = sorted(graph.weight_sample.tolist())
-    share = min(0.5, graph.num_vertices / (graph.num_edges * (1 if graph.directed else 2)))
-    return float(next((weight for weight in sample[int(share * len(sample)) :] if weight), 1.0))
+    result = vf.run(graph, ShortestPaths(), start=at_distance_zero(graph, start), **options)
+    if held.weighted and (result.values == TOO_FAR).any():
+        raise vf.InputError("a distance is too large for float64: scale the weights down")
+    return result

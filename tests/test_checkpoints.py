@@ -103,10 +103,7 @@ def test_a_torn_checkpoint_falls_back_to_the_one_before(graph, tmp_path):
     [
         ({"damping": 0.9}, "other settings"),
         ({"seeds": {1: 1, 2: 2}}, "other settings"),
-        ({"routing": "raw"}, "another routing"),
         ({"solver": "power"}, "another program"),
-        ({"workers": 1}, "number of workers"),
-        ({"partitioner": "hash"}, "another partition"),
         ({"graph": generate.web(2000, seed=1, urls=False)}, "another graph"),
     ],
 )

@@ -37,20 +37,20 @@ def trap(holder, name, call):
     setattr(holder, name, trapped)
 
 if "cluster.process" in " ".join(sys.orig_argv) or "PMI_RANK" in os.environ:
-    from vertexflow.runtime.checkpoint import checkpoints as checkpoint
+    from vertexflow.system import files
     from vertexflow.runtime.superstep import supersteps
     from vertexflow.runtime.partition import topology
     from vertexflow.runtime.transport import base as transport
-    from vertexflow.runtime.superstep import workspace
+    from vertexflow.runtime.superstep import mail
     PLACE
 """
 PLACES = {
     "importing": "spring()",
-    "building links": "trap(topology.Topology, 'links', 1)",
-    "superstep": "trap(workspace.Workspace, 'next_links', 12)",
-    "exchange": "trap(transport.SharedMemory, '_barrier', 17)",  # its batches are written, and nobody is told
+    "building the matrix": "trap(topology.Topology, 'matrix', 1)",
+    "superstep": "trap(mail.Mail, 'route', 12)",
+    "exchange": "trap(transport.SharedMemory, '_barrier', 31)",  # its batches are written, and nobody is told
     "writing a checkpoint": "trap(os, 'fsync', 5)",
-    "after a checkpoint": "trap(checkpoint, 'sync_folder', 3)",
+    "after a checkpoint": "trap(files, 'sync_folder', 3)",
 }
 
 
@@ -98,7 +98,7 @@ def test_a_killed_worker_changes_nothing(graph, undisturbed, trap, tmp_path, pla
     steps = []
     ranks = pagerank(graph, workers=2, on_superstep=lambda step: steps.append(step["superstep"]), **options)
     assert ranks.stats["recoveries"] == 1
-    assert (ranks.stats["resumed_from"] > 0) == (saving and place not in ("importing", "building links"))
+    assert (ranks.stats["resumed_from"] > 0) == (saving and place not in ("importing", "building the matrix"))
     assert ranks.values.tobytes() == undisturbed.values.tobytes()
     assert ranks.stats["traffic"] == undisturbed.stats["traffic"]
     assert steps == list(range(ranks.stats["supersteps"]))

@@ -142,8 +142,8 @@ def test_a_closed_engine_frees_its_arrays_without_the_collector():
     try:
         with vf.Engine(graph, workers=1) as engine:
             wcc(engine)
-            space = engine._cluster._worker._space
-            arrays = [weakref.ref(array) for array in (space.main_field, space.links.rows.neighbors)]
+            space = engine._cluster._worker._runs.space
+            arrays = [weakref.ref(array) for array in (space.main_field, space.mail.matrix.rows.neighbors)]
             del space
         assert [array() for array in arrays] == [None, None]
     finally:

@@ -79,7 +79,7 @@ def test_links_built_in_pieces_are_the_same(monkeypatch):
         transport = Threads()
         transport.worker, transport.workers = worker, 2
         topology = Topology(lambda: shard.build_shard(graph, directory, worker), directory, True, transport)
-        return [array.tolist() for array in topology.links("out", False, "auto").rows]
+        return [array.tolist() for array in topology.matrix("out", False, "auto").rows]
 
     with ThreadPoolExecutor(2) as threads:
         whole = list(threads.map(build, range(2)))

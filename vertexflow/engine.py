@@ -21,9 +21,9 @@ from vertexflow.runtime.driver import placement, query_groups
 from vertexflow.runtime.driver.memory import Memory
 from vertexflow.runtime.driver.prepare import worker_jobs
 from vertexflow.runtime.driver.stats import add_stats, run_stats
+from vertexflow.runtime.job import Asked
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.superstep.failure import ProgramFailed
-from vertexflow.runtime.worker.job import Asked
 
 _GROUP = 1024  # queries sent to the workers at a time
 

@@ -192,6 +192,13 @@ class Program:
     It takes effect in a superstep after one in which every vertex broadcast.
     """
 
+    relaxed_order: ClassVar[bool] = False
+    """The answer depends neither on when messages arrive nor on the order in which keys are reached.
+
+    The engine then reaches many keys at once, and turns early delivery on where the graph is deep.
+    """
+    may_change_on_resume: ClassVar[tuple[str, ...]] = ()
+    """Parameters, such as a cap on iterations, that may differ from those of the checkpoint that is resumed."""
     simple: ClassVar[bool] = False
     """See the graph without repeated edges, self-loops or weights."""
     order: ClassVar[Literal["descending", "ascending", "id"]] = "descending"
@@ -201,7 +208,8 @@ class Program:
         superstep: int
         num_vertices: int
         active: int  # how often `compute` ran in the last finished superstep
-        idle: bool  # that superstep left no vertex awake and no message on its way
+        idle: bool  # that superstep left no vertex awake or waiting, and no message on its way
+        current_key: float  # the run has reached every key up to this one: see `v.schedule`
 
         def stop(self) -> None: ...
         def wake_all(self) -> None: ...

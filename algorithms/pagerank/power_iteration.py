@@ -6,6 +6,8 @@ from .accuracy import bound_after_step
 
 
 class PageRank(vf.Program):
+    may_change_on_resume = "iterations", "rounding"  # the rounding depends on the number of workers
+
     damping: float = 0.85
     tol: float = 1e-9
     iterations: int = -1  # stop after this many, whatever the error

@@ -66,6 +66,8 @@ def pagerank(
         }
         if program is AcceleratedPageRank and seeds is None and warm_start is None and held.num_edges:
             settings["edge_share"] = damping / int(held.in_degree.sum())
+        if cap is not None:  # so that no checkpoint from beyond the cap is resumed
+            run_options["max_supersteps"] = min(cap + 1, run_options.get("max_supersteps") or cap + 1)
         solving = program(rank=first, teleport=teleport, landing=landing, rounding=rounding, **settings)
         result = finishing(
             lambda: engine.run(solving, **run_options), lambda ranks, _: _scores(ranks, tol, notes)

@@ -8,8 +8,8 @@ from restless import Inboxes, Lists, Offer, Records, Sums, Widest
 from simulator import Simulation
 from strategies import Case, cases
 
-from vertexflow.runtime.loops import registers
-from vertexflow.runtime.superstep.supersteps import Supersteps
+from vertexflow.runtime.loops import base, frontier
+from vertexflow.runtime.superstep.mail import Mail
 
 FIRST_MESSAGE = {Sums: 2.5, Records: Offer(1.5, 2), Inboxes: Offer(1.5, 2)}
 SUPERSTEPS = 7
@@ -78,20 +78,20 @@ def test_small_graphs(kind, case, seed):
 @pytest.mark.parametrize("kind", [Sums, Records, Inboxes, Lists])
 @pytest.mark.parametrize("workers", [1, 3])
 def test_local_and_dense_runs_follow_each_other_on_one_engine(kind, workers, monkeypatch):
-    random, modes, route = np.random.default_rng(workers), set(), Supersteps._route
+    random, modes, route = np.random.default_rng(workers), set(), Mail.route
 
-    def noting_the_mode(run, links):
-        route(run, links)
-        modes.add((run.loop.sweeping, run.loop.audible))
+    def noting_the_mode(mail):
+        route(mail)
+        modes.add((mail._loop.mode != frontier.SPARSE, mail._loop.pull_mode))
 
-    monkeypatch.setattr(Supersteps, "_route", noting_the_mode)
+    monkeypatch.setattr(Mail, "route", noting_the_mode)
     for edges in 300, 1200:
         case = random_case(random, 300, edges, workers)
         with case.engine() as engine:
             for _ in range(14):
                 check(engine, case, kind, *random_run(random, case, kind), random.random() < 0.5)
     if workers == 1:  # only then do the supersteps run in this process
-        queued_and_pushed, swept = (False, registers.NOBODY), {(True, heard) for heard in range(3)}
+        queued_and_pushed, swept = (False, base.PULL_NONE), {(True, heard) for heard in range(3)}
         assert modes >= {queued_and_pushed, *swept}
 
 

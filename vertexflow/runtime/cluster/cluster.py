@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from vertexflow.errors import InputError
+from vertexflow.runtime.job import Report
 from vertexflow.runtime.partition.partition_map import PartitionMap, build_partition_map
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.shard import Shard, build_shard
 from vertexflow.runtime.partition.topology import Topology
 from vertexflow.runtime.transport.base import Alone, Transport
-from vertexflow.runtime.worker.job import Report
 from vertexflow.runtime.worker.worker import Worker
 from vertexflow.system import machine
 from vertexflow.system.shared_file import Array

@@ -19,12 +19,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vertexflow.errors import InputError, RunError
-from vertexflow.runtime.checkpoint.checkpoints import digest
+from vertexflow.runtime.checkpoint.identity import digest
 from vertexflow.runtime.cluster.cluster import InProcess
+from vertexflow.runtime.job import Job, Report
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.superstep.failure import portable
 from vertexflow.runtime.transport import wire
-from vertexflow.runtime.worker.job import Job, Report
 from vertexflow.system import machine
 from vertexflow.system.shared_file import Array
 

@@ -19,10 +19,10 @@ from vertexflow.errors import RunError
 from vertexflow.runtime.cluster.pool import WorkerDied, WorkerPool, explaining_limits
 from vertexflow.runtime.cluster.process import Setup
 from vertexflow.runtime.driver.program_code import PickledBinding
+from vertexflow.runtime.job import Job, Report
 from vertexflow.runtime.partition.partition_map import PartitionMap, build_partition_map
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.shard import write_shard
-from vertexflow.runtime.worker.job import Job, Report
 from vertexflow.system import machine
 from vertexflow.system.shared_file import Array, ArrayFile, drop_pages
 from vertexflow.system.threads import ahead

@@ -11,9 +11,9 @@ from vertexflow.compile.kernel import kernel, prefetch
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
 from vertexflow.program import Program, State, VertexIndex
+from vertexflow.runtime.job import Outcome, Start, Values
 from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.partition.partition_map import PartitionMap
-from vertexflow.runtime.worker.job import Outcome, Start, Values
 from vertexflow.system.shared_file import Array
 from vertexflow.vertex_values import ById, FirstValues, by_id, is_by_id
 

@@ -14,10 +14,10 @@ from vertexflow.options import PerRun
 from vertexflow.program import Input, Program, State, VertexIndex
 from vertexflow.runtime.driver import placement
 from vertexflow.runtime.driver.program_code import compiled, lineage, reach_of
+from vertexflow.runtime.job import Job
 from vertexflow.runtime.loops.binding import OPTIONAL_VERBS, Binding
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.topology import check_direction
-from vertexflow.runtime.worker.job import Job
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph

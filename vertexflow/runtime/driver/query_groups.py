@@ -11,8 +11,8 @@ from vertexflow.errors import InputError, RunError
 from vertexflow.program import VertexIndex
 from vertexflow.ranking import ranking_keys
 from vertexflow.runtime.driver.placement import as_messages
+from vertexflow.runtime.job import Job, Outcome
 from vertexflow.runtime.loops.binding import Binding
-from vertexflow.runtime.worker.job import Job, Outcome
 from vertexflow.runtime.worker.queries import COLUMNS
 from vertexflow.system.shared_file import Array
 

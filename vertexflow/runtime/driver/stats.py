@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.runtime.worker.job import Outcome
+from vertexflow.runtime.job import Outcome
 
 Stats = dict[str, Any]
 

@@ -1,6 +1,12 @@
-"""The inner loops of a superstep. They are compiled together with the program, or interpreted with it.
+"""The inner loops of a superstep, which are compiled together with the program or interpreted with it.
 
-Vertices run in a *sweep* over every slot or, when few have work, from a *queue*. Their broadcasts are then
-either left in the outbox for each receiver to *pull* along its row, or *pushed* down the sender's column
-into the receivers' inboxes. Counts alone make both choices, so a run is repeatable to the bit.
+They are the methods of one class, `Loop`, which is put together from a file for each job:
+
+    frontier, priorities   which vertices run
+    pulling, pushing       how a broadcast travels along the edges
+    messages               the kinds of message, as mixins that a program gets only if it needs them
+    vertex, aggregators    what `compute` sees as `v` and as `self.total`
+    binding                chooses those pieces and their types for one program
+
+Compiled code cannot allocate, so the classes in `runtime/superstep` own the arrays, and call these loops.
 """

@@ -25,8 +25,10 @@ from vertexflow.errors import InputError
 from vertexflow.program import Aggregator, Direction, Input, Message, Program, Scratch, State, VertexIndex
 from vertexflow.runtime.loops import messages
 from vertexflow.runtime.loops.aggregators import aggregator_view
+from vertexflow.runtime.loops.attributes import attributes_used
+from vertexflow.runtime.loops.base import CACHE_LINE
 from vertexflow.runtime.loops.loop import Loop
-from vertexflow.runtime.loops.registers import CACHE_LINE
+from vertexflow.runtime.loops.priorities import Priorities
 from vertexflow.runtime.loops.vertex import Edges, Vertex
 from vertexflow.runtime.partition.topology import DIRECTIONS, check_direction
 
@@ -35,7 +37,8 @@ _EDGE_USES: dict[Direction, set[str]] = {
     "in": {"in_neighbors", "in_edges"},
     "neighbors": {"neighbors"},
 }
-OPTIONAL_VERBS = frozenset({"send", "in_degree"}.union(*_EDGE_USES.values()))
+_PRIORITY_VERBS = {"schedule", "is_due"}
+OPTIONAL_VERBS = frozenset({"send", "in_degree"}.union(_PRIORITY_VERBS, *_EDGE_USES.values()))
 
 
 class _Closed(View):
@@ -68,6 +71,7 @@ class _Self(_Closed):
     num_vertices = Scalar(int, writable=False)
     active = Scalar(int, "all_active", writable=False)
     idle = Scalar(bool, writable=False)
+    current_key = Scalar(float, "reached", writable=False)
     early = Scalar(bool, writable=False)
     in_place = Scalar(bool, writable=False)
     _direction = Scalar(int, "direction", writable=False)
@@ -136,6 +140,15 @@ class Binding:
     def steps_along_edges(self) -> bool:
         return self.program.along is not Program.along
 
+    @property
+    def has_priorities(self) -> bool:
+        return bool(_PRIORITY_VERBS & self.verbs - {*self.program.declared(State)})
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether every message is a broadcast as it was sent, so that the best broadcast bounds them all."""
+        return self.message.improving and not (self.steps_along_edges and self.weighted)
+
     def check(self) -> None:
         name = self.program.__name__
         if self.program.compute is Program.compute:
@@ -148,8 +161,15 @@ class Binding:
             )
         if self.message.item and self.steps_along_edges:
             raise InputError(f"{name} sends lists, which `along` cannot change")
+        changing = {"superstep", "active", "idle", "current_key", *self.aggregators, *self.scratch}
+        for read in sorted(changing & attributes_used(self.program, "along")):
+            raise InputError(
+                f"{name}.along reads self.{read}, which changes during a run. A broadcast may meet its edges in "
+                "the sender's superstep or the receiver's, so put the value in the message"
+            )
         on_self = {*self.aggregators, *self.scratch, *(parameter[0] for parameter in self.parameters)}
-        for taken in {*self.fields, *self.uniform} & {*dir(Vertex)} | on_self & {*dir(_Self), *dir(Program)}:
+        on_v = {*self.fields, *self.uniform} - (set() if self.has_priorities else _PRIORITY_VERBS)
+        for taken in on_v & {*dir(Vertex)} | on_self & {*dir(_Self), *dir(Program)}:
             raise InputError(f"{name} cannot declare {taken!r}: the engine uses that name")
 
     def views(self) -> type[Loop]:
@@ -161,8 +181,8 @@ class Binding:
 
     def _loop_view(self) -> type[Loop]:
         message, moved = self.message, self.moved
-        kinds: list[type[Loop]] = []
-        columns = ["outbox", "heard", "inbox", "batch_values", "arrived_values", "letter_values"]
+        kinds: list[type] = [Priorities] if self.has_priorities else []
+        columns = ["outbox", "previous", "inbox", "send_values", "arrived_values", "direct_values"]
         main = storage_of(self.fields[self.main_field].type)
         members: dict[str, Any] = {"main_field": Buffer(main, f"v.{self.main_field}")}
         members["streams"] = self._streams()
@@ -170,16 +190,19 @@ class Binding:
         members["sums"] = message.combine == "sum"
         if self.steps_along_edges:
             kinds.append(messages.Weighted if self.weighted else messages.UnitWeights)
-        if message.improving:
+        if self.is_bounded:
+            kinds.append(messages.Bounded)
+            members |= {"best_sent": Scalar(moved), "best_previous": Scalar(moved)}
+        elif message.improving:
             kinds.append(messages.Improving)
         if "send" in self.verbs:
-            kinds.append(messages.Letters)
+            kinds.append(messages.Direct)
         if message.combine is None:
             kinds.append(messages.Lists if message.item else messages.Uncombined)
-            columns += ["note_values", "tray"]
+            columns += ["entry_values", "gathered"]
         if message.item:
             item = storage_of(message.item)
-            lists = messages.HeardLists.extended(heard_items=Buffer(item, writable=False))
+            lists = messages.ReceivedLists.extended(previous_items=Buffer(item, writable=False))
             members |= {"items": Buffer(item, guarded=True), "lists": Part(lists)}
         combine = message.combine if callable(message.combine) else messages.REDUCTIONS[message.combine]
         members |= {name: Buffer(moved, guarded=True) for name in columns}
@@ -191,7 +214,7 @@ class Binding:
         return type("Loop", (*kinds, Loop), {**members, "combine": staticmethod(combine)})
 
     def _streams(self) -> Streams:
-        sizes = {"row_starts": 4, "degrees": 4, "outbox": dtype_of(self.moved).itemsize}
+        sizes = {"row_offsets": 4, "degrees": 4, "outbox": dtype_of(self.moved).itemsize}
         sizes |= {"out_weights": 8} if self.weighted else {}
         # The CPU keeps ahead of wider fields by itself.
         fields = {f"v.{name}": bytes_of(field) for name, field in self.fields.items()}
@@ -229,14 +252,14 @@ class Binding:
         for direction, name in zip(_EDGE_USES, ("_out", "_in", "_around"), strict=True):
             edges = Edges.extended(
                 weighted=self.weighted,
-                starts=Buffer(np.uint32, f"{direction}.starts"),
-                ends=Buffer(np.int32, f"{direction}.ends", writable=False),
+                offsets=Buffer(np.uint32, f"{direction}.offsets"),
+                all_neighbors=Buffer(np.int32, f"{direction}.neighbors", writable=False),
                 all_weights=Buffer(float, f"{direction}.weights", writable=False),
             )
             members[name] = Part(edges)
         members |= {
             verb: Refused(f"write v.{verb} out, so that the engine sees it")
-            for verb in OPTIONAL_VERBS - self.verbs
+            for verb in OPTIONAL_VERBS - self.verbs - members.keys()
         }
         if self.message.combine is None:
             members["message"] = Refused("v.message needs a vf.Message(combine=...): read v.messages instead")

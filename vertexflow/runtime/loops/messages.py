@@ -1,4 +1,4 @@
-"""The kinds of message, each as the few steps of the Loop that it changes."""
+"""The kinds of message. Each is a mixin that overrides the few steps of the Loop in which it differs."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,8 +7,8 @@ import numpy as np
 
 from vertexflow.compile.kernel import prefetch
 from vertexflow.compile.view import Buffer, Scalar, Sequence, dtype_of
+from vertexflow.runtime.loops.base import PULL_NONE
 from vertexflow.runtime.loops.loop import Loop
-from vertexflow.runtime.loops.registers import MAIL, NOBODY
 
 FULL = "the messages of one superstep do not fit in memory: combine them, or use more machines"
 
@@ -33,9 +33,10 @@ REDUCTIONS = {"sum": _sum, "min": _least, "max": _greatest, None: _latest}
 
 
 def identity(reduction: object, kind: Any) -> Any:
-    """What combining no values gives: zero, unless it is a minimum or a maximum."""
+    """What combining no values gives: zero or a record's defaults, unless it is a minimum or a maximum."""
     if hasattr(kind, "_fields"):
-        return kind(*np.zeros(1, dtype_of(kind)).item())
+        defaults = tuple(kind._field_defaults.get(name, 0) for name in kind._fields)
+        return kind(*np.array(defaults, dtype_of(kind)).item())
     dtype = dtype_of(kind)
     if reduction not in ("min", "max"):
         return dtype.type(0).item()
@@ -49,7 +50,7 @@ class Weighted(Loop):
     """`along` sees each edge's weight. A relay edge, whose weight is negative, only passes a value on."""
 
     def carried(self, edge: int) -> Any:
-        value, weight = self.heard[self.row_columns[edge]], self.row_weights[edge]
+        value, weight = self.previous[self.row_columns[edge]], self.row_weights[edge]
         return value if weight < 0 else self.program.along(value, weight)
 
     def prefetch_edges(self, edge: int) -> None:
@@ -71,46 +72,79 @@ class UnitWeights(Loop):
 class Improving(Loop):
     """An inbox keeps the best value that was ever pushed to it, and turns away any that is no better."""
 
+    filtering = Scalar(bool)  # `vf.check` turns it off
+
     def matters(self, row: int, value: Any) -> bool:
-        return bool(self.combine(self.inbox[row], value) != self.inbox[row])
+        return bool(self.combine(self.inbox[row], value) != self.inbox[row]) | (not self.filtering)
+
+
+class Bounded(Improving):
+    """Improving messages that no edge weight changes, so that none can beat the superstep's best broadcast.
+
+    A vertex that has had a message that good need not pull at all, and the others can stop at the first such
+    value. In a breadth-first search, where a level's broadcasts are all equal, this is the bottom-up step.
+    """
+
+    best_sent: Any  # of this superstep's broadcasts
+    best_previous: Any  # of those that wait to be pulled, ghosts included
+
+    def put(self, value: Any) -> None:
+        self.outbox[self.slot] = value
+        self.best_sent = self.combine(self.best_sent, self.outbox[self.slot])
+
+    def put_ghost(self, column: int, value: Any) -> None:
+        self.previous[column], self.previous_sent[column] = value, 1
+        self.best_previous = self.combine(self.best_previous, value)
+
+    def listens(self, row: int) -> bool:
+        return self.matters(row, self.best_previous)
+
+    def is_unbeatable(self, value: Any) -> bool:
+        return bool(value == self.best_previous)
+
+    def remember(self, value: Any) -> None:
+        self.inbox[self.slot] = self.combine(self.inbox[self.slot], value)
 
 
 class Uncombined(Loop):
-    """Each vertex's inbox is a chain of notes. Broadcasts cross the cut only by mirroring."""
+    """Each vertex's inbox is a linked list of entries. Broadcasts cross the cut only by mirroring."""
 
     capacity = Scalar(int)
-    note_count = Scalar(int)
-    last_notes = Buffer(int)
-    previous_notes = Buffer(int)
-    note_values: Any
-    tray: Any
+    entry_count = Scalar(int)
+    last_entries = Buffer(int)  # by vertex
+    entry_links = Buffer(int)  # by entry: the one before it in its inbox, or -1
+    gathered_count = Scalar(int)
+    entry_values: Any
+    gathered: Any
 
-    def keep(self, slot: int, value: Any) -> None:
-        if self.note_count == self.capacity:
+    def keep(self, slot: int, value: Any, has_mail: bool) -> None:
+        if self.entry_count == self.capacity:
             raise MemoryError(FULL)
-        self.note_values[self.note_count] = value
-        self.previous_notes[self.note_count] = self.last_notes[slot] if self.status[slot] & MAIL else -1
-        self.last_notes[slot] = self.note_count
-        self.note_count += 1
-        self.status[slot] |= MAIL
+        self.entry_values[self.entry_count] = value
+        self.entry_links[self.entry_count] = self.last_entries[slot] if has_mail else -1
+        self.last_entries[slot] = self.entry_count
+        self.entry_count += 1
 
-    def collect(self) -> Any:
-        """The running vertex's messages, in an array that is its own until `compute` returns."""
-        count = 0
-        if self.audible != NOBODY:
-            for edge in range(self.row_starts[self.slot], self.row_starts[self.slot + 1]):
-                if self.was_sent[self.row_columns[edge]]:
-                    self.tray[count] = self.carried(edge)
+    def gather(self) -> None:
+        """Copy the running vertex's messages to `gathered`, only once: `compute` may sort them there."""
+        if self.has_read:
+            return
+        count, self.has_read = 0, True
+        if self.pull_mode != PULL_NONE:
+            for edge in range(self.row_offsets[self.slot], self.row_offsets[self.slot + 1]):
+                if self.previous_sent[self.row_columns[edge]]:
+                    self.gathered[count] = self.carried(edge)
                     count += 1
-        note = self.last_notes[self.slot] if self.has_mail else -1
-        while note >= 0:
-            self.tray[count] = self.note_values[note]
+        entry = self.last_entries[self.slot] if self.has_mail else -1
+        while entry >= 0:
+            self.gathered[count] = self.entry_values[entry]
             count += 1
-            note = self.previous_notes[note]
-        return self.tray[0:count]
+            entry = self.entry_links[entry]
+        self.gathered_count = count
 
     def receive_all(self) -> Any:
-        return self.collect()
+        self.gather()
+        return self.gathered[0 : self.gathered_count]
 
 
 class Span(NamedTuple):
@@ -120,23 +154,22 @@ class Span(NamedTuple):
     end: int
 
 
-class HeardLists(Sequence):
-    """The lists whose Spans are in the tray."""
+class ReceivedLists(Sequence):
+    """The lists whose Spans have been gathered."""
 
-    length = Scalar(int, "list_count")
-    tray = Buffer(Span)
-    heard_items: Any
+    length = Scalar(int, "gathered_count")
+    gathered = Buffer(Span)
+    previous_items: Any
 
     def item(self, at: int) -> Any:
-        span = self.tray[at]
-        return self.heard_items[span.first : span.end]
+        span = self.gathered[at]
+        return self.previous_items[span.first : span.end]
 
 
 class Lists(Uncombined):
     """A list is stored once, however many vertices receive it, and the engine moves its Span."""
 
     item_count = Scalar(int)
-    list_count = Scalar(int)
     items: Any
     lists: Any
 
@@ -150,22 +183,22 @@ class Lists(Uncombined):
         return Span(first, self.item_count)
 
     def receive_all(self) -> Any:
-        self.list_count = len(self.collect())
+        self.gather()
         return self.lists
 
 
-class Letters(Loop):
-    """Sending to a vertex by its index."""
+class Direct(Loop):
+    """Point-to-point messages, from `v.send`. They wait in a list until the superstep ends."""
 
     capacity = Scalar(int)
     num_vertices = Scalar(int)
     positions = Buffer(np.uint32)
 
-    def post(self, index: int, value: Any) -> None:
+    def send(self, index: int, value: Any) -> None:
         if not 0 <= index < self.num_vertices:
             raise IndexError("it sent a message to a vertex that does not exist")
-        if self.letter_count == self.capacity:
+        if self.direct_count == self.capacity:
             raise MemoryError(FULL)
-        self.letter_positions[self.letter_count] = self.positions[index]
-        self.letter_values[self.letter_count] = self.stored(value)
-        self.letter_count += 1
+        self.direct_positions[self.direct_count] = self.positions[index]
+        self.direct_values[self.direct_count] = self.stored(value)
+        self.direct_count += 1

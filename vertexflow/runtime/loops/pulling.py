@@ -1,45 +1,63 @@
-"""Pulling: a receiver combines the broadcasts along its row."""
+"""Pulling: a receiver combines the previous superstep's broadcasts along its row of the local matrix.
+
+It reads every edge but writes nothing at random, so it suits a dense frontier. The loop waits on memory rather
+than on arithmetic, which is why it prefetches both the edges and the values that they name.
+"""
 
 import math
 from typing import Any
 
-from vertexflow.compile.kernel import prefetch
-from vertexflow.runtime.loops.registers import (
-    EVERYONE,
-    NOBODY,
-    SOME,
-    Registers,
-)
+import numpy as np
 
-LOOKAHEAD = 320  # edges: about what a load from main memory takes
-STREAM_AHEAD = 1024  # edges: they must be here before the loads that they name can start
-STRIDE = 16  # rows: two cache lines of 8-byte values
+from vertexflow.compile.kernel import prefetch
+from vertexflow.compile.view import Buffer, Scalar
+from vertexflow.runtime.loops.base import PULL_ALL, PULL_NONE, PULL_SOME, Base
+from vertexflow.runtime.loops.frontier import STRIDE
+
+LOOKAHEAD = 320  # edges: combining this many takes about as long as a load from main memory
+STREAM_AHEAD = 1024  # edges: an edge must be in the cache before its value can be prefetched
 NEIGHBOURHOOD = 12_000  # columns: where ids have locality, a row's senders lie about this near to it
 BLOCK = 32  # longer rows are summed in blocks, which keeps their rounding error small
 
 
-class Pulling(Registers):
+class Pulling(Base):
+    # The local matrix by row.
+    row_offsets = Buffer(np.uint32)
+    row_columns = Buffer(np.uint32)
+    row_weights = Buffer(float)
+    row_edges = Scalar(int)
+    lookahead = Scalar(int)  # LOOKAHEAD, or 0 where that would pass the last edge
+
+    previous: Any  # by column: the previous superstep's broadcasts
+    previous_sent = Buffer(np.uint8)  # by column: whether it broadcast. PULL_ALL does not read it
+    sums: bool  # the combiner is a sum, so `nothing` can be its first term
+
+    def listens(self, row: int) -> bool:
+        """False if it is certain that a row has no use for any of the previous broadcasts."""
+        return True
+
     def hears(self, row: int) -> bool:
-        if self.audible != NOBODY:
-            for edge in range(self.row_starts[row], self.row_starts[row + 1]):
-                if self.audible == EVERYONE or self.was_sent[self.row_columns[edge]]:
+        """Whether any of a row's columns broadcast."""
+        if self.pull_mode != PULL_NONE:
+            for edge in range(self.row_offsets[row], self.row_offsets[row + 1]):
+                if self.pull_mode == PULL_ALL or self.previous_sent[self.row_columns[edge]]:
                     return True
         return False
 
     def carried(self, edge: int) -> Any:
         """The broadcast that arrives over an edge of a row."""
-        return self.heard[self.row_columns[edge]]
+        return self.previous[self.row_columns[edge]]
 
     def fetched(self, edge: int) -> Any:
-        """`carried`, which also starts a later edge's load: the CPU does not look that far by itself."""
-        prefetch(self.heard, self.row_columns[edge + self.lookahead])
+        """The same, and prefetch the value of a later edge."""
+        prefetch(self.previous, self.row_columns[edge + self.lookahead])
         return self.carried(edge)
 
     def approach(self, first: int, end: int) -> None:
-        """Get ready to pull these rows."""
-        self.lookahead = LOOKAHEAD if self.row_starts[end] + LOOKAHEAD < self.row_edges else 0
+        """Prefetch for these rows, which are about to be pulled."""
+        self.lookahead = LOOKAHEAD if self.row_offsets[end] + LOOKAHEAD < self.row_edges else 0
         for row in first, first + STRIDE // 2:
-            prefetch(self.heard, row + NEIGHBOURHOOD)
+            prefetch(self.previous, row + NEIGHBOURHOOD)
 
     def prefetch_edges(self, edge: int) -> None:
         prefetch(self.row_columns, edge)
@@ -47,11 +65,11 @@ class Pulling(Registers):
     def pull(self, row: int) -> tuple[bool, Any]:
         """Whether a row hears anything, and all of that combined."""
         found, value = False, self.nothing
-        if self.audible == NOBODY:
+        if self.pull_mode == PULL_NONE:
             return found, value
-        first, end = int(self.row_starts[row]), int(self.row_starts[row + 1])
+        first, end = int(self.row_offsets[row]), int(self.row_offsets[row + 1])
         self.prefetch_edges(first + STREAM_AHEAD)
-        if self.audible == EVERYONE:
+        if self.pull_mode == PULL_ALL:
             found = first < end
             if found and not self.sums:
                 value, first = self.fetched(first), first + 1
@@ -60,12 +78,18 @@ class Pulling(Registers):
                     value = self.combine(value, self.fetched(edge))
             else:
                 value = self.pull_long(value, first, end)
-        elif self.audible == SOME:
+        elif self.pull_mode == PULL_SOME:
             for edge in range(first, end):
-                if self.was_sent[self.row_columns[edge]]:
+                if self.previous_sent[self.row_columns[edge]]:
                     value = self.combine(value, self.carried(edge)) if found else self.carried(edge)
                     found = True
+                    if self.is_unbeatable(value):
+                        break
         return found, value
+
+    def is_unbeatable(self, value: Any) -> bool:
+        """Whether combining any more of the previous broadcasts would leave this value as it is."""
+        return False
 
     def pull_long(self, value: Any, edge: int, end: int) -> Any:
         # Four lanes hide the latency of combining. Blocks of about sqrt(length) limit how deep sums go.
@@ -88,16 +112,17 @@ class Pulling(Registers):
         a, b = self.fetched(edge), self.fetched(edge + 1)
         return a, b, self.fetched(edge + 2), self.fetched(edge + 3)
 
-    def pull_exports(self) -> None:
-        if self.audible == SOME:
+    def pull_sends(self) -> None:
+        """Fill the send buffer, by pulling along each peer's send rows."""
+        if self.pull_mode == PULL_SOME:
             for slot in range(self.size):
-                self.crossing += self.was_sent[slot] * self.cut_degrees[slot]
+                self.crossing += self.previous_sent[slot] * self.cut_degrees[slot]
         for peer in range(self.workers):
-            first = at = self.exports[peer] - self.size
-            for row in range(self.exports[peer], self.exports[peer + 1]):
+            first = at = self.send_offsets[peer] - self.send_offsets[0]
+            for row in range(self.send_offsets[peer], self.send_offsets[peer + 1]):
                 self.approach(row, row + 1)
                 found, value = self.pull(row)
-                self.batch_slots[at] = row - self.exports[peer]
-                self.batch_values[at] = value
+                self.send_rows[at] = row - self.send_offsets[peer]
+                self.send_values[at] = value
                 at += found
-            self.batch_counts[peer] = at - first
+            self.send_counts[peer] = at - first

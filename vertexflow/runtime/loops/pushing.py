@@ -1,96 +1,93 @@
-"""Pushing: a sender puts its broadcast in the inboxes down its column, and queues the receivers."""
+"""Pushing: a sender puts its broadcast into the inboxes down its column of the local matrix.
+
+It costs only the senders' edges, but each is a random write, so it suits a sparse frontier.
+"""
 
 from typing import Any
 
+import numpy as np
+
 from vertexflow.compile.kernel import prefetch
-from vertexflow.runtime.loops.registers import (
-    AWAKE,
-    MAIL,
-    QUEUED,
-    RETIRED,
-    Registers,
-)
+from vertexflow.compile.view import Buffer, Scalar
+from vertexflow.runtime.loops.frontier import QUEUE_AHEAD, FrontierLoops
 
 
-class Pushing(Registers):
+class Pushing(FrontierLoops):
+    # The local matrix by column.
+    column_offsets = Buffer(np.uint32)
+    column_rows = Buffer(np.uint32)
+    column_weights = Buffer(float)
+
+    # By send row, counted from the first.
+    send_peers = Buffer(np.uint32)
+    send_is_filled = Buffer(np.uint8)
+
+    has_cut = Scalar(bool)  # the last push met a send row
+
     def pushed(self, value: Any, edge: int) -> Any:
         """What a broadcast becomes on an edge of a column."""
         return value
 
     def matters(self, row: int, value: Any) -> bool:
+        """Whether a row has any use for this message."""
         return True
+
+    def keep(self, slot: int, value: Any, has_mail: bool) -> None:
+        """Add a message to a vertex's inbox."""
+        self.inbox[slot] = self.combine(self.inbox[slot], value) if has_mail else value
 
     def push(self, column: int, value: Any) -> None:
         self.has_cut = False
-        for edge in range(self.column_starts[column], self.column_starts[column + 1]):
+        for edge in range(self.column_offsets[column], self.column_offsets[column + 1]):
             row, arriving = self.column_rows[edge], self.pushed(value, edge)
             self.has_cut |= row >= self.size
             if not self.matters(row, arriving):
                 continue
             if row < self.size:
                 self.deliver(row, arriving)
+            elif self.send_is_filled[row - self.size]:
+                self.inbox[row] = self.combine(self.inbox[row], arriving)
             else:
-                if not self.status[row]:
-                    peer = self.export_peers[row - self.size]
-                    at = self.exports[peer] - self.size + self.batch_counts[peer]
-                    self.batch_slots[at] = row - self.exports[peer]
-                    self.batch_counts[peer] += 1
-                self.deposit(row, arriving)
+                self.inbox[row], self.send_is_filled[row - self.size] = arriving, 1
+                peer = self.send_peers[row - self.size]
+                at = self.send_offsets[peer] - self.size + self.send_counts[peer]
+                self.send_rows[at] = row - self.send_offsets[peer]
+                self.send_counts[peer] += 1
 
-    def prefetch_pushes(self, slots: Any, at: int, mask: int) -> None:
-        """Start loading, stage by stage, what later senders need: their order is nothing a CPU can guess."""
-        slot = slots[(at + 24) & mask]
-        prefetch(self.column_starts, slot)
-        prefetch(self.degrees, slot)
-        prefetch(self.outbox, slot)
-        prefetch(self.column_rows, self.column_starts[slots[(at + 16) & mask]])
-        slot = slots[(at + 8) & mask]
-        first, end = self.column_starts[slot], self.column_starts[slot + 1]
-        if first < end:
-            for row in self.column_rows[first], self.column_rows[end - 1]:
-                prefetch(self.inbox, row)
-                prefetch(self.status, row)
-
-    def push_own(self, slot: int) -> None:
+    def push_broadcast(self, slot: int) -> None:
         self.fanout -= self.degrees[slot]
         self.push(slot, self.outbox[slot])
         if self.has_cut:
             self.crossing += self.cut_degrees[slot]
 
-    def deposit(self, row: int, value: Any) -> None:
-        status = self.status[row]
-        self.inbox[row] = self.combine(self.inbox[row], value) if status & MAIL else value
-        self.status[row] = status | MAIL
-
-    def deliver(self, slot: int, value: Any) -> None:
-        if not self.status[slot] & RETIRED:
-            self.keep(slot, value)
-            self.enqueue(slot)
-
-    def keep(self, slot: int, value: Any) -> None:
-        self.deposit(slot, value)
-
     def push_broadcasts(self) -> None:
-        if self.sweeping:
-            for slot in range(self.size):
-                self.senders[self.sender_count] = slot
-                self.sender_count += self.sent[slot]
-                if self.status[slot] & AWAKE:
-                    self.enqueue(slot)
+        """Push what is left of this superstep's broadcasts, and fill the send buffer."""
+        self.list_senders()
         for at in range(self.sender_count):
-            if at + 24 < self.sender_count:
+            if at + QUEUE_AHEAD < self.sender_count:
                 self.prefetch_pushes(self.senders, at, -1)
             self.sent[self.senders[at]] = 0
-            self.push_own(self.senders[at])
+            self.push_broadcast(self.senders[at])
         for peer in range(self.workers):
-            first = self.exports[peer] - self.size
-            for at in range(first, first + self.batch_counts[peer]):
-                row = self.exports[peer] + self.batch_slots[at]
-                self.batch_values[at] = self.inbox[row]
-                self.status[row] = 0
+            first = self.send_offsets[peer] - self.size
+            for at in range(first, first + self.send_counts[peer]):
+                row = self.send_offsets[peer] + self.send_rows[at]
+                self.send_values[at] = self.inbox[row]
+                self.send_is_filled[row - self.size] = 0
 
-    def enqueue(self, slot: int) -> None:
-        if not self.status[slot] & QUEUED:
-            self.status[slot] |= QUEUED
-            self.queue[self.tail & self.queue_mask] = slot
-            self.tail += 1
+    def prefetch_pushes(self, slots: Any, at: int, mask: int) -> None:
+        """Prefetch for the senders after `slots[at]`, whose order the CPU cannot predict.
+
+        A push follows three dependent loads (offset, rows, inboxes), so each is started for a nearer sender.
+        """
+        slot = slots[(at + QUEUE_AHEAD) & mask]
+        prefetch(self.column_offsets, slot)
+        prefetch(self.degrees, slot)
+        prefetch(self.outbox, slot)
+        prefetch(self.column_rows, self.column_offsets[slots[(at + QUEUE_AHEAD * 2 // 3) & mask]])
+        slot = slots[(at + QUEUE_AHEAD // 3) & mask]
+        first, end = self.column_offsets[slot], self.column_offsets[slot + 1]
+        if first < end:
+            for row in self.column_rows[first], self.column_rows[end - 1]:
+                prefetch(self.inbox, row)
+                self.prefetch_status(row)

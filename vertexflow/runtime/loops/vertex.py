@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vertexflow.compile.view import Buffer, Scalar, View, Zipped
-from vertexflow.runtime.loops.registers import RETIRED
 
 
 class Edges(View):
@@ -13,17 +12,17 @@ class Edges(View):
 
     slot = Scalar(int)
     weighted: bool
-    starts: Any
-    ends: Any
+    offsets: Any
+    all_neighbors: Any
     all_weights: Any
 
     @property
     def neighbors(self) -> Any:
-        return self.ends[self.starts[self.slot] : self.starts[self.slot + 1]]
+        return self.all_neighbors[self.offsets[self.slot] : self.offsets[self.slot + 1]]
 
     @property
     def weights(self) -> Any:
-        first, end = int(self.starts[self.slot]), int(self.starts[self.slot + 1])
+        first, end = int(self.offsets[self.slot]), int(self.offsets[self.slot + 1])
         return self.all_weights[first:end] if self.weighted else self.all_weights[0 : end - first]
 
 
@@ -70,20 +69,33 @@ class Vertex(View):
         if loop.has_sent:
             raise RuntimeError("it broadcast twice in one compute: send one record, or use send")
         loop.has_sent = True
-        loop.outbox[loop.slot] = loop.outgoing(value)
+        loop.put(loop.outgoing(value))
         loop.fanout += loop.degrees[loop.slot]
 
     def send(self, index: int, value: Any) -> None:
         """Send a value to the vertex with that index, neighbour or not."""
-        self._loop.post(index, value)
+        self._loop.send(index, value)
 
     def vote_to_halt(self) -> None:
         """Sleep until a message arrives. A run ends when all sleep and no message is on its way."""
-        self._loop.fate = 0
+        self._loop.halt()
 
     def retire(self) -> None:
         """Halt for good: neither a message nor `wake_all` wakes it, so the engine can pass it by."""
-        self._loop.fate = RETIRED
+        self._loop.retire()
+
+    def schedule(self, key: float) -> None:
+        """Ask to run, with `is_due` set, when the run reaches this key. It replaces an earlier request.
+
+        The run reaches the least key that any vertex waits for whenever it has nothing else to do. A key that
+        it has reached already is due at once. `math.inf` withdraws the request.
+        """
+        self._loop.schedule(float(key))
+
+    @property
+    def is_due(self) -> bool:
+        """Whether the run has reached the key that it scheduled. It stays true for one `compute`."""
+        return bool(self._loop.is_due())
 
     @property
     def degree(self) -> int:

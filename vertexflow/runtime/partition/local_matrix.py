@@ -1,11 +1,12 @@
-"""Links: the one sparse matrix over which a worker moves every broadcast, local or not.
+"""The local matrix: the one sparse matrix over which a worker moves every broadcast, local or not.
 
-    columns: the worker's vertices, then *imports*, the values that peers send it
-    rows:    the worker's vertices, then *exports*, the values that it sends to peers
+    columns: the worker's vertices, then its *ghosts*, the values that peers send it
+    rows:    the worker's vertices, then its *send rows*, the values that it sends to peers
 
-A mirrored sender is an export with one edge and an import with many. A combined receiver is an export with
-many edges and an import with one. The single edges only relay a value, and have the weight RELAY. Both sides
-agree on the order of these slots, so a full batch carries no ids.
+A mirrored sender is a send row with one edge on its owner, and a ghost with many on the peer. A combined
+receiver is a send row with many edges on the peer, and a ghost with one on its owner. Those single edges only
+relay a value, and have the weight RELAY. A worker's send rows for a peer are in the order of that peer's ghosts,
+so a batch that fills them all needs no ids.
 """
 
 import functools
@@ -26,50 +27,50 @@ RELAY = -1.0
 _MOVED = 2**32 - 1
 
 
-@dataclass
-class Links:
+@dataclass(eq=False)
+class LocalMatrix:
     rows: CSR
-    imports: Array  # by peer: its first column, and then the end
-    exports: Array  # by peer: its first row, and then the end
+    ghost_offsets: Array  # by peer: its first column, and then the end
+    send_offsets: Array  # by peer: its first row, and then the end
     degrees: Array  # by slot: the edges that its broadcast follows
     cut_degrees: Array  # by slot: those of them that leave this worker
 
     def __post_init__(self) -> None:
         self.edges = int(self.degrees.sum(dtype=np.int64))
         self.cut_edges = int(self.cut_degrees.sum(dtype=np.int64))
-        self.export_peers = np.repeat(
-            np.arange(len(self.exports) - 1, dtype=np.uint32), np.diff(self.exports)
+        self.send_peers = np.repeat(
+            np.arange(len(self.send_offsets) - 1, dtype=np.uint32), np.diff(self.send_offsets)
         )
 
     @functools.cached_property
     def columns(self) -> CSR:
         """The same matrix by sender, for pushing. A run that only pulls never builds it."""
-        return self.rows.transposed(self.imports[-1])
+        return self.rows.transposed(self.ghost_offsets[-1])
 
 
-def build_links(
+def build_local_matrix(
     senders: CSR,
     degrees: Array,
     weighted: bool,
     directory: PartitionMap,
     transport: Transport,
     routing: Routing,
-) -> Links:
-    """Turn each vertex's `senders` (positions) into Links. All workers call it together."""
+) -> LocalMatrix:
+    """Turn each vertex's `senders` (positions) into the local matrix. All workers call it together."""
     size, own = len(degrees), directory.span(transport.worker)
     if transport.workers == 1:
-        return Links(senders, np.full(2, size), np.full(2, size), degrees, np.zeros(size, np.uint32))
+        return LocalMatrix(senders, np.full(2, size), np.full(2, size), degrees, np.zeros(size, np.uint32))
 
     plan = plan_routes(senders, directory, transport.worker, routing)
     moved_edges = sum_by_owner(plan.edges * ~plan.mirrored, directory)
     moved_edges[transport.worker] = 0
 
-    # We ask each peer for its exports to us: the senders that we mirror, then the receivers it combines for.
+    # We ask each peer for its send rows for us: the senders that we mirror, then the receivers it combines for.
     asked_edges = plan.mirrors + moved_edges
-    export_rows, export_edges = _swap_counts(transport, plan.values, asked_edges)
-    imports, exports = _firsts(size, plan.values), _firsts(size, export_rows)
+    send_rows, send_edges = _swap_counts(transport, plan.values, asked_edges)
+    ghost_offsets, send_offsets = _firsts(size, plan.values), _firsts(size, send_rows)
     asked, first_edges = (
-        CSR.allocate(imports[-1] - size, asked_edges.sum(), weighted),
+        CSR.allocate(ghost_offsets[-1] - size, asked_edges.sum(), weighted),
         _firsts(0, asked_edges),
     )
     asked.offsets[-1] = len(asked.neighbors)
@@ -77,21 +78,21 @@ def build_links(
     column_of[own] = np.arange(size, dtype=np.uint32)
     for peer in np.flatnonzero(plan.mirrors).tolist():
         slots = np.flatnonzero(plan.mirrored[directory.span(peer)])
-        column_of[directory.firsts[peer] + slots] = imports[peer] + np.arange(len(slots))
-        _write_relays(asked, imports[peer] - size, first_edges[peer], slots)
+        column_of[directory.firsts[peer] + slots] = ghost_offsets[peer] + np.arange(len(slots))
+        _write_relays(asked, ghost_offsets[peer] - size, first_edges[peer], slots)
 
     kept_edges = len(senders.neighbors) - moved_edges.sum() + plan.partials.sum()
-    rows = CSR.allocate(exports[-1], kept_edges + export_edges.sum(), weighted)
+    rows = CSR.allocate(send_offsets[-1], kept_edges + send_edges.sum(), weighted)
     no_slot = np.full(transport.workers, -1)
-    cursors = np.stack([imports[:-1] + plan.mirrors, first_edges[:-1] + plan.mirrors, no_slot], axis=1)
+    cursors = np.stack([ghost_offsets[:-1] + plan.mirrors, first_edges[:-1] + plan.mirrors, no_slot], axis=1)
     placing = column_of, directory.page_owners, directory.firsts, cursors, routing == "raw"
     for piece, _ in pieces(senders.offsets, PIECE_EDGES, senders.neighbors):
         _split(piece.start, piece.stop, *senders, *rows, *asked, *placing)
 
-    by_peer = [asked.part(slice(first, end)) for first, end in pairwise(imports - size)]
-    for first_row, part in zip(exports, exchange_arrays(transport, by_peer), strict=False):
+    by_peer = [asked.part(slice(first, end)) for first, end in pairwise(ghost_offsets - size)]
+    for first_row, part in zip(send_offsets, exchange_arrays(transport, by_peer), strict=False):
         _write_rows(rows, first_row, CSR(*part))
-    return Links(rows, imports, exports, degrees, degrees - plan.edges[own])
+    return LocalMatrix(rows, ghost_offsets, send_offsets, degrees, degrees - plan.edges[own])
 
 
 def _swap_counts(transport: Transport, *by_peer: Array) -> Array:
@@ -149,14 +150,14 @@ def _split(
                 kept += 1
                 continue
             peer = owners[sender >> PAGE_BITS]
-            next_import, next_edge, last_slot = cursors[peer, 0], cursors[peer, 1], cursors[peer, 2]
+            next_ghost, next_edge, last_slot = cursors[peer, 0], cursors[peer, 1], cursors[peer, 2]
             if last_slot != slot or one_each:
-                kept_columns[kept] = next_import
+                kept_columns[kept] = next_ghost
                 if len(weights):
                     kept_weights[kept] = RELAY
                 kept += 1
-                moved_starts[next_import - size] = next_edge
-                cursors[peer, 0], cursors[peer, 2] = next_import + 1, slot
+                moved_starts[next_ghost - size] = next_edge
+                cursors[peer, 0], cursors[peer, 2] = next_ghost + 1, slot
             moved_slots[next_edge] = sender - firsts[peer]
             if len(weights):
                 moved_weights[next_edge] = weights[edge]

@@ -13,7 +13,7 @@ import numpy as np
 from vertexflow.edges.csr import CSR, joined, or_empty
 from vertexflow.errors import InputError
 from vertexflow.program import Direction
-from vertexflow.runtime.partition.local_matrix import Links, build_links
+from vertexflow.runtime.partition.local_matrix import LocalMatrix, build_local_matrix
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.shard import Shard
@@ -43,7 +43,7 @@ class Topology:
         # Copies, because one array of a file keeps all of it in memory.
         self.out_degrees, self.out_weights = shard.out_degrees.copy(), or_empty(shard.out_weights).copy()
         self.in_degrees = np.diff(shard.starts)
-        self._links = functools.cache(self._build_links)
+        self._matrices = functools.cache(self._build_matrix)
         self._adjacent = functools.cache(self._build_adjacent)
         self.named_edges = functools.cache(self._name_edges)
 
@@ -52,16 +52,17 @@ class Topology:
         return self._fetch_shard()
 
     def drop_shard(self) -> None:
-        """Free it until another direction needs it. Most programs need only the Links that are built."""
-        del self.shard
-        self._adjacent.cache_clear()
+        """Free it until another direction needs it. Most programs need only the matrix that is built."""
+        if self.transport.workers > 1:  # a lone worker's matrix is its shard
+            vars(self).pop("shard", None)
+            self._adjacent.cache_clear()
 
     def is_weighted(self, direction: Direction, simple: bool) -> bool:
         return self.weighted and not simple and direction != "neighbors"
 
-    def links(self, direction: Direction, simple: bool, routing: Routing) -> Links:
+    def matrix(self, direction: Direction, simple: bool, routing: Routing) -> LocalMatrix:
         """The matrix for broadcasts in a direction."""
-        return self._links(*self._canonical(direction, simple), routing)
+        return self._matrices(*self._canonical(direction, simple), routing)
 
     def adjacent(self, direction: Direction, simple: bool) -> CSR:
         """For each vertex, the positions at the other ends of its edges in a direction."""
@@ -77,10 +78,10 @@ class Topology:
     def _canonical(self, direction: Direction, simple: bool) -> tuple[Direction, bool]:
         return direction if self.directed else "out", simple or direction == "neighbors"
 
-    def _build_links(self, direction: Direction, simple: bool, routing: Routing) -> Links:
+    def _build_matrix(self, direction: Direction, simple: bool, routing: Routing) -> LocalMatrix:
         senders, degrees = self.adjacent(_OPPOSITE[direction], simple), self.degrees(direction, simple)
         weighted = self.is_weighted(direction, simple)
-        return build_links(senders, degrees, weighted, self.directory, self.transport, routing)
+        return build_local_matrix(senders, degrees, weighted, self.directory, self.transport, routing)
 
     def _build_adjacent(self, direction: Direction, simple: bool) -> CSR:
         if direction == "both":

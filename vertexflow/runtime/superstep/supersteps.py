@@ -1,21 +1,21 @@
-"""The superstep loop. Every worker runs this same loop and the same master step, on any transport."""
+"""The superstep loop: compute, route, exchange, master. Every worker runs it, on any transport.
 
+There is no coordinator. Each batch's header carries its sender's counts and aggregator parts, so the exchange is
+also the barrier, and every worker learns the same totals and draws the same conclusions from them.
+"""
+
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from vertexflow.errors import InputError
-from vertexflow.runtime.loops import registers as step
-from vertexflow.runtime.partition.local_matrix import Links
-from vertexflow.runtime.superstep.exchange import Post
-from vertexflow.runtime.superstep.failure import program_failed
+from vertexflow.errors import RunError
 from vertexflow.runtime.superstep.workspace import Workspace
 from vertexflow.runtime.transport import wire
 from vertexflow.system.shared_file import Array
 
 _NO_FIELDS: list[bytes] = []
-_PUSH_COST = 6  # of an edge, against pulling along it
-_SWEEP_SHARE = 8  # sweep when more than one vertex in this many has work
+_CHECK_BITS = 0x7E  # of the master's checksum. With the lowest bit, they fill the header's first byte
 
 
 class Step(NamedTuple):
@@ -28,95 +28,80 @@ class Step(NamedTuple):
     aggregators: list[Any]
 
 
-class Supersteps:
-    """One run on a prepared workspace."""
+Hook = Callable[["Supersteps"], None]
 
-    def __init__(self, space: Workspace, post: Post) -> None:
-        self.space, self.post, self.loop, self.program = space, post, space.loop, space.program
+
+class Supersteps:
+    """One run on a workspace that has been reset."""
+
+    def __init__(self, space: Workspace) -> None:
+        self.space, self.loop, self.program = space, space.loop, space.program
         self.transport = space.topology.transport
         self._peers = [peer for peer in range(self.transport.workers) if peer != self.transport.worker]
-        self.outbox = 0  # which of the two outboxes took the latest broadcasts
-        self.swept = False
         self.steps: list[Step] = []
         self.bytes_to = [0] * self.transport.workers
         self.waiting_seconds = 0.0
-        self.checkpoint: Callable[[], None] | None = None  # called between supersteps
 
-    def run(self, max_supersteps: int | None, after_each: Callable[["Supersteps"], None] | None) -> bool:
-        """Run to the end, and say whether the program finished before the cap."""
+    def run(
+        self, max_supersteps: int | None, after_each: Hook | None = None, between: Hook | None = None
+    ) -> bool:
+        """Run to the end, and say whether the program finished before the cap.
+
+        `after_each` is called after every superstep, and `between` after all but the last.
+        """
+        frontier, mail, master = self.space.frontier, self.space.mail, self.space.master
         while self.loop.superstep != max_supersteps:
             self.transport.mark(len(self.steps))
-            links = self.turn()
-            self._compute()
-            self._route(links)
-            self._exchange(links)
-            busy = self._master()
+            self.turn()
+            mail.before_compute(frontier.choose_mode())
+            frontier.run()
+            mail.route()
+            has_work, keys = self._exchange()
+            stop, wake_all = master.step()
             self.loop.superstep += 1
+            goes_on = not stop and (wake_all or not self.program.idle)
+            turns = self.program._direction != mail.direction
+            if not goes_on or turns or self.loop.superstep == max_supersteps:
+                self.confirm_decisions()
             if after_each:
                 after_each(self)
-            if not busy:
+            if not goes_on:
                 return True
-            if self.checkpoint:
-                self.checkpoint()
+            if wake_all:
+                self.wake_all()
+            if frontier.buckets:
+                frontier.buckets.advance(keys, has_work or wake_all)
+            if between:
+                between(self)
         return False
 
-    def turn(self) -> Links:
-        """The Links in the direction that this superstep's broadcasts take."""
-        return self.space.next_links()
+    def turn(self) -> None:
+        self.space.mail.turn(self.program._direction)
 
-    def _compute(self) -> None:
-        loop, space = self.loop, self.space
-        if space.binding.message.combine is None and (loop.early or self.program.in_place):
-            raise InputError("Early and in-place delivery need a vf.Message with a combiner")
-        if loop.audible != step.NOBODY:
-            loop.sweeping = True
-            # In place, a silent vertex would take back a broadcast that some have yet to hear.
-            self.outbox ^= not (self.program.in_place and loop.audible == step.EVERYONE)
-        else:
-            loop.sweeping = (
-                not loop.early and max(loop.awake, loop.tail - loop.head) * _SWEEP_SHARE > loop.size
-            )
-        if loop.sweeping:
-            self.swept = True
-        else:
-            space.prepare_to_push()
-        outbox, sent = space.outboxes[self.outbox]
-        space.frame.bind(outbox=outbox, sent=sent)
-        if space.binding.message.item:
-            space.frame.bind(items=space.frame.arrays["heard_items"], heard_items=space.frame.arrays["items"])
-            loop.item_count = 0
-        space.call(step.COMPUTE)
-        if space.binding.message.combine is None:
-            loop.note_count = 0
+    def wake_all(self) -> None:
+        self.space.frontier.wake_all()
 
-    def _route(self, links: Links) -> None:
-        """Choose between pull and push, and fill the exports."""
-        loop, space, fanout = self.loop, self.space, self.loop.fanout
-        everyone = fanout == links.edges
-        pull_cost = loop.size + links.edges * (1 - loop.retired / (loop.size or 1))
-        dense = fanout * _PUSH_COST > pull_cost or (everyone and loop.awake == loop.size)
-        if dense and not loop.early:
-            loop.audible = step.EVERYONE if everyone else step.SOME
-            loop.crossing = links.cut_edges if everyone else 0
-            space.prepare_to_pull(self.outbox)
-            space.call(step.PULL_EXPORTS)
-        else:
-            loop.audible = step.NOBODY
-            space.prepare_to_push()
-            space.call(step.PUSH_BROADCASTS)
-
-    def _exchange(self, links: Links) -> None:
-        """Swap batches and fold the aggregators."""
-        loop, totals = self.loop, self.space.totals
-        outgoing, values = self.post.collect(links)
-        busy = bool(values or loop.awake or loop.fanout or loop.letter_count or loop.head < loop.tail)
-        header = [busy, loop.active, *[total.take_part() for total in totals]]
+    def _exchange(self) -> tuple[bool, Sequence[Any]]:
+        """Swap batches and fold the aggregators. Return whether any vertex has work, and the buckets' reports."""
+        loop, space, buckets = self.loop, self.space, self.space.frontier.buckets
+        outgoing, values = space.exchange.collect()
+        has_work = bool(values or loop.fanout or loop.direct_count or space.frontier.has_work)
+        check = space.master.checksum & _CHECK_BITS
+        header = [check | has_work, loop.active, *[total.take_part() for total in space.totals]]
+        if buckets:
+            header.append(buckets.report())
         headers, fields, size = self.swap(header, outgoing)
-        busy_workers, active, *parts = zip(*headers, strict=True)
-        self.post.distribute(links, fields)
-        self.program.active, self.program.idle = sum(active), not any(busy_workers)
-        folded = [total.fold(part) for total, part in zip(totals, parts, strict=True)]
+        if any(theirs[0] & ~1 != check for theirs in headers):
+            raise self._disagreement()
+        flags, active, *parts = zip(*headers, strict=True)
+        space.exchange.distribute(fields)
+        keys = parts.pop() if buckets else ()
+        has_work = max(flags) > check
+        self.program.active = sum(active)
+        self.program.idle = not has_work and all(report[0] == math.inf for report in keys)
+        folded = [total.fold(part) for total, part in zip(space.totals, parts, strict=True)]
         self.steps.append(Step(loop.active, loop.crossing, values, size, folded))
+        return has_work, keys
 
     def swap(
         self, header: list[Any], outgoing: list[list[Array]]
@@ -138,21 +123,25 @@ class Supersteps:
             headers[peer], fields[peer] = wire.decode(received[peer])
         return headers, fields, size
 
-    def _master(self) -> bool:
-        """Run the master step, and say whether the run goes on."""
-        program = self.program
-        try:
-            program.master()
-        except Exception as error:
-            raise program_failed(error, self.loop.superstep, "master") from error
-        if program._waking:
-            program._waking = False
-            self.wake_all()
-            return not program._stopping
-        return not (program.idle or program._stopping)
+    def confirm_decisions(self) -> None:
+        """Check that the master step has decided alike on all workers.
 
-    def wake_all(self) -> None:
-        self.space.wake_all()
-        self.swept = True
-        if self.loop.early and self.loop.audible == step.NOBODY:
-            self.space.call(step.QUEUE_AWAKE)
+        A superstep's header does that in passing. This must come before any other exchange, and at the end of
+        the run, or a worker that has decided to go on would wait for ever. The checksum is sent as a negative
+        number, so that it differs from any header.
+        """
+        own = [-1 - self.space.master.checksum]
+        if self._peers and self.space.master.exists and any(theirs != own for theirs in self.share(own)):
+            raise self._disagreement()
+
+    def share(self, value: Any) -> list[Any]:
+        """Every worker's value. This exchange carries no messages, and is not counted as traffic."""
+        batches = self.transport.exchange([wire.encode(value)] * self.transport.workers)
+        return [wire.decode(batch)[0] for batch in batches]
+
+    def _disagreement(self) -> RunError:
+        return RunError(
+            f"{self.space.binding.program.__name__}.master decided differently on two workers, by superstep "
+            f"{self.loop.superstep - 1}. Every worker runs it, so it may depend only on parameters and "
+            "aggregators: not on the clock, unseeded random numbers, files or global variables"
+        )

@@ -9,19 +9,17 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from vertexflow.ranking import ranking_keys
-from vertexflow.runtime.partition.local_matrix import Links
+from vertexflow.runtime.job import Job, Outcome, Start
+from vertexflow.runtime.partition.topology import DIRECTIONS
 from vertexflow.runtime.superstep.supersteps import Step, Supersteps
 from vertexflow.runtime.transport.base import exchange_arrays
-from vertexflow.runtime.worker.job import Job, Outcome, Start
+from vertexflow.runtime.worker.runs import Runs
 from vertexflow.system.shared_file import Array
-
-if TYPE_CHECKING:
-    from vertexflow.runtime.worker.worker import Worker
 
 COLUMNS = "query", "index", "value"
 _PATIENCE = 16  # stop trying alone once failures lead successes by this many
@@ -44,19 +42,22 @@ class _Alone(Supersteps):
     def wake_all(self) -> None:
         raise _ReachedTheCut
 
-    def turn(self) -> Links:
-        if self.program._direction != self.space.direction and self.steps:
+    def turn(self) -> None:
+        if self.program._direction != self.space.mail.direction and self.steps:
             raise _ReachedTheCut
-        return super().turn()
+        super().turn()
+
+    def confirm_decisions(self) -> None:
+        pass
 
 
 class Queries:
     """One worker's part in a group of queries."""
 
-    def __init__(self, worker: Worker, job: Job) -> None:
+    def __init__(self, runs: Runs, job: Job) -> None:
         assert job.queries
-        self._worker, self._job, self._asked = worker, job, job.queries
-        self._topology = worker.topology
+        self._runs, self._job, self._asked = runs, job, job.queries
+        self._topology = runs.space.topology
         self._found: list[tuple[Array, Array, Array]] = []  # each query's number, best indices and values
         self._finals: dict[int, dict[str, Any]] = {}
         self._steps: list[Step] = []
@@ -69,7 +70,8 @@ class Queries:
         positions = self._asked.positions
         own = np.flatnonzero((positions >= span.start) & (positions < span.stop))
         shared: list[int] = []
-        self._worker.load(self._job).next_links()  # built together, so before anyone runs alone
+        # The workers build a matrix together, so that must come before any runs alone.
+        self._runs.space.mail.turn(DIRECTIONS.index(self._job.settings["direction"]))
         for done, query in enumerate(own.tolist()):
             if not (2 * len(shared) - done < _PATIENCE and self._answer(query, _Alone)):
                 shared.append(query)
@@ -95,23 +97,23 @@ class Queries:
         first = self._asked.message
         start = Start(np.array([position - span.start] if here else [], np.uint32), first)
         job = replace(self._job, code=None, start=start)
-        run = self._worker.begin(job, kind)
+        run = self._runs.begin(job, kind)
         try:
-            self._finished &= run.run(job.max_supersteps, None)
+            self._finished &= run.run(job.max_supersteps)
         except _ReachedTheCut:
             return False
         finally:
-            slots = self._worker.end(run, job)
+            slots = self._runs.end(job)
         self._keep_best(query, run, slots)
         if here:
-            self._finals[query] = run.space.final()
+            self._finals[query] = run.space.parameters() | run.space.aggregators()
         self._count(run)
         return True
 
     def _keep_best(self, query: int, run: Supersteps, slots: Array | None) -> None:
         values, indices = run.space.main_field, self._topology.indices
         if slots is None:
-            slots = run.space.touched_slots()
+            slots = run.space.frontier.all_that_ran()
         values, top = values[slots], self._asked.top
         if len(values) > top:
             keys = ranking_keys(values, run.space.binding.program.order)

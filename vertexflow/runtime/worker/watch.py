@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from vertexflow.runtime.job import Report
 from vertexflow.runtime.superstep.supersteps import Supersteps
 from vertexflow.runtime.transport import wire
-from vertexflow.runtime.worker.job import Report
 
 _PROGRESS_SECONDS = 0.1
 
@@ -44,6 +44,7 @@ class Watcher:
             )
 
     def _gather(self, run: Supersteps) -> dict[str, Any]:
+        run.confirm_decisions()
         space, last = run.space, run.steps[-1]
         main = space.main_field
         own = wire.encode(

@@ -1,0 +1,79 @@
+"""What a checkpoint holds, in version 2. Each worker saves one `Part`.
+
+A part says what the run means, and names each vertex by its index, its place in id order. So it does not depend
+on the engine's arrays, the number of workers or the partition. Only `replay` does, and it is optional.
+
+Users' files follow this schema. A change to it needs a new version, and a migration like `version1.py`.
+"""
+
+from typing import Any, TypedDict
+
+from vertexflow.system.shared_file import Array
+
+VERSION = 2
+
+
+class Identity(TypedDict):
+    """The run that a checkpoint belongs to. Every part has the same."""
+
+    version: int
+    graph: bytes  # a fingerprint of the edges
+    program: str
+    settings: dict[str, bytes]  # a fingerprint of each parameter, each field's first values, and the start
+
+
+class Totals(TypedDict):
+    """What every worker knows. Every part has the same."""
+
+    superstep: int  # how many have finished
+    active: int
+    idle: bool
+    settings: dict[str, Any]  # the parameters and switches, as the master step has left them
+    aggregators: dict[str, Any]
+    buckets: dict[str, float]  # the key that the run has reached, and how it chooses the next; may be empty
+
+
+class Vertices(TypedDict):
+    """Aligned arrays, for the vertices of this part."""
+
+    indices: Array
+    fields: dict[str, Array]
+    awake: Array
+    retired: Array
+    has_run: Array
+    due: Array
+    waiting: Array
+    keys: Array | None  # of those that are waiting
+
+
+class Messages(TypedDict):
+    """Messages for the next superstep. A receiver may occur more than once."""
+
+    receivers: Array
+    values: Array  # for a list, where its items begin and end in the part's `items`
+
+
+class Replay(TypedDict):
+    """What the same workers need besides, to go on with the very bits and traffic of an undisturbed run."""
+
+    direction: str  # that the last broadcasts took
+    layout: bytes  # a fingerprint of this worker's vertices and of its matrix in that direction
+    pull_mode: int
+    previous: list[Array]  # by column: the broadcasts that wait to be pulled, and which columns have one
+    best: Array | None  # by row: the best improving message so far
+    settled: int
+    bytes_to: list[int]
+
+
+class Part(TypedDict):
+    identity: Identity
+    attempt: bytes  # random, and shared by the parts that were saved together
+    parts: int
+    totals: Totals
+    vertices: Vertices
+    queue: Array  # the indices of vertices that run next, in the order in which they will; others may too
+    pushed: Messages  # those in the inboxes
+    pulled: Messages  # what the broadcasts in `replay["previous"]` amount to
+    items: Array | None
+    steps: list[Any]  # this worker's counts in each superstep so far
+    replay: Replay
