@@ -17,7 +17,7 @@ import vertexflow as vf
 
 from .partial import finishing
 
-UNSEEN, FLOODED = -1, -2
+UNSEEN, FLOODED = -1, -2  # labels that are no index
 
 
 class Components(vf.Program):

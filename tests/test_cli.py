@@ -6,12 +6,15 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import pytest
 
 from vertexflow import generate, plugins
 from vertexflow.cli import main
+from vertexflow.cli.options import Command
+from vertexflow.cli.parameters import arguments_for, options_of, parse_settings
 from vertexflow.cli.progress import Progress
 
 COMMAND = [sys.executable, "-m", "vertexflow"]
@@ -96,6 +99,16 @@ def test_output_and_stats_files(cli):
 def test_commands_pass_their_options_on(cli, command, expected):
     _, out, _ = cli(f"{command} edges.csv")
     assert [(row[0], float(row[1])) for row in table(out)[1:]] == list(expected.items())
+
+
+def test_a_repeated_start_arrives_as_a_list():
+    def search(graph, start: Any, **options):
+        pass
+
+    command = Command("search", params=options_of(search))
+    for words, start in ("--start a,b", "a,b"), ("--start a --start b", ["a", "b"]):
+        assert arguments_for(search, command.make_context("", words.split()).params) == {"start": start}
+    assert parse_settings(["start=a", "start=b"], {"start": Any}) == {"start": ["a", "b"]}
 
 
 def test_set_gives_a_field_its_first_values_from_a_table(cli):

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from vertexflow.report.comparison import compare as compare
     from vertexflow.result import Result as Result
     from vertexflow.runtime.driver.stats import add_stats as add_stats
+    from vertexflow.runtime.loops.summation import sum_roundings as sum_roundings
     from vertexflow.runtime.loops.vertex import Vertex as Vertex
     from vertexflow.store.build import partition as partition
     from vertexflow.vertex_values import by_id as by_id
@@ -54,6 +55,7 @@ _NAMES = {
     "program": ["Aggregator", "Direction", "Input", "Message", "Program", "Scratch", "State", "VertexIndex"],
     "result": ["Result"],
     "runtime.driver.stats": ["add_stats"],
+    "runtime.loops.summation": ["sum_roundings"],
     "runtime.loops.vertex": ["Vertex"],
     "store.build": ["partition"],
 }

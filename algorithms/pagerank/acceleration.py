@@ -1,9 +1,17 @@
-"""PageRank in fewer sweeps: the same update, applied in place and extrapolated.
+"""The default PageRank solver: Gauss-Seidel sweeps with restarted Anderson mixing.
 
-It begins as power iteration, and stays so while that converges fast. Then it runs cycles: DEPTH in-place
-(Gauss-Seidel) sweeps, and a jump to the mix of their results that has the least residual, which is restarted
-Anderson mixing. Only a synchronous step certifies the error, so a run always ends with one. Cycles go on only
-while they have beaten what power iteration would have done in the same time.
+A Gauss-Seidel sweep uses each new rank at once, so rank travels many edges in one superstep. Anderson mixing
+then extrapolates from the last few sweeps, which removes the parts of the error that fade most slowly. Both
+cost more than a plain step and do not help on every graph, so the master step times them against it.
+
+Each superstep is in one phase:
+
+    PLAIN            a step of power iteration. Only this proves a bound, so a run begins and ends with it.
+    0 to DEPTH - 1   a Gauss-Seidel sweep. Each vertex records how far its rank moved.
+    MIX              a jump to the combination of those sweeps that has the least residual.
+
+A *cycle* is DEPTH sweeps and a MIX. Cycles begin if power iteration has far to go. They end when the error is
+nearly small enough, or when they have done no better than power iteration would have in the same time.
 """
 
 from typing import Any
@@ -14,28 +22,31 @@ import vertexflow as vf
 
 from .power_iteration import PageRank
 
-DEPTH = 6
-CYCLE_COST = 1.4  # of a superstep in a cycle, in plain steps
-TRIAL_PAYS_AFTER = 24  # with fewer plain steps left, a wasted cycle would be felt
-PLAIN, MIX = -1, DEPTH  # the phases in between are the in-place sweeps
+DEPTH = 6  # sweeps in a cycle
+CYCLE_COST = 1.4  # the time of a superstep in a cycle, in plain steps
+TRIAL_PAYS_AFTER = 24  # plain steps: with fewer left, a cycle that fails would waste too much of the run
+RETRY_AFTER = 64  # supersteps, on top of as many as have been run
+PLAIN, FIRST_SWEEP, LAST_SWEEP, MIX = -1, 0, DEPTH - 1, DEPTH
+UNPROVEN = 2.01  # a bound that always holds: two distributions are at most 2 apart, plus rounding
 
 
 class AcceleratedPageRank(PageRank):
     phase: int = PLAIN
-    mix: Any = np.zeros(DEPTH)
+    mix: Any = np.zeros(DEPTH)  # how much of each sweep's move the next MIX adds
     edge_share: float = 0.0  # unless 0, the first ranks are a guess: this much for each in-edge
 
-    # A rate is the factor by which the change shrinks in the time of one plain step.
+    # The *change* is how far a superstep moved the ranks, in L1. A *rate* is the factor by which the change
+    # shrinks in the time of one plain step, so a lower rate is better.
     last_change: float = 0.0
-    plain_rate: float = 0.0
-    cycle_rate: float = 0.5  # a hope, until it is measured
-    change_before: float = 0.0  # when the cycles began
-    spent: float = 0.0  # on them, in plain steps
-    retry_at: int = 0  # the superstep at which cycles that lost get another chance
+    plain_rate: float = 0.0  # the worst so far
+    cycle_rate: float = 0.5  # an optimistic guess, until a cycle has been measured
+    change_before: float = 0.0  # the change when the cycles began
+    spent: float = 0.0  # the time since then, in plain steps
+    retry_at: int = 0  # the superstep at which cycles that lost are tried again
 
-    moves = vf.State(np.float32, size=DEPTH, output=False)
-    total = vf.Aggregator("sum")
-    products = vf.Aggregator("sum", size=DEPTH * DEPTH)
+    moves = vf.State(np.float32, size=DEPTH, output=False)  # of this vertex's rank, in each sweep
+    total = vf.Aggregator("sum")  # of the ranks: unlike a plain step, a sweep does not preserve it
+    products = vf.Aggregator("sum", size=DEPTH * DEPTH)  # the moves' Gram matrix, lower triangle
 
     def compute(self, v: vf.Vertex) -> None:
         if not self.in_place:
@@ -50,8 +61,9 @@ class AcceleratedPageRank(PageRank):
         return float(guess if self.edge_share else v.rank)
 
     def recorded(self, v: vf.Vertex, rank: float) -> float:
+        """Record a sweep's move. After the last sweep, add this vertex's part of the Gram matrix."""
         v.moves[self.phase] = rank - v.rank
-        if self.phase == DEPTH - 1:
+        if self.phase == LAST_SWEEP:
             for i in range(DEPTH):
                 move = float(v.moves[i])
                 for j in range(DEPTH):  # a fixed count, so that the compiler unrolls it
@@ -69,44 +81,64 @@ class AcceleratedPageRank(PageRank):
         if self.phase == PLAIN:
             super().master()
         else:
-            self.mass, self.error_bound = self.total.value, 2.01
+            self.mass, self.error_bound = self.total.value, UNPROVEN
         if self.superstep:
             self.phase = self.next_phase(self.change.value / self.mass)
-        if self.superstep + 1 == self.iterations:
+        if self.superstep + 1 == self.iterations:  # the last superstep allowed must prove a bound
             self.phase = PLAIN
         self.in_place = self.phase != PLAIN
 
     def next_phase(self, change: float) -> int:
+        """The phase of the next superstep, given the change in the one that has just ended."""
         self.spent += 1 if self.phase == PLAIN else CYCLE_COST
         if self.phase == MIX:
-            return 0
-        rate = min(change / self.last_change, self.damping) if self.last_change else 0.0
+            return FIRST_SWEEP  # a jump's length says nothing about convergence
+        shrinkage = min(change / self.last_change, self.damping) if self.last_change else 0.0
         self.last_change = change
-        enough = (self.tol * (1 - self.damping) - self.rounding) / (self.damping or 1)
         if self.phase == PLAIN:
-            self.plain_rate, self.change_before, self.spent = max(rate, self.plain_rate), change, 0
-            far_to_go = change * self.plain_rate**TRIAL_PAYS_AFTER > enough
-            hopeful = self.cycle_rate < self.plain_rate or self.superstep == self.retry_at
-            return 0 if far_to_go and hopeful else PLAIN
-        if self.phase == 0 and self.spent > CYCLE_COST:
+            return self.after_plain_step(change, shrinkage)
+        return self.after_sweep(change, shrinkage)
+
+    def after_plain_step(self, change: float, shrinkage: float) -> int:
+        """Begin cycles if the end is far off and they promise to be faster."""
+        self.plain_rate = max(shrinkage, self.plain_rate)
+        self.change_before, self.spent = change, 0
+        far_to_go = change * self.plain_rate**TRIAL_PAYS_AFTER > self.final_change()
+        promising = self.cycle_rate < self.plain_rate or self.superstep == self.retry_at
+        return FIRST_SWEEP if far_to_go and promising else PLAIN
+
+    def after_sweep(self, change: float, shrinkage: float) -> int:
+        """Go on with the cycle, unless cycles have lost to power iteration or one plain step would finish."""
+        follows_a_mix = self.phase == FIRST_SWEEP and self.spent > CYCLE_COST
+        if follows_a_mix:  # this sweep shows what the cycles so far have gained
             self.cycle_rate = (change / self.change_before) ** (1 / self.spent)
             if not self.cycle_rate < self.plain_rate:
-                self.retry_at = 2 * self.superstep + 64
+                self.retry_at = 2 * self.superstep + RETRY_AFTER
                 return PLAIN
-        if change * rate <= enough:
+        if change * shrinkage <= self.final_change():
             return PLAIN
-        if self.phase == DEPTH - 1:
+        if self.phase == LAST_SWEEP:
             self.mix = least_residual_mix(self.products.value.reshape(DEPTH, DEPTH))
+            return MIX
         return self.phase + 1
+
+    def final_change(self) -> float:
+        """The largest change with which a plain step proves `tol`: the inverse of `bound_after_step`."""
+        return (self.tol * (1 - self.damping) - self.rounding) / (self.damping or 1)
 
 
 def least_residual_mix(products: Any) -> Any:
-    """How much of each sweep's move to add, given the lower triangle of the moves' dot products."""
+    """How much of each sweep's move to add to the ranks, given the lower triangle of the moves' Gram matrix.
+
+    A sweep's move is the residual of the ranks that it began with. Anderson mixing finds the shares, summing
+    to 1, whose combination of the moves is shortest, and combines the sweeps' results in those shares.
+    """
     gram = products + np.tril(products, -1).T
+    # The shares are in proportion to the solution of `gram @ shares = 1`. The moves differ widely in length
+    # and are nearly parallel, so the system is scaled to a unit diagonal and given a small ridge.
     lengths = np.sqrt(gram.diagonal()) + 1e-300
-    # The moves are nearly parallel, and are kept in float32: a small ridge keeps the solution tame.
-    shares = np.linalg.solve(
-        gram / lengths / lengths[:, None] + 1e-12 * np.eye(DEPTH), lengths.min() / lengths
-    )
+    scaled = gram / lengths / lengths[:, None] + 1e-12 * np.eye(DEPTH)
+    shares = np.linalg.solve(scaled, lengths.min() / lengths)
     shares *= lengths.min() / lengths
+    # The ranks hold every move already. The results of earlier sweeps lack a move, so their shares come off.
     return (shares - np.cumsum(shares)) / shares.sum()

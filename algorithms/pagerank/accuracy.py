@@ -1,4 +1,9 @@
-"""The error bounds of the PageRank family. docs/pagerank.md derives them."""
+"""The error bounds of the PageRank family, and the checks without which they would not hold.
+
+A synchronous step is a contraction: it shrinks every L1 distance by the damping. So the size of the last step
+bounds the distance that is left, whatever produced the ranks before it. Rounding is counted in the worst case
+and added. docs/pagerank.md has the derivation.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +14,7 @@ import vertexflow as vf
 
 ROUNDING = 2.0**-53  # the relative error of one float64 operation
 _WEIGHT_RANGE = 1e-150, 1e150  # inside it, no share of a rank overflows, or underflows enough to matter
-_checked: weakref.WeakSet[vf.Graph] = weakref.WeakSet()  # a local query must not pass over every vertex
+_checked: weakref.WeakSet[vf.Graph] = weakref.WeakSet()  # so that a local query does not scan every vertex
 
 
 def check_damping(damping: float) -> None:
@@ -33,12 +38,12 @@ def check_weights(graph: vf.Graph) -> None:
 def step_rounding(graph: vf.Graph, workers: int) -> float:
     """The most that rounding can move the ranks in one synchronous step, in L1 and relative to their sum."""
     check_weights(graph)
-    longest = int(graph.in_degree.max())
-    # The engine sums long rows in blocks, a cut edge passes through two rows, and aggregators carry their
-    # rounding error along, which leaves one rounding of each term and an error of the second order.
-    row_sums, arithmetic = min(longest, 3 * math.sqrt(longest) + 144), 20
+    messages = vf.sum_roundings(int(graph.in_degree.max()))
+    # Aggregators use compensated sums, which leaves a few roundings, one more for each worker, and an error
+    # of the second order.
     aggregator = 3 + workers + graph.num_vertices**2 * ROUNDING
-    return (row_sums + aggregator + arithmetic) * ROUNDING
+    arithmetic = 20  # in the update itself, and in the weights' sums and shares
+    return (messages + aggregator + arithmetic) * ROUNDING
 
 
 def bound_after_step(change: float, bound_before: float, damping: float, rounding: float) -> float:
@@ -48,6 +53,7 @@ def bound_after_step(change: float, bound_before: float, damping: float, roundin
 
 
 def check_tol(tol: float, damping: float, rounding: float) -> None:
+    """Refuse a `tol` that the bound might never reach. It falls towards rounding / (1 - damping)."""
     floor = 2 * rounding / (1 - damping)
     if not (tol >= floor and 1 - damping > 1024 * ROUNDING):
         raise vf.InputError(
@@ -58,6 +64,9 @@ def check_tol(tol: float, damping: float, rounding: float) -> None:
 
 def iterations_needed(damping: float = 0.85, tol: float = 1e-9) -> int:
     """The most power iterations that any graph can need for an L1 error of `tol`, rounding aside.
+
+    damping: the probability of following a link.
+    tol: the L1 error to reach.
 
     >>> iterations_needed(0.85, 1e-9), iterations_needed(0.99, 1e-9)
     (132, 2131)

@@ -16,7 +16,15 @@ MAX_EXACT_VERTICES = 10_000
 def exact_pagerank(
     graph: vf.Graph | vf.Engine, *, damping: float = 0.85, seeds: Any = None, dangling: Any = "teleport"
 ) -> vf.Result:
-    """PageRank by solving its linear system directly, for graphs of up to 10,000 vertices."""
+    """PageRank by solving its linear system directly, for graphs of up to 10,000 vertices.
+
+    The method is a dense LU factorisation. The bound comes from the residual of the solution.
+
+    graph: a Graph, or an Engine that holds one.
+    damping: the probability of following a link.
+    seeds: where the surfer restarts, as ids or as weights by id (see `vf.by_id`). By default, anywhere.
+    dangling: where it goes from a dead end: "teleport", "uniform", or weights by id.
+    """
     from scipy.linalg import solve
 
     check_damping(damping)
@@ -47,6 +55,8 @@ def closed_groups(ranking: vf.Result) -> list[ClosedGroup]:
 
     A closed group is strongly connected, and no link leaves it. A dangling vertex is none, since the surfer
     leaves it, and nor is a whole graph.
+
+    ranking: the scores to add up, on the graph to search.
     """
     from scipy.sparse.csgraph import connected_components
 
@@ -103,7 +113,11 @@ class RankComparison:
 
 
 def compare_rankings(ranking: vf.Result, baseline: vf.Result | None = None) -> RankComparison:
-    """Compare a ranking with another, on the ids that both graphs have, or by default with in-degree."""
+    """Compare a ranking with another, on the ids that both graphs have, or by default with in-degree.
+
+    ranking: the result whose places count as "after".
+    baseline: the result whose places count as "before".
+    """
     graph, after = ranking.graph, _for_every_vertex(ranking)
     if baseline is None:
         return RankComparison(graph.ids, graph.in_degree.astype(float), after)

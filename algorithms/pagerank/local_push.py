@@ -1,7 +1,13 @@
-"""Personalized PageRank by local push, which touches only the seeds' neighbourhood.
+"""Personalized PageRank near some seeds, by local push (also called forward push).
 
-Each vertex counts the surfer's expected visits before a restart, and passes them on once enough have
-gathered. A surfer restarts at a dangling vertex, so visits end there. Normalised, they are the scores.
+Its cost follows the seeds' neighbourhood and not the graph's size, because only vertices with enough to pass
+on ever run. Each vertex counts the surfer's expected visits before a restart:
+
+1. The seeds get their weights as first messages.
+2. A vertex adds what it hears to its visits and to its *residual*, the visits that it has not passed on. Once
+   that exceeds `epsilon` for each out-edge, it pushes it to its neighbours, damped. A surfer restarts at a
+   dangling vertex, so nothing is pushed from there.
+3. When no vertex pushes, the normalised visits are the scores, and the remaining residuals bound the error.
 """
 
 from dataclasses import replace
@@ -15,7 +21,7 @@ from .distributions import distribution
 from .whole_graph import pagerank
 
 DEFAULT_EPSILON = 1e-7
-WIDE = 100_000  # edges pushed, by which a query is no longer local
+WIDE = 100_000  # a query that has pushed along this many edges is no longer local
 DENSE_SHARE = 16  # past one edge in this many, whole sweeps are cheaper than pushing further
 
 
@@ -24,14 +30,14 @@ class LocalPush(vf.Program):
 
     damping: float = 0.85
     epsilon: float = DEFAULT_EPSILON
-    tightened: bool = False
+    tightened: bool = False  # whether the master step has lowered epsilon
 
     visits = vf.State(float)
     residual = vf.State(float, output=False)  # visits that it has not passed on
     message = vf.Message(float, combine="sum")
     all_visits = vf.Aggregator("sum", cumulative=True)
     all_residuals = vf.Aggregator("sum", cumulative=True)
-    operations = vf.Aggregator("sum", int, cumulative=True)
+    operations = vf.Aggregator("sum", int, cumulative=True)  # edges pushed along
 
     def compute(self, v: vf.Vertex) -> None:
         v.visits += v.message
@@ -50,7 +56,8 @@ class LocalPush(vf.Program):
         return message * weight
 
     def master(self) -> None:
-        # Residuals left all over a graph add up at its hubs, by enough to reorder a top ten.
+        # Once a query covers the graph, the many small residuals would mostly have gone to its hubs, and
+        # leaving them out can reorder a top ten. So the threshold is lowered, once.
         if self.operations.value > max(self.num_vertices, WIDE) and not self.tightened:
             self.epsilon, self.tightened = self.epsilon / 4, True
 
@@ -59,7 +66,8 @@ def push_bound(final: dict[str, Any], seeds: int) -> Any:
     """The L1 error of the normalised visits, from the totals of one run or, as arrays, of many."""
     damping = final["damping"]
     missing = damping * abs(final["all_residuals"]) / (1 - damping)
-    # Each edge pushed takes a few sums, none exceeds all the visits, and an error is passed on like a visit.
+    # Each edge pushed rounds a few sums, none of which exceeds the total of the visits. An error then spreads
+    # as a visit does, which multiplies it by at most 1 / (1 - damping).
     rounding = (32 * (final["operations"] + seeds) + 1024) * ROUNDING / (1 - damping)
     return 2 * missing / (final["all_visits"] + missing) + rounding
 
@@ -87,9 +95,12 @@ def personalized_pagerank(
 
     The result is sparse, and its `error_bound` covers the vertices that it omits too.
 
-    seeds: a list of ids, or a dict of weights.
+    graph: a Graph, or an Engine that holds one.
+    seeds: where the surfer restarts, as ids or as weights by id (see `vf.by_id`).
+    damping: the probability of following a link.
     epsilon: no vertex is left with a residual above this times its degree. 1e-7 by default.
     tol: instead of `epsilon`, the L1 error to guarantee.
+    options: those of any run, such as `workers`: see `vf.RunOptions`.
 
     >>> chain = vf.Graph.from_edges(["a", "b", "x"], ["b", "c", "a"])
     >>> [(vertex, round(score, 3)) for vertex, score in personalized_pagerank(chain, ["a"]).top()]
@@ -111,8 +122,8 @@ def _push(
     def scores(visits: vf.Result, is_whole: bool) -> vf.Result:
         final = visits.final
         if not is_whole:
-            # Visits that are still in messages are no vertex's residual. But a surfer makes at most
-            # 1 / (1 - damping) in all, and the missing ones are what this much residual would add.
+            # The residuals omit the visits that are still in messages. But a surfer makes at most
+            # 1 / (1 - damping) visits in all, so take the residual that would account for all the rest.
             missing = max(0, 1 / (1 - damping) - final["all_visits"])
             final = final | {"all_residuals": missing * (1 - damping) / (damping or 1)}
         bound = push_bound(final, len(start))
@@ -142,6 +153,7 @@ def _push_to_tol(
 
 
 def _positive(result: vf.Result, scores: Any, stats: dict[str, Any]) -> vf.Result:
+    """A sparse result of the scores that are above 0."""
     indices = result.indices
     if not scores.all():
         (kept,) = scores.nonzero()

@@ -1,4 +1,11 @@
-"""PageRank as a vertex program: plain power iteration, stopped by a proven bound on its error."""
+"""PageRank by power iteration (Jacobi's method), stopped by a proven bound on its error.
+
+In superstep 0 every vertex broadcasts its first rank, divided among its out-edges by weight. In each later
+one, its rank becomes what it hears, damped, plus its share of the restarts. A dangling vertex has no edge to
+send along, so an aggregator carries its rank. The master step turns the total change into a bound.
+
+It is the simplest solver and the one that `iterations` defines. The default solver extends this class.
+"""
 
 import vertexflow as vf
 
@@ -38,7 +45,7 @@ class PageRank(vf.Program):
         if v.out_weight:
             v.broadcast(rank / v.out_weight)
         else:
-            v.broadcast(0.0)  # it may have edges that weigh 0
+            v.broadcast(0.0)  # pulling is fastest when every vertex broadcasts
             self.dangling.add(rank)
 
     def along(self, message: float, weight: float) -> float:

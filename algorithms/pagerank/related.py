@@ -1,4 +1,9 @@
-"""Many local pushes at once: the vertices most related to each seed."""
+"""The vertices most related to each of many seeds: the top of each seed's personalized PageRank.
+
+Each seed is one local push (see local_push.py). A push is so short that starting a run would cost more, so
+`Engine.run_each` runs them back to back inside the workers and returns only each one's best vertices. With
+`tol`, the queries whose bound is too large are then answered again, one at a time.
+"""
 
 from dataclasses import replace
 from typing import Any, Unpack
@@ -23,7 +28,14 @@ def related(
 ) -> vf.Answers:
     """For each seed, or each vertex, the `top` vertices by its personalized PageRank.
 
+    graph: a Graph, or an Engine that holds one.
+    seeds: the ids to answer for, each as a query of its own. By default, every vertex.
+    top: how many vertices to list for each seed.
     include_seed: list the seed itself too.
+    damping: the probability of following a link.
+    epsilon: no vertex is left with a residual above this times its degree. 1e-7 by default.
+    tol: instead of `epsilon`, the L1 error to guarantee for each seed.
+    options: those of any run, such as `workers`: see `vf.RunOptions`.
 
     >>> chain = vf.Graph.from_edges(["a", "b", "x"], ["b", "c", "a"])
     >>> [vertex for vertex, score in related(chain, ["a", "b"])["a"]]
@@ -42,6 +54,7 @@ def related(
         if tol is not None:
             found = _refined(engine, found, top + 1, {"damping": damping, "tol": tol, **run_options})
 
+    # Each query kept one vertex more than `top`, so that its seed can be dropped.
     others = (found.indices != found.seeds[found.queries]) & (found.values > 0)
     lonely = len(found) - np.count_nonzero(np.bincount(found.queries[others]))
     (rows,) = np.nonzero(found.values > 0 if include_seed else others)
@@ -58,7 +71,8 @@ def related(
     )
 
 
-personalized_pagerank.each = related  # type: ignore[attr-defined]  # which gives its command --each
+# The command line offers this as `ppr --each`.
+personalized_pagerank.each = related  # type: ignore[attr-defined]
 
 
 def _refined(engine: vf.Engine, found: vf.Answers, top: int, settings: dict[str, Any]) -> vf.Answers:

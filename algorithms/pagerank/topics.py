@@ -1,7 +1,8 @@
 """Topic-sensitive PageRank: one vector for each topic, mixed at query time with no iteration.
 
-Scores are not linear in the teleport vector, because dangling mass follows it. The surfer's visits between
-restarts are, so a mix weighs each topic by how long its surfer walks.
+Averaging the topics' scores would be wrong: dangling mass follows the teleport vector, so scores are not
+linear in it. The surfer's visits between restarts are linear, and they are the scores divided by the rate of
+restarts. So `topic_pagerank` solves each topic and notes its rate, and `mix` averages visits.
 """
 
 from collections.abc import Mapping
@@ -18,15 +19,20 @@ from .whole_graph import DEFAULT_TOL, pagerank
 
 @dataclass(frozen=True)
 class Topics:
+    """A ranking for each topic, and what it takes to mix them."""
+
     rankings: dict[Any, vf.Result]
     restart_rates: dict[Any, float]  # the share of the surfer's steps that are restarts
-    rate_errors: dict[Any, float]  # relative
+    rate_errors: dict[Any, float]  # the most that each rate can be off, relative to it
 
     def __getitem__(self, topic: Any) -> vf.Result:
         return self.rankings[topic]
 
     def mix(self, weights: Mapping[Any, float]) -> vf.Result:
-        """The PageRank whose teleport vector is this weighted mix of the topics' seeds."""
+        """The PageRank whose teleport vector is this weighted mix of the topics' seeds.
+
+        weights: by topic. They need not sum to 1, and a topic that is left out weighs 0.
+        """
         weights = _by_topic(weights)
         for topic, weight in weights.items():
             if topic not in self.rankings:
@@ -66,6 +72,13 @@ def topic_pagerank(
 ) -> Topics:
     """Compute a PageRank for each topic's seeds, so that any mix of them is within `tol` of a direct run.
 
+    graph: a Graph, or an Engine that holds one.
+    topics: each topic's seeds by its name, as ids or as weights by id (see `vf.by_id`).
+    damping: the probability of following a link.
+    tol: the L1 error to guarantee for any mix.
+    dangling: where the surfer goes from a dead end: "teleport" or "uniform".
+    options: those of any run, such as `workers`: see `vf.RunOptions`.
+
     >>> links = vf.Graph.from_edges(["a", "b", "b"], ["b", "a", "c"])
     >>> topics = topic_pagerank(links, {"first": ["a"], "last": ["c"]})
     >>> mixed, direct = topics.mix({"first": 3, "last": 1}), pagerank(links, seeds={"a": 3, "c": 1})
@@ -77,7 +90,8 @@ def topic_pagerank(
         raise vf.InputError("there must be at least one topic")
     if options.get("checkpoint"):
         raise vf.InputError("a checkpoint holds one run, and topics take one each")
-    # The share of dangling vertices is off by half the L1 error at most, and a rate is at least 1 - damping.
+    # A topic's L1 error shifts its score on dangling vertices by at most half as much, and its rate is at
+    # least 1 - damping. So the rate's relative error is at most `amplified` times the L1 error.
     linear = not (isinstance(dangling, str) and dangling == "teleport")
     amplified = 0.0 if linear or damping >= 1 else 0.501 * damping / (1 - damping)
     with vf.engine_for(graph, options) as (engine, run_options):

@@ -1,4 +1,8 @@
-"""First ranks from an earlier ranking, on a graph that may have changed since."""
+"""First ranks from an earlier ranking, on a graph that may have changed since.
+
+Scores are matched by id, and new vertices get their share of the teleport vector. The solvers converge from
+any first ranks, so a warm start changes only the speed.
+"""
 
 from typing import Any
 
@@ -33,7 +37,7 @@ def warm_ranks(engine: vf.Engine, earlier: Any, teleport: Any, landing: Any) -> 
     """The first ranks, and a note on how many were known. New vertices get their share by `teleport`."""
     ranks, matched = _matched_by_id(engine.graph, earlier)
     if np.ndim(teleport) and np.ndim(landing):
-        # Rank that starts out of the surfer's reach would only fade, and it must end as exactly 0.
+        # A vertex that the surfer cannot reach must score exactly 0, and a first rank there would only fade.
         sources = engine.graph.ids_at(np.flatnonzero(teleport + landing)).tolist()
         ranks *= engine.run(Reachable(), start=dict.fromkeys(sources, 1.0)).values
     notes = (f"warm start: {matched:.1%} of the vertices matched",)

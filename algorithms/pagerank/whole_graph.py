@@ -1,4 +1,9 @@
-"""`pagerank`: checks the settings, chooses the solver, and returns scores with a proven error bound."""
+"""PageRank of the whole graph: the share of its time that a random surfer spends at each vertex.
+
+`pagerank` checks the settings, chooses a solver, and returns scores with a proven bound on their L1 error.
+The default solver is in acceleration.py. Power iteration, in power_iteration.py, runs instead for an exact
+number of `iterations`, when it is asked for, or when the default's 24 more bytes a vertex do not fit.
+"""
 
 from dataclasses import replace
 from typing import Any, Literal, Unpack
@@ -30,14 +35,16 @@ def pagerank(
 ) -> vf.Result:
     """Rank vertices by where a random surfer spends its time.
 
+    graph: a Graph, or an Engine that holds one.
     damping: the probability of following a link.
     tol: the L1 error to guarantee, 1e-9 by default. The result's `error_bound` is what was proven.
     iterations: instead of `tol`, exactly this many synchronous steps from the teleport vector.
     max_iterations: raise NotConverged, with the partial result, if `tol` takes more.
-    seeds: where the surfer restarts, as a list of ids or a dict of weights. By default, anywhere.
+    seeds: where the surfer restarts, as ids or as weights by id (see `vf.by_id`). By default, anywhere.
     dangling: where it goes from a dead end: "teleport", "uniform", or weights by id.
     warm_start: an earlier result, or scores by id. It changes only the speed.
-    solver: "power" for plain power iteration.
+    solver: "auto" for Gauss-Seidel sweeps with Anderson mixing, or "power" for plain power iteration.
+    options: those of any run, such as `workers`: see `vf.RunOptions`.
 
     >>> links = vf.Graph.from_edges(["a", "a", "b", "c"], ["b", "c", "c", "a"])
     >>> [(vertex, round(score, 4)) for vertex, score in pagerank(links).top(2)]

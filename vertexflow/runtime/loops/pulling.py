@@ -13,11 +13,11 @@ from vertexflow.compile.kernel import prefetch
 from vertexflow.compile.view import Buffer, Scalar
 from vertexflow.runtime.loops.base import PULL_ALL, PULL_NONE, PULL_SOME, Base
 from vertexflow.runtime.loops.frontier import STRIDE
+from vertexflow.runtime.loops.summation import BLOCK, LEAST_BLOCK
 
 LOOKAHEAD = 320  # edges: combining this many takes about as long as a load from main memory
 STREAM_AHEAD = 1024  # edges: an edge must be in the cache before its value can be prefetched
 NEIGHBOURHOOD = 12_000  # columns: where ids have locality, a row's senders lie about this near to it
-BLOCK = 32  # longer rows are summed in blocks, which keeps their rounding error small
 
 
 class Pulling(Base):
@@ -93,7 +93,7 @@ class Pulling(Base):
 
     def pull_long(self, value: Any, edge: int, end: int) -> Any:
         # Four lanes hide the latency of combining. Blocks of about sqrt(length) limit how deep sums go.
-        block = max(256, int(math.sqrt(end - edge)))
+        block = max(LEAST_BLOCK, int(math.sqrt(end - edge)))
         while end - edge >= 4:
             stop = min(edge + block, end) - 3
             a, b, c, d = self.fetched_four(edge)
