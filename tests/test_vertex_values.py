@@ -44,6 +44,7 @@ IDS = {
     "column of floats": FRAME.account.astype(float),
     "column of text": FRAME.account.astype(str),
     "filtered column": pd.DataFrame({"account": [4, 9]}, index=[50, 70]).account,
+    "networkx nodes": nx.path_graph([4, 9]).nodes,
     "index": pd.Index([4, 9]),
     "polars column": pl.Series([4, 9]),
 }

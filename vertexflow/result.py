@@ -81,7 +81,9 @@ class Result(Mapping[Any, Any]):
         fields = {}
         for name, values in self.fields.items():
             default, given = self.omitted.get(name, FirstValues(0))
-            kind = np.result_type(values, np.asarray(default)) if name in self.omitted else values.dtype
+            parts = default, given.values if given else default
+            has_none = any(np.asarray(part).dtype == object for part in parts)  # in a field of vertices
+            kind = object if has_none else values.dtype
             fields[name] = np.full((self.graph.num_vertices, *values.shape[1:]), default, kind)
             if given:
                 fields[name][given.indices] = given.values

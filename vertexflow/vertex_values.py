@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -69,6 +69,8 @@ def is_by_id(graph: Graph, given: Any, role: str = "vertex") -> bool:
 
 def _split(graph: Graph, given: Any, role: str, expect: Expected) -> tuple[Any, Any]:
     """The ids and the values, or `given` and None if it is a single column or item."""
+    if isinstance(given, list | Set):  # the nodes of a networkx graph are a Set that also has items
+        return given, None
     if hasattr(given, "columns"):
         raise InputError(
             f"a whole table does not say which column holds each {role}: "
@@ -84,8 +86,8 @@ def _split(graph: Graph, given: Any, role: str, expect: Expected) -> tuple[Any, 
     if isinstance(given, tuple) and len(given) == 2 and all(_is_column(graph, part) for part in given):
         ids, values = given
         return ids, np.asarray(values) if hasattr(values, "__array__") else list(values)
-    is_floats = isinstance(given, np.ndarray) and given.dtype.kind == "f"
-    if expect == "either" and is_floats and given.shape == (graph.num_vertices,):
+    has_every_vertex = getattr(given, "shape", None) == (graph.num_vertices,)
+    if expect == "either" and has_every_vertex and np.asarray(given).dtype.kind == "f":
         raise InputError(
             f"a float for each vertex could be ids or values: give each {role} by its id, "
             "as a list of ids, a dict of values, or the pair (graph.ids, values)"

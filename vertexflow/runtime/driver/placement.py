@@ -69,20 +69,25 @@ def scatter(name: str, field: State, given: Any, graph: Graph, directory: Partit
 
 def omitted(program: Program, fields: Mapping[str, State], graph: Graph) -> dict[str, FirstValues]:
     """What each output field holds at the vertices that never ran."""
-    found = {}
-    for name, field in fields.items():
-        if not field.output:
-            continue
-        default, own = np.array(field.initial, storage_of(field.type)), None
-        if (given := vars(program).get(name)) is not None:
-            indices, values = _first_values(name, field, given, graph)
-            if indices is None and values.shape in ((), _shape(field)):
-                default = values
-            else:
-                indices = np.arange(graph.num_vertices) if indices is None else indices
-                own = ById(indices, _shown(values.copy(), field, graph))
-        found[name] = FirstValues(_shown(default[None], field, graph)[0, ...], own)
-    return found
+    return {
+        name: _before_run(name, field, vars(program).get(name), graph)
+        for name, field in fields.items()
+        if field.output
+    }
+
+
+def _before_run(name: str, field: State, given: Any, graph: Graph) -> FirstValues:
+    default, own = storage_of(field.type)(field.initial), None
+    if given is not None:
+        indices, values = _first_values(name, field, given, graph)
+        if indices is None and values.shape in ((), _shape(field)):
+            default = values
+        else:
+            indices = np.arange(graph.num_vertices) if indices is None else indices
+            own = ById(indices, _shown(values.copy(), field, graph))
+    if field.type is VertexIndex:
+        default = _shown(np.array([default]), field, graph)[0, ...]
+    return FirstValues(default, own)
 
 
 def _first_values(name: str, field: State, given: Any, graph: Graph) -> tuple[Array | None, Array]:
