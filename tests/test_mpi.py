@@ -18,11 +18,19 @@ def store(tmp_path_factory):
     return path
 
 
+# Hypothesis draws on the constants in whichever modules are imported. A rank that compiles imports more than
+# one that finds the code cached, so both import everything first, or they would draw different graphs.
+PYTEST = """
+import importlib, pkgutil, sys, pytest, vertexflow
+for module in pkgutil.walk_packages(vertexflow.__path__, "vertexflow."):
+    importlib.import_module(module.name)
+sys.exit(pytest.main(["-xq", "-pno:cacheprovider", sys.argv[1]]))
+"""
+
+
 def test_the_algorithm_tests_pass_on_two_ranks():
-    tests = [*Path(__file__).parent.glob("test_algorithms.py")]
-    status, output, error = finished(
-        *mpiexec(2), sys.executable, "-m", "pytest", "-xq", "-pno:cacheprovider", *tests
-    )
+    tests = Path(__file__).with_name("test_algorithms.py")
+    status, output, error = finished(*mpiexec(2), sys.executable, "-c", PYTEST, tests)
     assert (status, output.count(" passed")) == (0, 2), output + error
 
 
