@@ -96,7 +96,7 @@ def _edges(graph):
             PUBLIC / "graphs" / _REAL[graph], separator="\t", comment_prefix="#", has_header=False
         )
         numbers = np.unique(pairs.to_numpy(), return_inverse=True)[1].reshape(-1, 2)
-        return generate.Edges(numbers[:, 0], numbers[:, 1])
+        return generate.GeneratedEdges(numbers[:, 0], numbers[:, 1])
     rest = np.arange(1, (1_000_000 if graph == "star" else 200_000) // settings.shrink)
     hub = np.zeros_like(rest)
     shapes = {
@@ -104,4 +104,4 @@ def _edges(graph):
         "path": (rest - 1, rest),
         "path-reversed": (rest, rest - 1),
     }
-    return generate.Edges(*shapes[graph])
+    return generate.GeneratedEdges(*shapes[graph])

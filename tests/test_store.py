@@ -17,7 +17,7 @@ import vertexflow as vf
 from vertexflow import generate
 from vertexflow.runtime.partition import local_matrix as links
 from vertexflow.runtime.partition import shard
-from vertexflow.store import budget, disk_column
+from vertexflow.store import budget, disk_array
 
 NAMINGS = [str, lambda v: str(3 * v), lambda v: str(v * 10**12 - 5), "page{}".format]
 
@@ -39,7 +39,7 @@ def test_a_store_holds_what_the_file_does(case, namings, mixed, keep_duplicates,
             ]
             file.write_text("".join(",".join(line) + "\n" for line in lines))
         expected = vf.read_graph(files, **reading)
-        small.setattr(disk_column, "PIECE", 7)
+        small.setattr(disk_array, "PIECE", 7)
         small.setattr(budget.Budget, "bucket_edges", lambda *_: 20)
         small.setattr(shard, "PIECE_EDGES", 15)
         stored = vf.partition(files, Path(scratch, "store"), case.workers, "hash", **reading)

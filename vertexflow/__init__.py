@@ -19,9 +19,8 @@ if TYPE_CHECKING:
     from vertexflow.errors import RunError as RunError
     from vertexflow.errors import VertexflowError as VertexflowError
     from vertexflow.graph import Graph as Graph
-    from vertexflow.io.id_table import read_id_list as read_id_list
-    from vertexflow.io.id_table import read_id_table as read_id_table
-    from vertexflow.io.read import read_graph as read_graph
+    from vertexflow.io.formats.id_table import read_id_list as read_id_list
+    from vertexflow.io.formats.id_table import read_id_table as read_id_table
     from vertexflow.options import RunOptions as RunOptions
     from vertexflow.program import Aggregator as Aggregator
     from vertexflow.program import Direction as Direction
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from vertexflow.program import Scratch as Scratch
     from vertexflow.program import State as State
     from vertexflow.program import VertexIndex as VertexIndex
+    from vertexflow.read import read_graph as read_graph
     from vertexflow.report.comparison import Comparison as Comparison
     from vertexflow.report.comparison import compare as compare
     from vertexflow.result import Result as Result
@@ -48,8 +48,8 @@ _NAMES = {
     "engine": ["Engine", "engine_for", "graph_of", "run"],
     "errors": ["CompileError", "InputError", "NotApplicable", "NotConverged", "RunError", "VertexflowError"],
     "graph": ["Graph"],
-    "io.id_table": ["read_id_list", "read_id_table"],
-    "io.read": ["read_graph"],
+    "io.formats.id_table": ["read_id_list", "read_id_table"],
+    "read": ["read_graph"],
     "compile.kernel": ["kernel"],
     "options": ["RunOptions"],
     "program": ["Aggregator", "Direction", "Input", "Message", "Program", "Scratch", "State", "VertexIndex"],

@@ -26,7 +26,7 @@ Integers: TypeAlias = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Edges:
+class GeneratedEdges:
     """Distinct links between vertices numbered from 0, sorted by source. Every vertex has at least one."""
 
     sources: Integers
@@ -75,7 +75,7 @@ def edges(
     urls: bool | None = None,
     weighted: bool = False,
     shuffled: bool = False,
-) -> Edges:
+) -> GeneratedEdges:
     """The edge columns of a `web`, `rmat` or `grid` graph.
 
     `urls` chooses between URL ids (the default for `web`, and for it alone) and integers. `weighted` adds
@@ -95,7 +95,7 @@ def edges(
         sources, targets = numbers[sources], numbers[targets]
     sources, targets = _distinct(sources, targets)
     weights = random.integers(1, 101, len(sources)).astype(np.float64) if weighted else None
-    return Edges(sources, targets, weights, names)
+    return GeneratedEdges(sources, targets, weights, names)
 
 
 def _check(shape: str, vertices: int, seed: int, urls: bool | None) -> None:

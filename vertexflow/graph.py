@@ -1,25 +1,49 @@
-"""The graph a user holds: ids in id order, and edges grouped by target in flat arrays."""
+"""The graph a user holds: ids in id order, and in-edges in CSR form.
+
+Every way to make one has the same three steps: a reader in `io` gives batches of edges, `Reading` applies the
+options to them, and a GraphBuilder groups them.
+"""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vertexflow.edges.builder import Edges, GraphBuilder, first_bad_weight
+from vertexflow.edges.builder import EdgeBatch, GraphBuilder, checked_batch
 from vertexflow.edges.csr import CSR
 from vertexflow.edges.grouping import count_self_loops, count_sources, sum_by_source
 from vertexflow.errors import InputError
-from vertexflow.ids import Ids, as_ids, find
-from vertexflow.io.summary import LoadFacts, Summary
+from vertexflow.ids import Ids, as_ids, find, ids_for_nodes
+from vertexflow.io.summary import LoadFacts, counted
 from vertexflow.system.forks import polars_works, require_polars
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from vertexflow.store.graph import Store
+    from vertexflow.io.reading import Reading
+    from vertexflow.system.shared_file import ArrayFile
+
+
+class Store(Protocol):
+    """What an Engine needs of the store that a graph was read from."""
+
+    workers: int
+    partitioner: str
+    owners: NDArray[Any]
+    folder: Any
+
+    def open_directory(self) -> ArrayFile: ...
+
+    def open_shard(self, worker: int) -> ArrayFile: ...
+
+    def check_running(self, workers: int | None, partitioner: Any) -> None:
+        """Refuse a number of workers or a partitioner other than the store's."""
 
 
 class Graph:
@@ -34,6 +58,7 @@ class Graph:
     """
 
     store: Store | None = None  # where its shards lie, if it was read from a store
+    _nodes: dict[Any, int] | None = None  # the index of each node, where those are not their own ids
 
     def __init__(self, ids: Ids | range, rows: CSR, directed: bool, weighted: bool, facts: LoadFacts) -> None:
         self._held_ids = ids
@@ -56,23 +81,21 @@ class Graph:
         targets: Any,
         weights: ArrayLike | None = None,
         directed: bool = True,
-        *,
-        vertices: Any = None,
-        keep_duplicates: bool = False,
-        drop_self_loops: bool = False,
+        **options: Any,
     ) -> Graph:
-        """From aligned lists, arrays or frame columns. `vertices` adds ids that may have no edge."""
-        edges = Edges(as_ids(sources, "source"), as_ids(targets, "target"), _checked_weights(weights))
-        lengths = {name: len(column) for name, column in edges._asdict().items() if column is not None}
-        if len(set(lengths.values())) > 1:
-            raise InputError("the lengths differ: " + ", ".join(f"{n:,} {of}" for of, n in lengths.items()))
-        builder = GraphBuilder()
-        builder.add_edges(edges)
-        if vertices is not None:
-            builder.add_vertices(as_ids(vertices))
-        facts = LoadFacts()
-        ids, rows = builder.finish(directed, keep_duplicates, drop_self_loops, facts)
-        return cls(ids, rows, directed, weights is not None, facts)
+        """From aligned lists, arrays or frame columns.
+
+        Here and below, `options` are the keywords of `read_graph`, such as `vertices`, `keep_duplicates`,
+        `drop_self_loops`, `reverse`, `bipartite` and `where`.
+        """
+        if options.keys() & {"source", "target", "weight", "where", "skip_rows"}:
+            columns = {"source": sources, "target": targets} | (
+                {} if weights is None else {"weight": weights}
+            )
+            return cls.from_frame(columns, directed=directed, **options)
+        reading = _in_memory(directed=directed, **options)
+        edges = checked_batch(sources, targets, None if reading.options.unweighted else weights)
+        return cls.from_batches(reading.finished([edges]), reading)
 
     @classmethod
     def from_frame(
@@ -82,43 +105,70 @@ class Graph:
         target: str | int | None = None,
         weight: str | int | None = None,
         directed: bool = True,
-        *,
-        unweighted: bool = False,
         **options: Any,
     ) -> Graph:
-        """From a pandas, polars or Arrow table, or a 2-D array. Columns are chosen as they are in a file.
+        """From a pandas or polars frame, Arrow data or a 2-D array. Columns are chosen as in a file."""
+        from vertexflow.io import frames, matrices
 
-        Here and below, `options` are the keywords of `from_edges`.
-        """
-        from vertexflow.io.memory import frame_edges
-
-        edges, columns = frame_edges(frame, source, target, weight, unweighted)
-        graph = cls.from_edges(*edges, directed, **options)
-        columns.describe(graph._facts)
-        return graph
+        reading = _in_memory(source=source, target=target, weight=weight, directed=directed, **options)
+        if reading.options.format == "matrix":
+            batches = matrices.matrix_edges(*frames.as_matrix(frame), reading)
+        else:
+            batches = frames.frame_edges(frames.as_frame(frame, reading.options), reading)
+        return cls.from_batches(reading.finished(batches), reading)
 
     @classmethod
-    def from_scipy(
-        cls, matrix: Any, directed: bool = True, *, ids: Any = None, unweighted: bool = False, **options: Any
-    ) -> Graph:
-        """From a square matrix, sparse or dense, whose entry (i, j) weighs the edge from i to j."""
-        from vertexflow.io.memory import matrix_edges
+    def from_scipy(cls, matrix: Any, directed: bool = True, *, ids: Any = None, **options: Any) -> Graph:
+        """From a matrix, sparse or dense, whose entry (i, j) weighs the edge from i to j."""
+        from vertexflow.io.matrices import matrix_edges
 
-        return cls.from_edges(**matrix_edges(matrix, directed, ids, unweighted), **options)
+        reading, labels = (
+            _in_memory(directed=directed, **options),
+            None if ids is None else (as_ids(ids),) * 2,
+        )
+        return cls.from_batches(reading.finished(matrix_edges(matrix, labels, reading)), reading)
 
     @classmethod
     def from_networkx(cls, graph: Any, weight: str | None = "weight", **options: Any) -> Graph:
-        """From any networkx graph. `weight` names the edge attribute to use, if edges have it."""
-        from vertexflow.io.memory import networkx_edges
+        """From any networkx graph, whose nodes are the ids. `weight` names the edge attribute to use."""
+        from vertexflow.io.frames import networkx_edges
 
-        return cls.from_edges(**networkx_edges(graph, weight) | options)
+        return cls._from_library(networkx_edges, graph, list(graph), weight, options)
 
     @classmethod
     def from_igraph(cls, graph: Any, weight: str | None = "weight", **options: Any) -> Graph:
         """From an igraph graph. Ids are its `name` attribute, or else its vertex numbers."""
-        from vertexflow.io.memory import igraph_edges
+        from vertexflow.io.frames import igraph_edges
 
-        return cls.from_edges(**igraph_edges(graph, weight) | options)
+        nodes = graph.vs["name"] if "name" in graph.vs.attributes() else list(range(graph.vcount()))
+        if (distinct := len(set(nodes))) < len(nodes):
+            raise InputError(f"{len(nodes):,} vertices need as many names that differ, but have {distinct:,}")
+        return cls._from_library(igraph_edges, graph, nodes, weight, options)
+
+    @classmethod
+    def _from_library(
+        cls, edges_of: Any, theirs: Any, nodes: list[Any], weight: str | None, options: Any
+    ) -> Graph:
+        defaults = {"keep_duplicates": True, "unweighted": weight is None}
+        reading = _in_memory(weight=None if weight == "weight" else weight, **defaults | options)
+        ids, are_own_ids = ids_for_nodes(nodes)
+        graph = cls.from_batches(reading.finished(edges_of(theirs, ids, reading)), reading)
+        if not (are_own_ids or reading.bipartite):
+            indices = graph.find(ids)
+            graph.ids = graph.ids.astype(object)
+            graph.ids[indices] = np.fromiter(nodes, object, len(nodes))
+            graph._nodes = dict(zip(nodes, indices.tolist(), strict=True))
+        return graph
+
+    @classmethod
+    def from_batches(cls, batches: Iterable[EdgeBatch], reading: Reading) -> Graph:
+        """From the finished edges of a reader in `vertexflow.io`."""
+        builder = GraphBuilder()
+        reading.pour(batches, builder)
+        repeats = reading.repeats(builder.weighted)
+        ids, rows = builder.finish(reading.directed, repeats, reading.options.drop_self_loops)
+        reading.facts.self_loops_dropped = builder.self_loops_dropped
+        return cls(ids, rows, reading.directed, builder.weighted, reading.facts)
 
     @cached_property
     def _ids(self) -> Ids:
@@ -127,7 +177,7 @@ class Graph:
 
     @cached_property
     def ids(self) -> NDArray[Any]:
-        """Every id in id order: int64, or an object array of str."""
+        """Every id in id order: int64, or an object array of str or of another library's nodes."""
         if isinstance(self._ids, np.ndarray):
             return self._ids
         return self._ids.to_numpy() if polars_works() else np.array(self._ids.to_list(), object)
@@ -156,14 +206,25 @@ class Graph:
             return np.asarray(self.ids[indices])
         return self._ids.gather(indices.ravel()).to_numpy().reshape(indices.shape)
 
+    def plain_ids(self, ids: NDArray[Any]) -> list[Any]:
+        """Ids as a table can hold them: another library's nodes become their text. None stays."""
+        if self._nodes is None:
+            return list(ids.tolist())
+        return [one if one is None else self._ids[self._nodes[one]] for one in ids]
+
     def find(self, ids: Any) -> NDArray[np.int64]:
         """The index of each id, or -1. Ids match by text, so `7` finds `"7"`."""
-        return find(self._ids, _sized(ids))
+        ids = self._sized(ids)
+        if self._nodes is None:
+            return find(self._ids, ids)
+        nodes = ids.tolist() if isinstance(ids, np.ndarray) else ids
+        found = (self._nodes[node] if self._is_node(node) else find(self._ids, [node])[0] for node in nodes)
+        return np.fromiter(found, np.int64, len(ids))
 
     def index_of(self, ids: Any, role: str = "vertex") -> NDArray[np.int64]:
         """The index of each id. An unknown one is an error, which calls it a `role`."""
-        ids = _sized(ids)
-        indices = find(self._ids, ids)
+        ids = self._sized(ids)
+        indices = self.find(ids)
         if -1 in (indices.tolist() if len(indices) < 100 else indices):
             unknown = [repr(str(one)) for one, index in zip(ids, indices, strict=True) if index < 0]
             more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
@@ -228,23 +289,80 @@ class Graph:
     def __repr__(self) -> str:
         return f"<Graph: {self.summary.size()}>"
 
+    def _sized(self, ids: Any) -> Any:
+        """One id as a list of one, and an iterator as a list."""
+        if isinstance(ids, str | bytes) or not hasattr(ids, "__iter__") or self._is_node(ids):
+            return [ids]
+        return ids if hasattr(ids, "__len__") else list(ids)
 
-def _sized(ids: Any) -> Any:
-    """One id as a list of one, and an iterator as a list."""
-    if isinstance(ids, str) or not hasattr(ids, "__iter__"):
-        return [ids]
-    return ids if hasattr(ids, "__len__") else list(ids)
+    def _is_node(self, value: Any) -> bool:
+        try:
+            return self._nodes is not None and value in self._nodes
+        except TypeError:  # it cannot be hashed
+            return False
 
 
-def _checked_weights(given: ArrayLike | None) -> NDArray[np.float64] | None:
-    if given is None:
-        return None
-    try:
-        weights = np.asarray(given, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"weights must be numbers: {error}") from None
-    if weights.ndim != 1:
-        raise InputError(f"weights must be one column, not an array of shape {weights.shape}")
-    if (at := first_bad_weight(weights)) is not None:
-        raise InputError(f"the weight at position {at} is {weights[at]}; it must be finite and not negative")
-    return weights
+@dataclass(frozen=True)
+class Summary:
+    """What loading found and did, for the user to check against what they expected."""
+
+    graph: Graph
+    facts: LoadFacts
+
+    @property
+    def unused_column(self) -> int | str | None:
+        """The name, or else the position from 1, of a column that may hold weights and was left unused."""
+        return self.facts.unused_column
+
+    @property
+    def repeats_merged(self) -> int:
+        given = self.facts.edges_given
+        return 0 if given is None else given - self.facts.self_loops_dropped - self.graph.num_edges
+
+    def size(self) -> str:
+        graph, facts = self.graph, self.facts
+        weights = f"weights from {facts.weight_column}" if facts.weight_column else "weighted"
+        size = [
+            counted(graph.num_vertices, "vertex", "vertices"),
+            counted(graph.num_edges, "edge"),
+            "directed" if graph.directed else "undirected",
+            weights if graph.weighted else "unweighted",
+        ]
+        return ", ".join(size)
+
+    def lines(self) -> list[str]:
+        graph, facts = self.graph, self.facts
+        leaving = graph.out_weight if graph.weighted else graph.out_degree
+        counts = [
+            (self.repeats_merged, "repeat merged", "repeats merged"),
+            (graph.num_self_loops, "self-loop", "self-loops"),
+            (facts.self_loops_dropped, "self-loop dropped", "self-loops dropped"),
+            (graph.num_vertices - int(np.count_nonzero(leaving)), "dangling vertex", "dangling vertices"),
+            (facts.rows_filtered, "row filtered out", "rows filtered out"),
+            (facts.lines_skipped, "line skipped", "lines skipped"),
+        ]
+        found = [counted(*count) for count in counts if count[0]]
+        return [line for line in (self.size(), ", ".join(found), *facts.notes) if line]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    __repr__ = __str__
+
+
+def _in_memory(**keywords: Any) -> Reading:
+    """The state for reading data that is no file."""
+    from vertexflow.io.options import ReadOptions
+    from vertexflow.io.reading import Reading
+
+    reading = Reading(ReadOptions.of(**keywords))
+    for keyword in "header", "separator", "sheet":
+        if getattr(reading.options, keyword) is not None:
+            raise InputError(f"`{keyword}=` applies to files, and this data is in memory")
+    if reading.options.format not in (None, "table", "matrix"):
+        raise InputError("for data in memory, `format=` is 'table' or 'matrix'")
+    if isinstance(reading.options.vertices, str | os.PathLike):
+        from vertexflow.io.formats.id_table import add_vertices_file
+
+        add_vertices_file(reading)
+    return reading

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeAlias
+from numbers import Number
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,18 +17,24 @@ from vertexflow.system.forks import polars_works, require_polars
 if TYPE_CHECKING:
     import polars as pl
 
-    from vertexflow.edges.packed import Packed
-
 Ids: TypeAlias = "NDArray[np.integer] | pl.Series"
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _FEW = 16  # so few ids are looked up one by one, faster than any array call
 
 
+class Texts(Protocol):
+    """A column of texts in some other form."""
+
+    def to_series(self) -> pl.Series: ...
+
+
 def as_ids(values: Any, role: str = "vertex") -> Ids:
     """Any sequence, array or frame column as ids. Whole floats become integers; nulls are errors."""
     if _is_text_column(values):
         return _text_ids(values, role)
+    if hasattr(values, "to_pylist") and str(values.type).startswith(("extension", "decimal")):
+        values = values.to_pylist()  # NumPy would lose what they are
     if not hasattr(values, "__array__"):
         values = list(values)
         # NumPy would round a mix of large integers and floats, and pad a list of strings.
@@ -45,7 +52,27 @@ def as_ids(values: Any, role: str = "vertex") -> Ids:
     return _ids_of_objects(array.tolist(), role)
 
 
-def as_text(ids: Ids | Packed) -> pl.Series:
+def ids_for_nodes(nodes: list[Any]) -> tuple[Ids, bool]:
+    """An id for each node of another library's graph, and whether the ids are the nodes themselves.
+
+    Other nodes get their text as an id, with a number added where two would share it, as 1 and "1" do.
+    """
+    kinds = set(map(type, nodes))
+    are_integers = all(issubclass(kind, int | np.integer) and kind is not bool for kind in kinds)
+    if (are_integers and all(_fits_int64(int(node)) for node in nodes)) or (
+        kinds <= {str, np.str_} and all(nodes)
+    ):
+        return as_ids(nodes), True
+    texts: dict[str, None] = {}
+    for place, node in enumerate(nodes):
+        text = str(node) or "''"
+        while text in texts:
+            text = f"{text} ({place})"
+        texts[text] = None
+    return as_ids(list(texts)), False
+
+
+def as_text(ids: Ids | Texts) -> pl.Series:
     import polars as pl
 
     if isinstance(ids, np.ndarray):
@@ -143,12 +170,21 @@ def _fits_int64(value: object) -> bool:
     return isinstance(value, int) and -(2**63) <= value < 2**63
 
 
+def is_missing(value: Any) -> bool:
+    """Whether this is None, NaN or one of pandas' nulls."""
+    return (
+        value is None
+        or type(value).__name__ in ("NAType", "NaTType")
+        or (isinstance(value, Number | np.generic) and value != value)
+    )
+
+
 def id_of(value: Any, position: int = 0, role: str = "vertex") -> int | str:
     """The id that a Python, NumPy or Arrow value stands for. Every lookup and conversion goes by this."""
     if type(value) in (int, str):
         return value  # type: ignore[no-any-return]
     value = value.as_py() if hasattr(value, "as_py") else value
-    if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
+    if is_missing(value):
         raise InputError(f"the {role} id at position {position} is missing")
     if isinstance(value, float | np.floating):
         if abs(float(value)) >= 2**53:
@@ -167,7 +203,7 @@ def id_of(value: Any, position: int = 0, role: str = "vertex") -> int | str:
 def _text_of_bytes(value: bytes) -> str:
     """Bytes that are no text are written in hexadecimal, and 16 of them as the UUID that they usually are."""
     text = value.decode(errors="surrogateescape")
-    if text.isprintable():
+    if text.isprintable() or (len(value) != 16 and value.isascii()):
         return text
     digits = value.hex()
     return "-".join(digits[a:b] for a, b in pairwise((0, 8, 12, 16, 20, 32))) if len(value) == 16 else digits

@@ -90,7 +90,7 @@ def _on_vertices(function: PartitionFunction, ids: list[str], offsets: NDArray[A
 
 
 def _read_owners(path: str, graph: Graph, workers: int) -> NDArray[np.float64]:
-    from vertexflow.io.id_table import read_id_table
+    from vertexflow.io.formats.id_table import read_id_table
 
     ids, numbers = read_id_table(path)
     indices = graph.find(ids)

@@ -107,7 +107,9 @@ class Result(Mapping[Any, Any]):
         ids = self.graph.id_column_at(self._vertices(rows))
         id_type = pl.String if self.graph.has_text_ids else None  # objects are ids, and None for no vertex
         columns = [
-            pl.Series(name, values.tolist(), id_type) if values.dtype == object else pl.Series(name, values)
+            pl.Series(name, self.graph.plain_ids(values), id_type)
+            if values.dtype == object
+            else pl.Series(name, values)
             for name, values in self._columns(rows).items()
         ]
         return pl.DataFrame([ids, *columns])

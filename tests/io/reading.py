@@ -3,7 +3,7 @@
 import pytest
 
 import vertexflow as vf
-from vertexflow.io import source
+from vertexflow.io.text import source
 
 
 def links(graph):

@@ -18,7 +18,7 @@ from scipy import sparse
 
 import vertexflow as vf
 from vertexflow.edges import text_numbering
-from vertexflow.edges.builder import Edges, GraphBuilder
+from vertexflow.edges.builder import EdgeBatch, GraphBuilder
 from vertexflow.ids import as_ids
 from vertexflow.io.summary import LoadFacts
 from vertexflow.system import threads
@@ -73,8 +73,8 @@ def test_one_repeat_in_sorted_edges_is_merged():
 def test_the_kind_of_id_may_change_between_batches(pairs):
     builder = GraphBuilder()
     for source, target in pairs:
-        builder.add_edges(Edges(as_ids([source]), as_ids([target])))
-    graph = vf.Graph(*builder.finish(True, True, False, LoadFacts()), True, builder.weighted, LoadFacts())
+        builder.add_edges(EdgeBatch(as_ids([source]), as_ids([target])))
+    graph = vf.Graph(*builder.finish(True, "keep", False), True, builder.weighted, LoadFacts())
     assert sorted(tuple(map(str, link)) for link in links(graph)) == sorted(tuple(map(str, p)) for p in pairs)
 
 
@@ -164,7 +164,7 @@ def test_frames(make):
 def test_rows_of_pairs():
     assert links(vf.Graph.from_frame(np.array([[1, 2, 0.5]]), weight=3)) == [(1, 2, 0.5)]
     assert links(vf.Graph.from_frame([("a", "b")])) == [("a", "b")]
-    with pytest.raises(vf.InputError, match="source and target"):
+    with pytest.raises(vf.InputError, match="`source=` and `target=`"):
         vf.Graph.from_frame({"x": ["a"], "y": ["b"], "z": ["c"]})
 
 
@@ -178,17 +178,16 @@ def test_scipy():
 
 
 def test_networkx_keeps_names_direction_and_parallel_edges():
-    multi = nx.MultiGraph([("a", "b"), ("b", "a"), ((1, 2), "a")])
+    multi = nx.MultiGraph([("a", "b"), ("b", "a"), ("(1, 2)", "a")])
     multi.add_node("alone")
     graph = vf.Graph.from_networkx(multi)
     assert (
         links(graph) == [("(1, 2)", "a"), ("a", "b"), ("a", "b")] and not graph.directed and "alone" in graph
     )
     assert links(vf.Graph.from_networkx(nx.DiGraph([(2, 1, {"km": 5})]), "km")) == [(2, 1, 5)]
-    with pytest.raises(vf.InputError, match="differ as text"):
-        vf.Graph.from_networkx(nx.Graph([(1, "1")]))
-    with pytest.raises(vf.InputError, match="not every edge"):
-        vf.Graph.from_networkx(nx.Graph([(1, 2, {"weight": 2}), (2, 3)]))
+    assert links(vf.Graph.from_networkx(nx.Graph([(1, 2, {"weight": 2}), (2, 3)]))) == [(1, 2, 2), (2, 3, 1)]
+    with pytest.raises(vf.InputError, match="weight='miles'"):
+        vf.Graph.from_networkx(nx.DiGraph([(2, 1, {"km": 5})]), "miles")
 
 
 def test_igraph_keeps_names_direction_and_parallel_edges():

@@ -13,23 +13,31 @@ MTX = "%%MatrixMarket matrix coordinate real general\n"
 BAD = [
     ("source,target\na,b\nc\nd,e\n", {}, "line 3: 1 cell where the table has 2"),
     ("1,2\n2,3\n3,4,5\n", {}, "line 3: 3 cells"),
-    ("1,2,3\n2,3\n3,4\n", {}, "line 1: 3 cells"),
+    ("1,2,3\n2,3\n3,4\n", {}, "`source=` and `target=`"),
     ("a\na,b\nb,c\n", {}, "line 1: 1 cell"),
     ("a b,c\nd e,f,g\nc,d e\n", {}, "line 2: 3 cells"),
-    ("source,target,note\na,b,\nb,c\n", {}, "line 3: 2 cells"),
+    ("source,target,note\na,b,\nb,c", {}, "line 3: 2 cells"),
     ('source,target\n"a\nb",c\nd,\n', {}, "line 4: the target id is empty"),
     ('source,target\na,b\n"",c\n', {}, "line 3: the source id is empty"),
     (",1\n,2\n", {}, "line 1: the source id is empty"),
     ('source,target\na,b\nb,"c\nc,d\n', {}, "line 3: a quoted cell is never closed"),
-    ("1 2 3\n2 1\n3 1\n", {}, "--format adjlist"),
+    ("1 2 3\n2 1\n3 1\n", {}, "column 3 shares ids with column 1"),
     ("a\nb\n", {}, "one column"),
-    ("u,v\nx,y\n", {}, "line 1: cannot tell whether this row is a header; give --header or --no-header"),
+    (
+        "u,v\nx,y\n",
+        {},
+        "line 1: cannot tell whether this row is a header; give `header=True` or `header=False`",
+    ),
     ("1,2\n\nfrom,to\n5,6\n", {}, "line 3: this looks like a header"),
     (",2\n3,4\n", {}, "line 1: an id is empty"),
-    ("Report,May\nsource,target\nx,y\n", {}, "--header"),
-    ("a,b,c\nb,a,d\n", {}, "--source and --target\n  1: a,b,c"),
-    (",u,v\n0,1,2\n", {"header": True}, "--source and --target"),
-    ("source,target\na,b\n", {"weight": "km"}, "'km' is not a column: the columns are 'source', 'target'"),
+    ("Report,May\nsource,target\nx,y\n", {}, "header=True"),
+    ("a,b,c\nb,a,d\n", {}, "`source=` and `target=`\n  1: a,b,c"),
+    (",u,v\n0,1,2\n", {"header": True}, "`source=` and `target=`"),
+    (
+        "source,target\na,b\n",
+        {"weight": "km"},
+        "`weight='km'` is not a column: the columns are 'source', 'target'",
+    ),
     ("source,target\na,b\n", {"source": 0}, "positions run from 1 to 2"),
     ("source,target\na,b\n", {"source": 1, "target": 1}, "different columns"),
     ("from,to,weight\n\na,b,-1\n", {}, "line 3: the weight '-1' is negative"),
@@ -45,20 +53,21 @@ BAD = [
     (
         b"source,target\na,b\nz\xfcrich,a\n",
         {},
-        "line 3: the text is not UTF-8; name its encoding with --encoding",
+        "line 3: the text is not UTF-8; name its encoding with `encoding=`",
     ),
-    ("a,b\nb,a\n".encode("utf-16"), {}, "--encoding"),
+    ("a,b\nb,a\n".encode("utf-16"), {}, "encoding="),
     (b"\x7fELF\x02\x00\x00", {}, "binary file"),
     (b"PK\x03\x04\x14\x00", {}, "workbook"),
     (b"PAR1\x15\x04\x15", {}, "truncated or damaged"),
-    ('<?xml version="1.0"?>\n<graphml>\n', {}, "XML"),
+    ('<?xml version="1.0"?>\n<graphml>\n', {}, "cannot be read as GraphML"),
+    ('<?xml version="1.0"?>\n<svg/>\n', {}, "XML"),
     (gzip.compress(b"1,2\n" * 1000, mtime=0)[:-10], {}, "truncated or damaged"),
     (b"\x28\xb5\x2f\xfd\x20\x40\x01\x02", {}, "truncated or damaged"),
     ("# Nodes: 3 Edges: 3\n1\t2\n", {}, "line 1: the header declares 3 edges, but the file has 1"),
     (MTX + "3 3 2\n1 2 1\n", {}, "line 2: the header declares 2 edges, but the file has 1"),
     (MTX + "3 3 1\n1 4 1\n", {}, "line 3: vertex '4' is not one of the 3"),
     (MTX + "3 3 1\n1 2\n", {}, "line 3: 2 cells"),
-    (MTX + "3 4 1\n1 2 1\n", {}, "line 2: the matrix is 3 by 4"),
+    (MTX + "3 4 1\n4 2 1\n", {}, "line 3: vertex '4' is not one of the 3"),
     (MTX + "3 3 0\n", {}, "no edges"),
     (MTX + "3000000000 3000000000 1\n1 2 1\n", {}, "the limit is 2,147,483,647 vertices"),
     (MTX + f"3 3 {10**15}\n1 2 1\n", {}, "GB of memory"),
@@ -84,10 +93,10 @@ def test_bad_input_names_the_file_and_the_cause(tmp_path, content, options, mess
 
 @pytest.mark.parametrize(
     "options",
-    [{"format": "gml"}, {"encoding": "klingon"}, {"where": "Type"}, {"weight": 3, "unweighted": True}],
+    [{"format": "dot"}, {"encoding": "klingon"}, {"where": "Type"}, {"weight": 3, "unweighted": True}],
 )
 def test_bad_options_are_named(tmp_path, options):
-    with pytest.raises(vf.InputError, match="--" + next(iter(options))):
+    with pytest.raises(vf.InputError, match=next(iter(options)) + "="):
         read(tmp_path, "1,2,3\n", **options)
 
 
@@ -119,13 +128,16 @@ PIECES = [
     "p sp 2 1\n",
     MTX,
     "% sym x\n",
+    " {}\n",
 ]
 
 
 @settings(max_examples=300)
 @given(
     st.lists(st.sampled_from(PIECES), max_size=16).map("".join),
-    st.sampled_from([None, None, None, "metis", "adjlist", "graphalytics", "dimacs"]),
+    st.sampled_from(
+        [None, None, None, "metis", "adjlist", "graphalytics", "dimacs", "matrix", "edgelist", "mtx"]
+    ),
     st.sampled_from([None, True, False]),
 )
 def test_any_text_gives_a_graph_or_an_input_error(tmp_path, content, format, header):
@@ -134,7 +146,7 @@ def test_any_text_gives_a_graph_or_an_input_error(tmp_path, content, format, hea
     except vf.InputError as error:
         assert "edges.csv" in str(error)
     else:
-        assert graph.num_edges > 0 and "" not in graph
+        assert (graph.num_edges > 0 or format == "matrix") and "" not in graph
 
 
 def test_habits_from_pandas_get_a_message(tmp_path):

@@ -36,7 +36,7 @@ def test_public_files_have_their_published_counts(shared, name, options, vertice
 
 
 def test_routes_need_their_columns_named(shared):
-    with pytest.raises(vf.InputError, match="--source and --target\n  1: 2B,410,AER"):
+    with pytest.raises(vf.InputError, match="`source=` and `target=`\n  1: 2B,410,AER"):
         vf.read_graph(shared / "data/openflights/routes.dat")
 
 

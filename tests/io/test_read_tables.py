@@ -122,7 +122,7 @@ def test_the_first_row_is_judged_on_the_whole_file(tmp_path):
     numbers = "".join(f"{i},{i + 1}\n" for i in range(500))
     assert read_in_blocks(tmp_path, f"u,v\n{numbers}", 100).num_edges == 500
     assert ("u", "v") in links(read_in_blocks(tmp_path, f"u,v\n{numbers}v,1\n", 100))
-    with pytest.raises(vf.InputError, match="--header or --no-header"):
+    with pytest.raises(vf.InputError, match="`header=True` or `header=False`"):
         read_in_blocks(tmp_path, f"u,v\n{numbers}w,1\n", 100)
 
 
@@ -147,9 +147,8 @@ def test_columns_by_name_or_position(tmp_path):
     ("cells", "weights"),
     [
         ([";1,5", ";1,234"], [1.5, 1.234]),
-        ([";1.250,5", ";1 000"], [1250.5, 1000]),
         (["\t0,5", "\t1,234"], [0.5, 1.234]),
-        ([',"1,250.5"', ",1e-3"], [1250.5, 0.001]),
+        ([",1.5D+02", ",1e-3"], [150, 0.001]),
         ([" 0.1", "   .30000000000000004"], [0.1, 0.30000000000000004]),
     ],
 )
@@ -160,7 +159,7 @@ def test_weights_as_people_write_them(tmp_path, cells, weights):
 
 def test_an_unnamed_third_column_stays_unused(tmp_path):
     graph = read(tmp_path, "1 2 1700000000\n")
-    assert not graph.weighted and graph.summary.unused_column == 3 and "--weight 3" in str(graph.summary)
+    assert not graph.weighted and graph.summary.unused_column == 3 and "weight=3" in str(graph.summary)
     assert read(tmp_path, "1 2 1700000000\n", unweighted=True).summary.unused_column is None
 
 
@@ -193,7 +192,7 @@ def test_filters_come_before_checks(tmp_path, where, targets):
 
 
 def test_type_column(tmp_path):
-    assert "--where Type=Hyperlink" in str(read(tmp_path, CRAWL.replace(",,", ",s,")).summary)
+    assert "where='Type=Hyperlink'" in str(read(tmp_path, CRAWL.replace(",,", ",s,")).summary)
     assert not read(tmp_path, "Source,Target,Type\na,b,Undirected\nb,c,undirected\n").directed
     assert read(tmp_path, "Source,Target,Type\na,b,Undirected\nb,c,Directed\n").directed
 
@@ -222,7 +221,7 @@ def test_vertices_file_adds_isolated_vertices(tmp_path):
 
 
 def test_a_stream_comes_in_bounded_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr("vertexflow.io.source.BLOCK_BYTES", 1000)
+    monkeypatch.setattr("vertexflow.io.text.source.BLOCK_BYTES", 1000)
     stream = EdgeStream(write(tmp_path, "# Undirected graph\n" + "1 2\n" * 5000), ReadOptions())
     sizes = [len(edges.sources) for edges in stream]
     assert sum(sizes) == 5000 and max(sizes) <= 251 and not stream.directed
@@ -258,6 +257,7 @@ def test_what_the_csv_module_writes_reads_back(tmp_path, rows, separator, end, b
         ("source,target,\na,b,5\n", {}, 3),
         ("x 1 2 5\n", {"source": 2, "target": 3}, 4),
         (",source,target\n0,a,b\n", {}, None),
+        ("~id,~from,~to,dist\n0,a,b,5\n", {}, "dist"),
         ("source,target,year\na,b,2020\n", {"where": "year=2020"}, None),
         ("source,target,cost\na,b,5\n", {"unweighted": True}, None),
         ("source,target,cost,year\na,b,5,2020\n", {"weight": "cost"}, None),
@@ -270,9 +270,9 @@ def test_numbers_that_may_be_weights_are_not_left_silently(tmp_path, content, op
 @pytest.mark.parametrize(
     ("content", "note", "plain"),
     [
-        ("id,u,v\n1,10,20\n", "from column 'id' to column 'u'", "from,to\n10,20\n"),
-        ("1 2\n# end\n", "'#' is a vertex", "1 2\n#end 2\n"),
-        ("1,2\n% so, what\n", "'% so' is a vertex", "a,b\nb,a\n% so\n"),
+        ("u,v,w\n1,10,20\n", "from column 'u' to column 'v'", "from,to\n10,20\n"),
+        ("a 2\n# end\n", "'#' is a vertex", "1 2\n#end 2\n"),
+        ("a,2\n% so, what\n", "'% so' is a vertex", "a,b\nb,a\n% so\n"),
     ],
 )
 def test_the_summary_shows_a_reading_that_may_surprise(tmp_path, content, note, plain):
@@ -309,10 +309,7 @@ def test_a_stray_quote_does_not_move_a_block_border_into_a_cell(tmp_path, block_
 @pytest.mark.parametrize(
     ("separator", "first", "later", "weights"),
     [
-        (";", "2,5", "1.250", {2.5, 1250}),
-        (";", "1,250.5", "1,250", {1250.5, 1250}),
-        (",", '"1,250.5"', '"1,250"', {1250.5, 1250}),
-        (";", "0.5", "1,250", {0.5, 1250}),
+        ("\t", "2,5", "1,250", {2.5, 1.25}),
         (";", "7", "1,5", {7, 1.5}),
     ],
 )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import click
 
 from vertexflow.cli.commands import vertexflow
+from vertexflow.cli.options import with_flags
 from vertexflow.cli.ranks import on_every_rank
 from vertexflow.errors import InputError, VertexflowError
 from vertexflow.report.terminal import say
@@ -35,6 +36,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say(f"Error: out of memory. {error}")
         return FAILED
     except (VertexflowError, OSError) as error:
-        say(f"Error: {error}")
+        say(with_flags(f"Error: {error}"))
         return BAD_INPUT if isinstance(error, InputError) else FAILED
     return 0

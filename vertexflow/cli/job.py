@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import vertexflow as vf
-from vertexflow.cli.options import READING, RUNNING, given
+from vertexflow.cli.options import READING, RUNNING, given, with_flags
 from vertexflow.cli.outputs import check_outputs, print_tsv, write
 from vertexflow.cli.progress import Progress
 from vertexflow.cli.ranks import is_first_rank
@@ -67,7 +67,7 @@ def read(values: dict[str, Any]) -> vf.Graph:
     with Progress(f"Reading {files[0]}"), recording_inputs() as inputs:
         graph = vf.read_graph(files[0] if len(files) == 1 else list(files), **given(values, READING))
     check_outputs(values, inputs)
-    say(*graph.summary.lines())
+    say(*map(with_flags, graph.summary.lines()))
     return graph
 
 

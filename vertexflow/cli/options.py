@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
+import re
+import shlex
 from collections.abc import Iterable
 from typing import Any
 
 import click
 
 COUNT = click.IntRange(min=1)
-FORMATS = ["table", "parquet", "mtx", "konect", "metis", "dimacs", "adjlist", "graphalytics"]
+FORMATS = [
+    *("table", "parquet", "excel", "matrix", "mtx", "konect", "metis", "dimacs", "adjlist", "edgelist"),
+    *("graphalytics", "graphml", "gexf", "gml", "pajek"),
+]
 ROUTING = click.Choice(["auto", "raw", "combine", "mirror"])
 PARTITIONERS = "hash, range, host, domain, ldg, metis, path.py:function, or a file of ids and workers"
 
@@ -31,13 +38,21 @@ READING = [
     option("--weight", "The column of edge weights.", metavar="COL"),
     flag("--unweighted", "Ignore the file's weights."),
     flag("--undirected", "Every edge runs both ways."),
+    flag("--reverse", "Every edge runs from its target to its source."),
+    flag("--bipartite/--no-bipartite", "Whether sources and targets are two kinds of vertex."),
     flag("--keep-duplicates", "Count repeated rows as parallel edges."),
     flag("--drop-self-loops", "Leave out edges from a vertex to itself."),
     option(
-        "--where", "Keep only matching rows; also COL!=VALUE. Repeatable.", metavar="COL=VALUE", multiple=True
+        "--where",
+        "Keep only matching rows; also != ^= < <= > >=. Repeatable.",
+        metavar="COL=VALUE",
+        multiple=True,
     ),
     option("--vertices", "More vertices, one id a line.", metavar="FILE"),
     flag("--header/--no-header", "Whether the first row names the columns."),
+    option("--separator", "The text between cells. Default: from the file.", metavar="TEXT"),
+    option("--skip-rows", "Pass over the first N lines.", metavar="N", type=click.IntRange(min=0)),
+    option("--sheet", "The sheet of a workbook.", metavar="NAME"),
     option("--encoding", "The text encoding, if not UTF-8.", metavar="NAME"),
     option(
         "--format",
@@ -70,6 +85,21 @@ def given(values: dict[str, Any], options: Iterable[click.Parameter]) -> dict[st
     """The values of those options that the user gave, by keyword."""
     names = {option.name for option in options}
     return {name: value for name, value in values.items() if name in names and value not in (None, ())}
+
+
+def with_flags(message: str) -> str:
+    """A message for the command line: `header=False` becomes --no-header, and `weight=` --weight."""
+    names = "|".join(["memory", *(str(option.name) for option in READING + RUNNING)])
+
+    def as_flag(keyword: re.Match[str]) -> str:
+        name, value = keyword[1].replace("_", "-"), keyword[2]
+        if value in ("", "True", "False"):
+            return f"--{'no-' * (value == 'False')}{name}"
+        with contextlib.suppress(SyntaxError, ValueError):
+            value = ast.literal_eval(value)
+        return f"--{name} {shlex.quote(str(value))}"
+
+    return re.sub(rf"`({names})=([^`\n]*)`", as_flag, message)
 
 
 class Command(click.Command):

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import vertexflow as vf
-from vertexflow.cli.options import COUNT, FILES, PARTITIONERS, READING, Command, given, option
+from vertexflow.cli.options import COUNT, FILES, PARTITIONERS, READING, Command, given, option, with_flags
 from vertexflow.cli.progress import Progress
 from vertexflow.report.terminal import say
 
@@ -32,6 +32,6 @@ def partition(files: tuple[str, ...], **values: Any) -> None:
             progress.text = stage
 
         graph = vf.partition(files, progress=show, **given(values, [*_STORING, *READING]))
-    say(*graph.summary.lines())
+    say(*map(with_flags, graph.summary.lines()))
     assert graph.store
     say(f"Wrote {values['output']} for {values['workers']} workers, split by {graph.store.partitioner}.")

@@ -1,1 +1,1 @@
-"""From batches of edges to a Graph's arrays: number the ids, then group the edges by target."""
+"""Edges in flat arrays: the CSR type, and the building of one from batches of edges with any ids."""

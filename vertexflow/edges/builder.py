@@ -1,20 +1,23 @@
-"""Batches of edges in, a Graph's ids and rows out. An edge waits as 8 bytes, or 16 with a weight."""
+"""Builds a graph's ids and CSR from batches of edges, in one pass over the input.
+
+Each id gets a 32-bit code as it arrives, so an edge waits as 8 bytes, or 16 with a weight. At the end the
+codes become indices in id order, and a counting sort groups the edges by target.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from vertexflow.edges.column import Column
 from vertexflow.edges.csr import CSR
-from vertexflow.edges.grouping import Weights, group_by_target, merge_repeats
+from vertexflow.edges.grouping import Weights, group_by_target, merge_repeats, sum_repeats
+from vertexflow.edges.growing_array import GrowingArray
 from vertexflow.edges.numbering import Codes, HashNumbering, Numbering, OwnNumbering, recode
 from vertexflow.errors import InputError
-from vertexflow.ids import Ids
-from vertexflow.io.summary import LoadFacts
+from vertexflow.ids import Ids, as_ids, as_text
 from vertexflow.system.machine import available_memory
 
 if TYPE_CHECKING:
@@ -22,13 +25,49 @@ if TYPE_CHECKING:
 
 MAX_VERTICES = 2**31 - 1
 
+# What becomes of edges that join the same two vertices: all stay, the first stays, or their weights add up.
+Repeats = Literal["keep", "merge", "sum"]
 
-class Edges(NamedTuple):
+
+class EdgeBatch(NamedTuple):
     """A batch of checked edges, as aligned columns."""
 
     sources: Ids | Packed
     targets: Ids | Packed
     weights: Weights | None = None
+
+    def reversed(self) -> EdgeBatch:
+        return EdgeBatch(self.targets, self.sources, self.weights)
+
+    def ways_back(self, chosen: NDArray[np.bool_]) -> EdgeBatch:
+        """The reverse of each chosen edge that is no self-loop."""
+        sources, targets = as_text(self.sources), as_text(self.targets)
+        rows = np.flatnonzero(chosen & (sources != targets).to_numpy())
+        weights = None if self.weights is None else self.weights[rows]
+        return EdgeBatch(self.targets[rows], self.sources[rows], weights)
+
+
+def checked_batch(sources: Any, targets: Any, weights: ArrayLike | None) -> EdgeBatch:
+    """From aligned lists, arrays or frame columns."""
+    edges = EdgeBatch(as_ids(sources, "source"), as_ids(targets, "target"), _checked_weights(weights))
+    lengths = {name: len(column) for name, column in edges._asdict().items() if column is not None}
+    if len(set(lengths.values())) > 1:
+        raise InputError("the lengths differ: " + ", ".join(f"{n:,} {of}" for of, n in lengths.items()))
+    return edges
+
+
+def _checked_weights(given: ArrayLike | None) -> NDArray[np.float64] | None:
+    if given is None:
+        return None
+    try:
+        weights = np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"weights must be numbers: {error}") from None
+    if weights.ndim != 1:
+        raise InputError(f"weights must be one column, not an array of shape {weights.shape}")
+    if (at := first_bad_weight(weights)) is not None:
+        raise InputError(f"the weight at position {at} is {weights[at]}; it must be finite and not negative")
+    return weights
 
 
 def first_bad_weight(weights: Weights) -> int | None:
@@ -52,10 +91,11 @@ class GraphBuilder:
     def __init__(self) -> None:
         self._numbering: OwnNumbering | Numbering = OwnNumbering()
         self._sources, self._targets, self._vertices = (self._new_column(np.uint32) for _ in range(3))
-        self._weights: Column | None = None
+        self._weights: GrowingArray | None = None
         self.num_edges = 0  # as given
+        self.self_loops_dropped = 0
 
-    def add_edges(self, edges: Edges) -> None:
+    def add_edges(self, edges: EdgeBatch) -> None:
         self.num_edges += len(edges.sources)
         count = self._sources.length + len(edges.sources)  # of those in memory
         if count >> 24 > self._sources.length >> 24:  # now and then, see that grouping will still fit
@@ -77,22 +117,17 @@ class GraphBuilder:
     def add_vertices(self, ids: Ids) -> None:
         self._add(ids, self._vertices)
 
-    def finish(
-        self, directed: bool, keep_duplicates: bool, drop_self_loops: bool, facts: LoadFacts
-    ) -> tuple[Ids | range, CSR]:
+    def finish(self, directed: bool, repeats: Repeats, drop_self_loops: bool) -> tuple[Ids | range, CSR]:
         """The ids in id order, and the edges by target."""
         ids = self._codes_to_indices()
         sources, targets = self._sources.take(), self._targets.take()
         weights = self._weights.take() if self._weights else None
-        facts.edges_given = len(sources)
-        facts.self_loops_dropped = int(np.count_nonzero(sources == targets)) if drop_self_loops else 0
+        self.self_loops_dropped = int(np.count_nonzero(sources == targets)) if drop_self_loops else 0
         rows = group_by_target(len(ids), sources, targets, weights, not directed, not drop_self_loops)
         del sources, targets
-        if weights is None and not keep_duplicates:
-            rows = merge_repeats(rows, len(ids))
-        return ids, rows
+        return ids, without_repeats(rows, len(ids), repeats)
 
-    def _add(self, ids: Ids | Packed, column: Column) -> None:
+    def _add(self, ids: Ids | Packed, column: GrowingArray) -> None:
         ids = np.ascontiguousarray(ids) if isinstance(ids, np.ndarray) else ids
         if isinstance(ids, np.ndarray) and ids.itemsize == 4 and not column.length and self._are_codes(ids):
             return column.borrow(ids.view(np.uint32))
@@ -106,7 +141,7 @@ class GraphBuilder:
         )
 
     def _switch(self, numbering: Numbering) -> None:
-        """Code everything so far again."""
+        """Change to a more general numbering, and give every id so far its code in that one."""
         if isinstance(self._numbering, OwnNumbering):
             for codes in self._codes(to_change=True):
                 for start in range(0, len(codes), 1 << 20):
@@ -141,8 +176,14 @@ class GraphBuilder:
                 column.own()
             yield from column.pieces()
 
-    def _new_column(self, dtype: DTypeLike) -> Column:
-        return Column(dtype)
+    def _new_column(self, dtype: DTypeLike) -> GrowingArray:
+        return GrowingArray(dtype)
+
+
+def without_repeats(rows: CSR, vertices: int, repeats: Repeats) -> CSR:
+    if repeats == "keep":
+        return rows
+    return sum_repeats(rows, vertices) if len(rows.weights) else merge_repeats(rows, vertices)
 
 
 def _text_numbering() -> Numbering:

@@ -66,6 +66,18 @@ def merge_repeats(rows: CSR, vertices: int) -> CSR:
     return CSR(merged, sources[:kept].copy() if kept < len(sources) * 0.75 else sources[:kept], np.empty(0))
 
 
+def sum_repeats(rows: CSR, vertices: int) -> CSR:
+    """Make the repeats of each link one edge, with the sum of their weights. The arrays are reused."""
+    offsets, sources, weights = rows
+    if _rows_ascend(offsets, sources, 0, len(offsets) - 1):
+        return rows
+    summed = np.zeros_like(offsets)
+    _sum_rows(offsets, sources, weights, np.full(vertices, -1), summed)
+    if weights.max() == np.inf:
+        raise InputError("repeated entries add up to more than a float holds; scale them down")
+    return CSR(summed, sources[: summed[-1]], weights[: summed[-1]])
+
+
 def count_sources(rows: CSR) -> Indices:
     """How many edges leave each vertex."""
     vertices = len(rows.offsets) - 1
@@ -160,7 +172,10 @@ def _place_edges(
 
 @kernel
 def _rows_ascend(offsets: Offsets, sources: Indices, first: int, last: int) -> int:
-    """Whether the sources fail to rise only where a row starts. Counting needs no branch for each row."""
+    """Whether each row's sources strictly ascend, so that none repeats.
+
+    It counts every descent in the array, and takes away those at the start of a row, which avoids branches.
+    """
     start, end, falls = offsets[first], offsets[last], 0
     if end - start < 2:
         return True
@@ -187,6 +202,22 @@ def _merge_rows(
             seen_in[source] = vertex + 1
         merged[vertex + 1] = end
     return int(end)
+
+
+@kernel
+def _sum_rows(
+    offsets: Offsets, sources: Indices, weights: Weights, last_place: Offsets, summed: Offsets
+) -> None:
+    end = 0
+    for vertex in range(len(offsets) - 1):
+        for edge in range(offsets[vertex], offsets[vertex + 1]):
+            source = fetch_ahead(last_place, sources, edge)
+            if last_place[source] >= summed[vertex]:
+                weights[last_place[source]] += weights[edge]
+            else:
+                sources[end], weights[end], last_place[source] = source, weights[edge], end
+                end += 1
+        summed[vertex + 1] = end
 
 
 @kernel

@@ -61,7 +61,7 @@ class OwnNumbering:
         return ids, indices
 
     def _used(self, columns: Iterable[Codes]) -> NDArray[np.bool_]:
-        tables: list[NDArray[np.bool_]] = []  # one a thread, or they would fight over cache lines
+        tables: list[NDArray[np.bool_]] = []  # one for each thread, to avoid false sharing
         for codes in columns:
             parts = [codes[span] for span in spans(len(codes), least=self.highest // 2)]
             tables += [np.zeros(self.highest + 1, np.bool_) for _ in parts[len(tables) :]]

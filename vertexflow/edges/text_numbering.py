@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vertexflow.compile.kernel import kernel, prefetch
-from vertexflow.edges.column import Column
+from vertexflow.edges.growing_array import GrowingArray
 from vertexflow.edges.numbering import Codes, HashNumbering, inverse, mixed, recode
 from vertexflow.edges.packed import WORD, Bytes, Packed, Places, word_at
 from vertexflow.ids import Ids, as_text
@@ -24,7 +24,7 @@ _STEP = 1 << 16
 
 @dataclass(frozen=True)
 class Factored(Packed):
-    """A batch of texts that knows its repeats. Finding them stays in the cache, and any thread can do it."""
+    """A batch of texts with its distinct ones found. Threads do that, so the shared table sees each once."""
 
     distinct: Packed
     places: Codes  # of each text among the distinct ones
@@ -43,7 +43,7 @@ class TextNumbering:
     def __init__(self) -> None:
         self._seed = 0
         self._hashes = HashNumbering()
-        self._bytes, self._bounds = Column(np.uint8), Column(np.uint64)  # the ids, by code
+        self._bytes, self._bounds = GrowingArray(np.uint8), GrowingArray(np.uint64)  # the ids, by code
         self._bounds.extend(np.zeros(1, np.uint64))
 
     def encode(self, ids: Ids | Packed, codes: Codes) -> bool:

@@ -1,5 +1,8 @@
-"""Files and frames in, results out.
+"""Files, frames and matrices in, as batches of edges; tables of results out.
 
-A file is read as a stream: `source` gives blocks of lines, `layout` finds the table in the first one,
-`cells` splits each block, `batches` filters and checks the rows, and `stream` joins formats and parts.
+`stream` finds each file's format and joins the parts. `text` cuts a file into cells, `formats` holds the
+other readers, and `frames` and `matrices` read from memory. All guessing is in `guess`. `rows` filters and
+checks the cells of any table, and `reading` applies the options that every input shares.
+
+Messages name options as keywords in backticks, such as `header=False`. The command line shows those as flags.
 """

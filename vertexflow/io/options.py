@@ -1,44 +1,54 @@
-"""The reading options, and the state that the readers of one graph share."""
+"""The reading options, which files, frames and arrays share."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from typing import Any, NamedTuple
 
-from vertexflow.edges.builder import MAX_VERTICES, check_memory
 from vertexflow.errors import InputError
-from vertexflow.io.summary import LoadFacts, counted
 
-if TYPE_CHECKING:
-    from vertexflow.ids import Ids
-    from vertexflow.io.layout import Layout
-    from vertexflow.io.numbers import WeightColumn
-    from vertexflow.io.source import Source
-    from vertexflow.io.table import Doubt
-
-Column = str | int
-Where = str | Iterable[str] | Mapping[Column, Any]
+ColumnKey = str | int  # a name, or a position from 1
+Where = str | Iterable[Any] | Mapping[ColumnKey, Any]
 
 
 class Condition(NamedTuple):
     column: str
-    equal: bool
+    operator: str
     value: str
 
     def __str__(self) -> str:
-        return f"{self.column}{'=' if self.equal else '!='}{self.value}"
+        return "".join(self)
+
+    @property
+    def bound(self) -> int | float | date | None:
+        """The number, day or moment (in UTC) that `<`, `<=`, `>` or `>=` compares with. Else None."""
+        if self.operator[0] not in "<>":
+            return None
+        if re.fullmatch(r"[+-]?\d{1,30}", self.value):
+            return int(self.value)
+        if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", self.value):
+            return float(self.value)
+        try:
+            moment = datetime.fromisoformat(self.value)
+        except ValueError:
+            cause = f"{self.operator} needs a number or an ISO date, such as 2024-05-31"
+            raise InputError(f"in `where={str(self)!r}`, {cause}") from None
+        if len(self.value) <= len("2024-05-31"):
+            return moment.date()
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The keywords of `read_graph` that decide which edges a file holds."""
+    """The keywords of `read_graph`, which docs/input.md describes."""
 
-    source: Column | None = None
-    target: Column | None = None
-    weight: Column | None = None
+    source: ColumnKey | None = None
+    target: ColumnKey | None = None
+    weight: ColumnKey | None = None
     unweighted: bool = False
     undirected: bool = False
     where: tuple[Condition, ...] = ()
@@ -46,53 +56,50 @@ class ReadOptions:
     header: bool | None = None
     encoding: str | None = None
     format: str | None = None
+    separator: str | None = None
+    skip_rows: int = 0
+    sheet: str | None = None
+    reverse: bool = False
+    bipartite: bool | None = None
+    keep_duplicates: bool = False
+    drop_self_loops: bool = False
 
     def __post_init__(self) -> None:
         if self.weight is not None and self.unweighted:
-            raise InputError("--weight and --unweighted contradict each other; give one")
+            raise InputError("`weight=` and `unweighted=True` contradict each other; give one")
         if not isinstance(self.header, bool | None):  # in pandas, header=0 means that there is one
             raise InputError(f"header must be True, False or None, not {self.header!r}")
+        if not hasattr(self.skip_rows, "__index__") or self.skip_rows < 0:
+            raise InputError(f"`skip_rows=` takes a whole number from 0, not {self.skip_rows!r}")
+        if self.separator is not None and not re.fullmatch(r'[^"\r\n]+', self.separator):
+            raise InputError("`separator=` takes some text without a quote or a line break")
+
+    @classmethod
+    def of(cls, where: Where | None = None, directed: bool = True, **keywords: Any) -> ReadOptions:
+        """From the keywords as users write them. `directed=False` is the same as `undirected=True`."""
+        options = cls(where=conditions(where), **keywords)
+        return options if directed else replace(options, undirected=True)
 
     @property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[ColumnKey]:
         """Every column that the user pointed at."""
         given = [self.source, self.target, self.weight, *(condition.column for condition in self.where)]
         return [column for column in given if column is not None]
 
+    def with_ends_first(self) -> ReadOptions:
+        """For input whose columns 1 and 2 are known to be the ends. The user may still name others."""
+        return replace(self, source=1, target=2) if self.source is None and self.target is None else self
+
 
 def conditions(where: Where | None) -> tuple[Condition, ...]:
-    """From `"COL=VALUE"`, several of them, or a dict of a value or a list of values by column."""
+    """From `"COL=VALUE"` or the like, a list of those, or a dict of one or more values by column."""
     if isinstance(where, Mapping):
         lists = {key: one if isinstance(one, list | tuple | set) else [one] for key, one in where.items()}
-        return tuple(Condition(str(key), True, str(one)) for key, many in lists.items() for one in many)
+        return tuple(Condition(str(key), "=", str(one)) for key, many in lists.items() for one in many)
     parsed = []
-    for text in [where] if isinstance(where, str) else where or ():
-        if not (match := re.fullmatch(r"([^=]+?)(!=|==?)(.*)", text, re.DOTALL)):
-            raise InputError(f"--where takes COL=VALUE or COL!=VALUE, not {text!r}")
-        parsed.append(Condition(match[1].strip(), match[2] != "!=", match[3].strip()))
+    for text in map(str, [where] if isinstance(where, str) else where or ()):
+        if not (match := re.fullmatch(r"([^=]+?)([!^<>=]=|[=<>])(.*)", text, re.DOTALL)):
+            raise InputError(f"`where=` takes COL=VALUE, or one of != ^= < <= > >= for the =, not {text!r}")
+        parsed.append(Condition(match[1].strip(), match[2].replace("==", "="), match[3].strip()))
+        _ = parsed[-1].bound  # a bad one is refused before any reading
     return tuple(parsed)
-
-
-@dataclass
-class Reading:
-    """What the files have declared and shown so far, besides their edges."""
-
-    options: ReadOptions
-    in_memory: bool = True  # whether the consumer will hold every edge
-    has_parts: bool = False
-    facts: LoadFacts = field(default_factory=LoadFacts)
-    undirected: bool = False  # declared by the file being read
-    lists_both_ends: bool = False  # an undirected edge may come twice, and is still one
-    numbered_vertices: int = 0  # ids 1 to this are vertices, with or without an edge
-    vertices: list[Ids] = field(default_factory=list)
-    first_layout: Layout | None = None  # later parts of a table may lack its header
-    weight_columns: dict[str, WeightColumn] = field(default_factory=dict)  # by file
-    doubt: Doubt | None = None
-    values_filtered: dict[str, set[str]] = field(default_factory=dict)
-
-    def check_claim(self, source: Source, line: int, vertices: int, edges: int) -> None:
-        """Refuse the counts of a header before anything is allocated for them."""
-        claim = f"the header claims {counted(vertices, 'vertex', 'vertices')} and {counted(edges, 'edge')}"
-        if vertices > MAX_VERTICES:
-            raise source.error(line, f"{claim}; the limit is {MAX_VERTICES:,} vertices")
-        check_memory(vertices * 40 + edges * 12 * self.in_memory, str(source.error(line, claim)))

@@ -26,7 +26,7 @@ class Budget:
 
     def check(self, more: int = 0) -> None:
         if (needed := self._used() + more) > self._limit:
-            way_out = "raise --memory" if self._is_named else "use a machine with more"
+            way_out = "raise `memory=`" if self._is_named else "use a machine with more"
             raise InputError(
                 f"building this store needs at least {needed / 1e9:,.2f} GB of memory, mostly for its "
                 f"vertices, and may use {self._limit / 1e9:,.2f} GB: {way_out}"

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from vertexflow.edges.builder import EdgeBatch
 from vertexflow.graph import Graph
-from vertexflow.io.options import ReadOptions, conditions
-from vertexflow.io.read import read_graph, store_among
-from vertexflow.io.stream import EdgeStream, Paths
+from vertexflow.io.options import ReadOptions
+from vertexflow.io.parts import Paths, as_paths
+from vertexflow.io.stream import EdgeStream
 from vertexflow.partitioning import Partitioner, assign_owners
 from vertexflow.runtime.cluster.cluster import checked_workers
 from vertexflow.runtime.partition.partition_map import build_partition_map
 from vertexflow.runtime.partition.shard import write_shard
 from vertexflow.store.budget import Budget
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, NewFolder, creating, shard_name
-from vertexflow.store.graph import described
+from vertexflow.store.graph import StoredGraph, described, open_store
 from vertexflow.store.spill import SpillingBuilder
 from vertexflow.system.forks import require_polars
 from vertexflow.system.shared_file import Array, drop_pages
@@ -44,15 +44,11 @@ def partition(
     limits what building may take, in bytes or as "4GB". `progress` is told of each stage.
     """
     require_polars("Writing a store")
-    inspect.signature(read_graph).bind(graph, **reading)
-    workers, budget = checked_workers(workers), Budget(memory)
+    options, workers, budget = ReadOptions.of(**reading), checked_workers(workers), Budget(memory)
     with creating(output) as folder:
         if not isinstance(graph, Graph):
-            paths = graph if isinstance(graph, str | os.PathLike) else list(graph)
-            if store_among(paths):
-                graph = read_graph(paths, **reading)
-            else:
-                graph = _spilled(paths, folder.path, budget, progress, **reading)
+            paths = as_paths(graph)
+            graph = open_store(paths, options) or _spilled(paths, options, folder.path, budget, progress)
         progress(f"Partitioning {graph.num_vertices:,} vertices")
         name, owners = assign_owners(graph, workers, partitioner)
         progress(f"Writing {workers} shards")
@@ -63,34 +59,29 @@ def partition(
                 "workers": workers,
                 "partitioner": name,
                 "graph": {name: getattr(graph, name) for name in _COUNTS},
-                "reading": graph.store.folder.facts["reading"] if graph.store else described(reading),
+                "reading": graph.store.folder.facts["reading"] if graph.store else described(options),
                 "summary": dataclasses.asdict(graph.summary.facts),
             }
         )
     del graph, owners
-    return read_graph(output)
+    return StoredGraph(Path(os.path.expanduser(output)), ReadOptions())
 
 
 def _spilled(
-    paths: Paths,
-    folder: Path,
-    budget: Budget,
-    progress: Callable[[str], None],
-    keep_duplicates: bool = False,
-    drop_self_loops: bool = False,
-    **reading: Any,
+    paths: Paths, options: ReadOptions, folder: Path, budget: Budget, progress: Callable[[str], None]
 ) -> Graph:
-    options = ReadOptions(where=conditions(reading.pop("where", None)), **reading)
     stream, builder = EdgeStream(paths, options, in_memory=False), SpillingBuilder(folder, budget)
 
-    def after_batch() -> None:
-        budget.check()
-        progress(f"Read {builder.num_edges:,} edges")
+    def batches() -> Iterator[EdgeBatch]:
+        for edges in stream:
+            yield edges
+            budget.check()
+            progress(f"Read {builder.num_edges:,} edges")
 
-    stream.pour_into(builder, after_batch)
+    stream.reading.pour(batches(), builder)
     progress(f"Grouping {builder.num_edges:,} edges")
-    keep_duplicates = keep_duplicates and stream.repeats_are_edges
-    return builder.graph(stream.directed, keep_duplicates, drop_self_loops, stream.reading.facts)
+    repeats = stream.reading.repeats(builder.weighted)
+    return builder.graph(stream.directed, repeats, options.drop_self_loops, stream.reading.facts)
 
 
 def _write_vertices(folder: NewFolder, graph: Graph, owners: Array) -> None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,17 +19,27 @@ from vertexflow.edges.grouping import Indices, Offsets, Weights
 from vertexflow.errors import InputError
 from vertexflow.graph import Graph
 from vertexflow.ids import Ids
-from vertexflow.io.options import conditions
+from vertexflow.io.options import ReadOptions
 from vertexflow.io.summary import LoadFacts
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.shard import Shard
-from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, Folder, shard_name
+from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, Folder, is_store, shard_name
 from vertexflow.system.forks import polars_is_running, require_polars
 from vertexflow.system.shared_file import Array, ArrayFile
 
 
-class Store:
-    """What an Engine needs of a store: the choices that it fixes, and its files."""
+def open_store(paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> Graph | None:
+    """The store that `paths` name, if they name one."""
+    for path in paths:
+        if is_store(folder := Path(path if os.path.lexists(path) else os.path.expanduser(path))):
+            if len(paths) > 1:
+                raise InputError(f"{path} is a store, which cannot be read together with other files")
+            return StoredGraph(folder, options)
+    return None
+
+
+class OpenStore:
+    """The choices that a store fixes, and its files."""
 
     def __init__(self, folder: Folder, owners: Array) -> None:
         self.folder, self.owners = folder, owners
@@ -49,24 +60,25 @@ class Store:
             raise self.conflict(f"--partitioner {self.partitioner}", f"--partitioner {name or 'of your own'}")
 
     def conflict(self, stored: str | None, given: str) -> InputError:
-        made = f"with {stored}" if stored else "without that option"
+        """The options come as the manifest records them, which is as flags."""
+        made = f"with {_as_keywords(stored)}" if stored else "without that option"
         return InputError(
-            f"The store {self.folder.path} conflicts with {given}, as it was made {made}: "
+            f"The store {self.folder.path} conflicts with {_as_keywords(given)}, as it was made {made}: "
             "leave the option out, or run `vertexflow partition` again"
         )
 
 
 class StoredGraph(Graph):
-    def __init__(self, path: Path, reading: Mapping[str, Any]) -> None:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         began = time.perf_counter()
         self._folder = folder = Folder(path)
         arrays = folder.arrays(VERTICES).map_and_close()
-        self.store = Store(folder, arrays.pop("owners"))
+        self.store = store = OpenStore(folder, arrays.pop("owners"))
         self._integer_ids = arrays.pop("ids", None)
         vars(self).update(arrays, **folder.facts["graph"])  # what a Graph would work out from its edges
         self._facts = LoadFacts(**folder.facts["summary"])
         self.read_seconds = time.perf_counter() - began
-        self._check_reading(self.store, described(reading))
+        self._check_reading(store, described(options))
         _OPEN.add(self)
 
     @cached_property
@@ -111,7 +123,7 @@ class StoredGraph(Graph):
     def in_weights(self) -> Weights | None:  # type: ignore[override]
         return self._rows.weights if self.weighted else None
 
-    def _check_reading(self, store: Store, given: dict[str, str]) -> None:
+    def _check_reading(self, store: OpenStore, given: dict[str, str]) -> None:
         stored = self._folder.facts["reading"]
         already_so = {"undirected": not self.directed, "unweighted": not self.weighted}
         for name, text in given.items():
@@ -132,17 +144,27 @@ _OPEN: weakref.WeakSet[StoredGraph] = weakref.WeakSet()
 os.register_at_fork(before=_load_ids_before_fork)
 
 
-def described(reading: Mapping[str, Any]) -> dict[str, str]:
-    """The keywords of `read_graph` that are set, each as it is written on the command line."""
+def described(options: ReadOptions) -> dict[str, str]:
+    """The options that are set, as the manifest records them: each as it is written on the command line."""
     texts = {}
-    for name, value in reading.items():
+    for name, value in vars(options).items():
         flag = "--" + name.replace("_", "-")
+        if value is None or (isinstance(value, int | tuple) and value == getattr(ReadOptions, name)):
+            continue
         if name == "where":
-            texts[name] = " ".join(sorted(f"{flag} {condition}" for condition in conditions(value)))
+            texts[name] = " ".join(sorted(f"{flag} {condition}" for condition in value))
         elif isinstance(value, bool):
-            texts[name] = flag if value else "--no-header" * (name == "header")
-        elif isinstance(value, str | int | os.PathLike):
-            texts[name] = f"{flag} {value}"
-        elif value is not None:
-            texts[name] = f"{flag} (given in Python)"
-    return {name: text for name, text in texts.items() if text}
+            texts[name] = flag if value else f"--no-{name}"
+        else:
+            texts[name] = (
+                f"{flag} {value if isinstance(value, str | int | os.PathLike) else '(given in Python)'}"
+            )
+    return texts
+
+
+def _as_keywords(flags: str) -> str:
+    def keyword(flag: re.Match[str]) -> str:
+        value = not flag[1] if flag[3] is None else int(flag[3]) if flag[3].isdecimal() else flag[3]
+        return f"`{flag[2].replace('-', '_')}={value!r}`"
+
+    return re.sub(r"--(no-)?([a-z-]+)(?: (.+?)(?= --|$))?", keyword, flags)

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vertexflow.edges.builder import GraphBuilder
+from vertexflow.edges.builder import GraphBuilder, Repeats, without_repeats
 from vertexflow.edges.csr import CSR
-from vertexflow.edges.grouping import count_self_loops, group_by_target, merge_repeats, sum_by_source
+from vertexflow.edges.grouping import count_self_loops, group_by_target, sum_by_source
 from vertexflow.graph import Graph
 from vertexflow.io.summary import LoadFacts
 from vertexflow.store.budget import Budget
-from vertexflow.store.disk_column import DiskColumn
+from vertexflow.store.disk_array import DiskArray
 from vertexflow.system.shared_file import Array, drop_pages
 
 _CELL_BITS = 16  # targets are counted in 2**16 cells or fewer, and a bucket is a run of cells
@@ -32,18 +32,16 @@ class SpillingBuilder(GraphBuilder):
         self._folder, self._budget = folder, budget
         super().__init__()
 
-    def graph(self, directed: bool, keep_duplicates: bool, drop_self_loops: bool, facts: LoadFacts) -> Graph:
+    def graph(self, directed: bool, repeats: Repeats, drop_self_loops: bool, facts: LoadFacts) -> Graph:
         """The Graph, with its edges mapped from the disk and its counts known, so that none need loading."""
         ids = self._codes_to_indices()
         self._budget.check_vertices(len(ids))
-        weighted = self._weights is not None
+        weighted = self.weighted
         sources, weights = self._new_column(np.uint32), self._new_column(np.float64)
         offsets, loops = np.zeros(len(ids) + 1, np.int64), 0
         for first, rows in self._grouped(len(ids), lambda: self._arcs(directed, drop_self_loops, facts)):
-            if weighted:
-                weights.append(rows.weights)
-            elif not keep_duplicates:
-                rows = merge_repeats(rows, len(ids))
+            rows = without_repeats(rows, len(ids), repeats)
+            weights.append(rows.weights)
             sources.append(rows.neighbors)
             offsets[first : first + len(rows.offsets)] = offsets[first] + rows.offsets
             rows.neighbors[:] -= np.uint32(first)
@@ -59,14 +57,13 @@ class SpillingBuilder(GraphBuilder):
             graph.out_weight = sum_by_source(zip(sources.pieces(), weights.pieces(), strict=True), len(ids))
         return graph
 
-    def _new_column(self, dtype: DTypeLike) -> DiskColumn:
-        return DiskColumn(dtype, self._folder)
+    def _new_column(self, dtype: DTypeLike) -> DiskArray:
+        return DiskArray(dtype, self._folder)
 
     def _arcs(self, directed: bool, drop_self_loops: bool, facts: LoadFacts) -> Iterator[Arcs]:
-        facts.edges_given = facts.self_loops_dropped = 0
+        facts.self_loops_dropped = 0
         columns = [column.pieces() for column in (self._sources, self._targets, self._weights) if column]
         for sources, targets, *weights in zip(*columns, strict=True):
-            facts.edges_given += len(sources)
             arcs, distinct = [sources, targets, *weights], sources != targets
             if drop_self_loops:
                 facts.self_loops_dropped += len(distinct) - int(np.count_nonzero(distinct))

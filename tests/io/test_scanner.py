@@ -9,9 +9,10 @@ from reading import write
 
 from vertexflow.edges.packed import Packed
 from vertexflow.ids import is_plain_integer
-from vertexflow.io.cells import Splitter
-from vertexflow.io.rectangle import split_rectangle
-from vertexflow.io.source import open_source
+from vertexflow.io.options import ReadOptions
+from vertexflow.io.text.scanner import scan_cells
+from vertexflow.io.text.source import open_source
+from vertexflow.io.text.splitter import Splitter
 
 TEXT = st.text('a7é ,\t"#\n', max_size=4)
 CELLS = st.one_of(
@@ -22,23 +23,24 @@ CELLS = st.one_of(
 
 
 def both_readings(folder, text, separator, width, used):
-    with open_source(write(folder, text)) as source:
-        if not (found := split_rectangle(source.head, separator, width, used)):
+    with open_source(write(folder, text), ReadOptions()) as source:
+        if not (found := scan_cells(source.head, separator, width, used)):
             return None
         slow = Splitter(source, separator, width, used)._split_rows(source.head)
     assert {i: texts.to_series().to_list() for i, texts in found[0].items()} == {
         i: slow.column(i).to_list() for i in used
     }
     assert found[1].tolist() == slow.lines.tolist() and not slow.comments
+    assert found.short_rows == slow.short_rows
     return found
 
 
 @settings(max_examples=400)
 @given(st.data(), st.sampled_from(",\t "), st.integers(1, 3), st.sampled_from(["\n", "\r\n"]))
 def test_it_agrees_with_the_csv_module(tmp_path, data, separator, width, end):
-    rows = data.draw(st.lists(st.lists(CELLS, min_size=width, max_size=width), min_size=1, max_size=3))
+    rows = data.draw(st.lists(st.lists(CELLS, min_size=1, max_size=width), min_size=1, max_size=3))
     text = "".join(separator.join(row) + "\n" for row in rows).replace("\n", end)
-    both_readings(tmp_path, text, separator, width, sorted({0, width - 1}))
+    both_readings(tmp_path, text, separator, width, sorted({0, data.draw(st.integers(0, width - 1))}))
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vertexflow.edges.column import Column
+from vertexflow.edges.growing_array import GrowingArray
 from vertexflow.system.shared_file import Array, ArrayFile, Place, drop_pages, write_at
 
 PIECE = 2**19  # values in memory at a time
 
 
-class DiskColumn(Column):
-    """The Column that it extends holds only the newest values."""
+class DiskArray(GrowingArray):
+    """The GrowingArray that it extends holds only the newest values."""
 
     def __init__(self, dtype: DTypeLike, folder: Path) -> None:
         super().__init__(dtype)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -20,6 +19,10 @@ from numpy.typing import NDArray
 from vertexflow.compile.kernel import kernel
 from vertexflow.errors import InputError
 from vertexflow.io.display import printable
+from vertexflow.io.guess.layout import SEPARATORS, Row
+from vertexflow.io.options import ReadOptions
+from vertexflow.io.text import compression
+from vertexflow.io.text.quoting import OTHER_SEPARATOR, ends_quoted, split_rows, with_other_separator
 from vertexflow.system.forks import require_polars
 from vertexflow.system.inputs import admit_input
 
@@ -27,16 +30,6 @@ BLOCK_BYTES = 2 << 20
 MAX_LINE_BYTES = 64 << 20
 MAX_QUOTED_BYTES = 1 << 20  # how far a block grows in search of a closing quote
 
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-_CODECS = {
-    rb"\x1f\x8b": "gzip",
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _ZSTD,
-    rb"BZh[1-9]1AY": "bz2",
-    rb"\xfd7zXZ": "lzma",
-}
-_COMPRESSED_SUFFIXES = (".gz", ".zst", ".zstd", ".bz2", ".xz")
-_LF, _QUOTE = b'\n"'
-_BEFORE_A_QUOTE = tuple(b',;|\t \r\n"')  # the last makes a doubled quote open the cell again
 _BOM = "\ufeff".encode()
 
 
@@ -46,37 +39,27 @@ class Block(NamedTuple):
     data: bytes
     first_line: int
     num_lines: int
+    lacks_line_end: bool = False  # the input ended inside the last line, and the LF was added
 
 
 class Source:
     """An open input. Its first block can be looked at any number of times before `blocks` reads on."""
 
-    def __init__(self, path: Path | None, stream: IO[bytes], encoding: str | None, stack: ExitStack) -> None:
+    def __init__(self, path: Path | None, stream: IO[bytes], options: ReadOptions) -> None:
         self.path = path
         self.name = printable(str(path)) if path else "standard input"
-        self._encoding = encoding
-        self._next_line = 1
-        self._failures: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error)
-        self.stream: Any = stream
-        for magic, module in _CODECS.items():
-            if re.match(magic, self.peek()):
-                codec = import_module(module)
-                self.stream = stack.enter_context(codec.open(stream))
-                self._failures += tuple(
-                    getattr(codec, n) for n in ("ZstdError", "LZMAError") if n in dir(codec)
-                )
-                break
+        self.stream: Any = compression.decompressed(stream)
+        self.is_on_disk = self.stream is stream and stream.seekable()  # so that it is cheap to seek
+        self._encoding, self._skip_rows, self._next_line = options.encoding, options.skip_rows, 1
+        # The separator as the user gave it, and as the blocks hold it. Both are None if it is to be guessed.
+        self.separator_text = given = "\t" if options.separator in ("\\t", "tab") else options.separator
+        self.separator = given if given in (None, *SEPARATORS) else OTHER_SEPARATOR
 
     @property
     def plain_path(self) -> Path:
         """The path without a compression suffix."""
         path = self.path or Path("-")
-        return path.with_suffix("") if path.suffix.lower() in _COMPRESSED_SUFFIXES else path
-
-    @property
-    def is_on_disk(self) -> bool:
-        """Whether `stream` is a file's own bytes, in which it is cheap to seek."""
-        return isinstance(self.stream, io.BufferedReader) and self.stream.seekable()
+        return path.with_suffix("") if path.suffix.lower() in compression.SUFFIXES else path
 
     def peek(self) -> bytes:
         with self._reading():
@@ -89,41 +72,57 @@ class Source:
     def error(self, line: int | None, cause: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {cause}" if line else f"{self.name}: {cause}")
 
+    def error_with_rows(self, line: int, cause: str) -> InputError:
+        """For a line of the first block, which the message shows with its neighbours."""
+        return self.error(line, f"{cause}\n{self.preview(line - 1)}")
+
     @cached_property
     def head(self) -> Block:
+        """The first block, after the lines that the user asked to skip."""
         start = self.peek()
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise self.error(None, "this is a workbook or a zip archive; save it as CSV, or unpack it")
+            raise self.error(None, "this is a zip archive or a workbook; unpack it, or give `format='excel'`")
         if self._encoding or re.search(rb"\r[^\r\n]", start):
             try:
                 self.stream = io.TextIOWrapper(self.stream, self._encoding or "utf-8")
+                self.is_on_disk = False
             except LookupError:
-                raise InputError(f"--encoding {self._encoding!r} is not a known text encoding") from None
+                raise InputError(f"`encoding={self._encoding!r}` is not a known text encoding") from None
+        with self._reading():
+            while self._next_line <= self._skip_rows and self._rest_of_line():
+                self._next_line += 1
         block = self._read_block()
         return block._replace(data=block.data.removeprefix(_BOM))
 
     def head_lines(self) -> Iterator[str]:
         """The lines of the first block, without their ends."""
-        for number, line in enumerate(io.BytesIO(self.head.data), 1):
+        for number, line in enumerate(io.BytesIO(self.head.data), self.head.first_line):
             yield self.decode(line, number).rstrip("\r\n")
 
     def head_block(self, first_line: int, stop_line: int) -> Block:
         """Some lines of the first block."""
-        lines = list(islice(io.BytesIO(self.head.data), first_line - 1, stop_line - 1))
+        skipped = self.head.first_line
+        lines = list(islice(io.BytesIO(self.head.data), first_line - skipped, stop_line - skipped))
         return Block(b"".join(lines), first_line, len(lines))
 
-    def preview(self, first_line: int = 1) -> str:
-        lines = islice(enumerate(self.head_lines(), 1), first_line - 1, first_line + 3)
-        shown = (f"  {n}: {line[:150]}{'...' * (len(line) > 150)}".expandtabs() for n, line in lines)
-        return "\n".join(map(printable, shown))
+    def rows(self, block: Block, separator: str, strict: bool = True) -> Iterator[Row]:
+        text = self.decode(block.data, block.first_line)
+        return split_rows(text, block.first_line, separator, self.error, strict)
 
-    def blocks(self, first_line: int = 1) -> Iterator[Block]:
+    def preview(self, first_line: int) -> str:
+        skipped = max(0, first_line - self.head.first_line)
+        lines = islice(enumerate(self.head_lines(), self.head.first_line), skipped, skipped + 4)
+        shown = "\n".join(f"  {n}: {line[:150]}{'...' * (len(line) > 150)}" for n, line in lines)
+        shown = shown.replace(OTHER_SEPARATOR, self.separator_text or OTHER_SEPARATOR).expandtabs()
+        return "\n".join(map(printable, shown.split("\n")))
+
+    def blocks(self, first_line: int) -> Iterator[Block]:
         """Everything from `first_line` on, which must lie in the first block or just after it."""
-        data, skipped = io.BytesIO(self.head.data), first_line - 1
+        data, skipped = io.BytesIO(self.head.data), first_line - self.head.first_line
         for _ in range(skipped):
             data.readline()
         if skipped < self.head.num_lines:
-            yield Block(data.read(), first_line, self.head.num_lines - skipped)
+            yield Block(data.read(), first_line, self.head.num_lines - skipped, self.head.lacks_line_end)
         while (block := self._read_block()).data:
             yield block
 
@@ -136,18 +135,22 @@ class Source:
     def _read_block(self) -> Block:
         with self._reading():
             data = self._whole_lines()
-            if b'"' in data and _ends_quoted(np.frombuffer(data, np.uint8), False):
+            if b'"' in data and ends_quoted(self._separated(data), False):
                 data += self._rest_of_quoted_cell()
-        if data and not data.endswith(b"\n"):
-            data += b"\n"
+        lacks_line_end = bool(data) and not data.endswith((b"\n", b"\r"))
+        data = self._separated(data + b"\n" if data and not data.endswith(b"\n") else data)
         if b"\r" in data and _has_lone_return(data):
-            data = re.sub(rb"\r+\n|\r", b"\n", data)
+            data = re.sub(rb"(?<!\r)\r++\n|\r", b"\n", data)
         if b"\0" in data:
             line = self._next_line + data.count(b"\n", 0, data.index(b"\0"))
-            raise self.error(line, "this is a binary file, or text that needs --encoding (such as utf-16)")
-        block = Block(data, self._next_line, _count_byte(data, b"\n"))
+            raise self.error(line, "this is a binary file, or text that needs `encoding=` (such as utf-16)")
+        block = Block(data, self._next_line, _count_byte(data, b"\n"), lacks_line_end)
         self._next_line += block.num_lines
         return block
+
+    def _separated(self, data: bytes) -> bytes:
+        is_other = self.separator == OTHER_SEPARATOR
+        return with_other_separator(data, self.separator_text or "") if is_other else data
 
     def _whole_lines(self) -> bytes:
         if not self.is_on_disk:
@@ -168,7 +171,7 @@ class Source:
         more = bytearray()
         while len(more) < MAX_QUOTED_BYTES and (line := self._rest_of_line()):
             more += line
-            if not _ends_quoted(np.frombuffer(line, np.uint8), True):
+            if not ends_quoted(self._separated(line), True):
                 break
         return bytes(more)
 
@@ -182,7 +185,7 @@ class Source:
             yield
         except UnicodeError as error:
             raise self._undecodable(error, self._next_line) from None
-        except self._failures as error:
+        except compression.FAILURES as error:
             after = f" after line {self._next_line - 1}" if self._next_line > 1 else ""
             raise self.error(None, f"the file is truncated or damaged{after} ({error})") from None
 
@@ -190,25 +193,30 @@ class Source:
         if isinstance(error, UnicodeDecodeError):
             line += error.object.count(b"\n", 0, error.start)
         cause = f"the text is not {self._encoding or 'UTF-8'}"
-        return self.error(line, f"{cause}; name its encoding with --encoding (such as cp1252 or utf-16)")
+        return self.error(line, f"{cause}; name its encoding with `encoding=` (such as cp1252 or utf-16)")
 
 
 @contextmanager
-def open_source(path: Any, encoding: str | None = None) -> Iterator[Source]:
+def open_source(path: Any, options: ReadOptions) -> Iterator[Source]:
     """Open a path, or standard input for "-"."""
     admit_input(path)
     require_polars("Reading a file")
     with ExitStack() as stack:
         if str(path) == "-":
             stream: IO[bytes] = io.BufferedReader(_Borrowed(sys.stdin.buffer))
-            yield Source(None, stream, encoding, stack)
+            yield Source(None, stream, options)
             return
-        path = Path(path).expanduser()
+        path = expanded(path)
         try:
             stream = stack.enter_context(path.open("rb"))
         except OSError as error:
             raise InputError(f"cannot read {printable(str(path))}: {error.strerror}") from None
-        yield Source(path, stream, encoding, stack)
+        yield Source(path, stream, options)
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """The path with `~` as the home folder, unless a file really has that name."""
+    return Path(path if os.path.lexists(path) else os.path.expanduser(path))
 
 
 class _Borrowed(io.RawIOBase):
@@ -235,20 +243,6 @@ def _count(text: NDArray[np.uint8], wanted: int) -> int:
     for at in range(len(text)):
         count = np.uint32(count + (text[at] == byte))
     return int(count)
-
-
-@kernel
-def _ends_quoted(text: NDArray[np.uint8], inside: bool) -> int:
-    """Whether a quoted cell is open at the end. A quote opens one only after what may be a separator."""
-    first = len(text) - 1
-    while first > 0 and not (text[first] == _QUOTE and text[first - 1] not in _BEFORE_A_QUOTE):
-        first -= 1  # nothing is open after such a quote, so what came earlier does not matter
-    before = text[first - 1] if first > 0 else np.uint8(_LF)
-    for byte in text[first:]:
-        if byte == _QUOTE:
-            inside = not inside and before in _BEFORE_A_QUOTE
-        before = byte
-    return inside
 
 
 def _has_lone_return(data: bytes) -> bool:

@@ -11,8 +11,8 @@ from vertexflow.system.machine import available_memory
 _SMALL, _AMPLE = 1 << 18, 1 << 26
 
 
-class Column:
-    """Spare room is never touched and so costs no memory, while copying does. So it grows in leaps."""
+class GrowingArray:
+    """It grows in large steps, because untouched spare room costs no memory, while each copy does."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self.whole = np.empty(0, dtype)  # the values, then spare room
@@ -23,7 +23,7 @@ class Column:
         return self.whole[: self.length]
 
     def pieces(self) -> Iterator[NDArray[Any]]:
-        """All the values, to read or change in place. A column on disk gives them a few at a time."""
+        """All the values, to read or change in place. An array on disk gives them a few at a time."""
         yield self.values
 
     def room(self, count: int) -> NDArray[Any]:
@@ -45,7 +45,7 @@ class Column:
         self.length += len(values)
 
     def borrow(self, values: NDArray[Any]) -> None:
-        """Start with someone else's array, which is copied only if the column grows or is changed."""
+        """Start with someone else's array, which is copied only if this one grows or is changed."""
         self.whole, self.length = values.view(), len(values)
         self.whole.flags.writeable = False
 
@@ -54,6 +54,6 @@ class Column:
             self.whole = self.whole.copy()
 
     def take(self) -> NDArray[Any]:
-        """The values, which the column then lets go of."""
+        """The values, which this array then lets go of."""
         values, self.whole, self.length = self.values, np.empty(0, self.whole.dtype), 0
         return values

@@ -1,32 +1,39 @@
-"""The cells of a block in which every row is whole, found where they lie.
+"""The fast path for splitting: find the cells of a regular block where they lie, without copying them.
 
 A frame library would copy each cell, read `007` as 7, pad a short row and lose the line numbers. Here a cell
-is two places in the block, and whatever is not plainly a row is left to the `csv` module.
+is two offsets into the block. A block with anything irregular is declined, and left to `quoting.split_rows`.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.compile.kernel import kernel
 from vertexflow.edges.packed import Bytes, Packed, Places
-from vertexflow.io.source import Block
+from vertexflow.io.text.source import Block
 
 Numbers: TypeAlias = NDArray[np.int64]
 
 _TAB, _LF, _CR, _SPACE, _QUOTE, _HASH, _PERCENT = b'\t\n\r "#%'
 _IRREGULAR = -1
+_MOST_PADDING = 200  # before a cell; each quote walks over it again, so more would cost quadratic time
 
 
-def split_rectangle(
-    block: Block, separator: str, width: int, used: Sequence[int]
-) -> tuple[dict[int, Packed], Numbers] | None:
-    """The used columns and each row's line, or None if a row is irregular. Blank rows are left out."""
+class Scanned(NamedTuple):
+    columns: dict[int, Packed]  # the used ones
+    lines: Numbers  # of each row; blank rows are left out
+    short_rows: int
+
+
+def scan_cells(
+    block: Block, separator: str, width: int, used: Sequence[int], padding: int = 0
+) -> Scanned | None:
+    """None if a row is irregular. A row is short if it lacks more than the last `padding` cells."""
     text, rows = np.frombuffer(block.data, np.uint8), block.num_lines
     if quoted := b'"' in block.data:
         text = text.copy()  # doubled quotes are undone in place
@@ -34,12 +41,13 @@ def split_rectangle(
     firsts = np.full(width, len(used) * rows)  # the columns that nobody wants share the last places
     firsts[list(used)] = np.arange(len(used)) * rows
     starts, stops = np.empty((2, (len(used) + 1) * rows), np.uint32)
-    lines = np.empty(rows, np.int64)
-    rows = _cell_finder(bare)(text, ord(separator), block.first_line, firsts, starts, stops, lines)
+    lines = np.zeros(rows + 1, np.int64)
+    widths = max(used) + 1, width - padding
+    rows = _cell_finder(bare)(text, ord(separator), block.first_line, *widths, firsts, starts, stops, lines)
     if rows == _IRREGULAR:
         return None
     cells = Packed(text, starts, stops)
-    return {column: cells[firsts[column] : firsts[column] + rows] for column in used}, lines[:rows]
+    return Scanned({i: cells[firsts[i] : firsts[i] + rows] for i in used}, lines[:rows], int(lines[-1]))
 
 
 def _marks(text: Bytes, first: int, separator: int, bare: bool) -> np.uint64:
@@ -54,7 +62,7 @@ def _marks(text: Bytes, first: int, separator: int, bare: bool) -> np.uint64:
 
 
 def _lowest_bit(bits: np.uint64) -> int:
-    """Its place. LLVM knows this loop, and makes it one instruction."""
+    """The position of the lowest set bit. LLVM recognises this loop, and makes it one instruction."""
     below, count = (bits - np.uint64(1)) & ~bits, 0
     while below:
         below &= below - np.uint64(1)
@@ -75,9 +83,9 @@ def _trimmed(text: Bytes, start: int, stop: int) -> tuple[int, int]:
 
 
 def _may_be_comment(text: Bytes, row_start: int) -> bool:
-    """In a comment, a quote need not be closed."""
-    first = text[_trimmed(text, row_start, len(text))[0]]
-    return bool((first == _HASH) | (first == _PERCENT))
+    """Whether the row opens with # or %, or with too much padding to tell."""
+    first = text[_trimmed(text, row_start, min(row_start + _MOST_PADDING, len(text) - 1))[0]]
+    return bool((first == _HASH) | (first == _PERCENT) | _is_padding(first))
 
 
 def _unescaped(text: Bytes, start: int, stop: int) -> int:
@@ -95,9 +103,20 @@ def _cell_finder(bare: bool) -> Callable[..., int]:
     """The kernel for `bare` blocks has no quotes or padding to look for, and is much the faster."""
 
     def find_cells(
-        text: Bytes, separator: int, line: int, firsts: Numbers, starts: Places, stops: Places, lines: Numbers
+        text: Bytes,
+        separator: int,
+        line: int,
+        least: int,
+        whole: int,
+        firsts: Numbers,
+        starts: Places,
+        stops: Places,
+        lines: Numbers,
     ) -> int:
-        """Put each cell's bounds at `firsts[column] + row`, and fill `lines`. Returns the number of rows."""
+        """Put each cell's bounds at `firsts[column] + row`, and fill `lines`. Returns the number of rows.
+
+        A row needs `least` cells. The last item of `lines` counts the rows with fewer than `whole`.
+        """
         row = column = filled = breaks = 0
         row_start, cell_start, closed = 0, 0, -2  # where the last closing quote is
         inside = escaped = False
@@ -116,6 +135,8 @@ def _cell_finder(bare: bool) -> Callable[..., int]:
                         escaped, breaks = True, breaks + 1
                     continue
                 start, stop = (cell_start, at) if bare else _trimmed(text, cell_start, at)
+                if not bare and start > cell_start + _MOST_PADDING:
+                    return _IRREGULAR
                 if byte == _QUOTE and not bare:
                     escaped |= closed == at - 1
                     inside = start == stop or closed == at - 1
@@ -136,7 +157,11 @@ def _cell_finder(bare: bool) -> Callable[..., int]:
                 cell_start = at + 1
                 if byte == _LF:
                     if filled:
-                        if column < len(firsts) or filled < min(2, column):
+                        if column < whole:
+                            if column < least or _may_be_comment(text, row_start):
+                                return _IRREGULAR
+                            lines[len(lines) - 1] += 1
+                        if filled < min(2, len(firsts)):
                             return _IRREGULAR
                         lines[np.uint64(row)] = line
                         row += 1

@@ -8,36 +8,41 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from vertexflow.edges.builder import Edges
-from vertexflow.ids import narrowed
-from vertexflow.io.batches import check_numbered
-from vertexflow.io.declared import first_rows, header_numbers
-from vertexflow.io.numbers import checked_numbers
-from vertexflow.io.options import Reading
-from vertexflow.io.source import Block, Source
-from vertexflow.io.table import miscounted
+from vertexflow.edges.builder import EdgeBatch
+from vertexflow.ids import is_plain_integer, narrowed
+from vertexflow.io.formats.declared import first_rows, header_numbers
+from vertexflow.io.numbers import NumberReader
+from vertexflow.io.reading import Reading
+from vertexflow.io.rows import check_numbered
+from vertexflow.io.text.source import Block, Source
+from vertexflow.io.text.table import miscounted
 from vertexflow.system.threads import ahead
 
 
-def read_adjacency_list(source: Source, reading: Reading) -> Iterator[Edges]:
+def read_adjacency_list(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
     """Each line is a vertex, then the targets of its links."""
     _refuse_columns(source, reading, "an adjacency list")
     reading.lists_both_ends = True
     [first] = first_rows(source, ("#", "%"), 1)
-    blocks, comment = source.blocks(first.line), r"^\s*[#%](?:[\s#%]|$)"
-    for words, _, comments in ahead(lambda block: _words(source, block, comment), blocks):
+    # `#python` may be an id, though not among integers.
+    is_numbered = bool(first.cells) and is_plain_integer(first.cells[0])
+    comment, remark = (r"^\s*[#%]", r"\s#.*") if is_numbered else (r"^\s*[#%](?:[\s#%]|$)", r"\s#(?:\s.*|$)")
+    for words, _, comments in ahead(
+        lambda block: _words(source, block, comment, remark), source.blocks(first.line)
+    ):
         reading.facts.lines_skipped += comments
         words = words.filter(words.list.len() > 0)
         vertices, degrees = narrowed(words.list.first()), words.list.len().to_numpy() - 1
-        reading.vertices.append(vertices[np.flatnonzero(degrees == 0)])
+        alone = vertices[np.flatnonzero(degrees == 0)]
+        reading.declare_sides(alone, alone[:0])
         if degrees.any():
-            yield Edges(
+            yield EdgeBatch(
                 vertices[np.repeat(np.arange(len(words)), degrees)], narrowed(_flat(words.list.slice(1)))
             )
-    reading.facts.lines_skipped += first.line - 1
+    reading.facts.lines_skipped += first.line - source.head.first_line
 
 
-def read_metis(source: Source, reading: Reading) -> Iterator[Edges]:
+def read_metis(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
     """Line i lists the neighbours of vertex i, if it has any, so each edge comes twice."""
     _refuse_columns(source, reading, "METIS")
     [header] = first_rows(source, "%", 1)
@@ -46,8 +51,8 @@ def read_metis(source: Source, reading: Reading) -> Iterator[Edges]:
     if len(flags) > 3 or set(flags) - {"0", "1"}:
         raise source.error(header.line, f"the format code {flags} must be up to three digits of 0 and 1")
     has_sizes, has_vertex_weights, weighted = (flag == "1" for flag in flags)
-    leading = has_sizes + has_vertex_weights * (rest[1] if len(rest) > 1 else 1)
-    reading.check_claim(source, header.line, vertices, edges)
+    leading = has_sizes + has_vertex_weights * max([1, *rest[1:]])  # a count of 0 means the default, 1
+    reading.declare_size(vertices, edges, lambda cause: source.error(header.line, cause))
     reading.undirected, reading.numbered_vertices = True, max(reading.numbered_vertices, vertices)
     listed = found = balance = 0
     for words, lines, _ in ahead(
@@ -64,7 +69,7 @@ def read_metis(source: Source, reading: Reading) -> Iterator[Edges]:
         once = sources <= targets
         found += int(np.count_nonzero(once))
         if once.any():
-            yield Edges(
+            yield EdgeBatch(
                 sources[once],
                 targets[once],
                 None if weights is None or reading.options.unweighted else weights[once],
@@ -91,7 +96,7 @@ def _neighbours(
 
     targets = narrowed(flat.gather_every(step))
     check_numbered(targets, vertices, fail)
-    weights = checked_numbers(flat.gather_every(2, 1), "weight", False, fail) if weighted else None
+    weights = NumberReader("weight").weights(flat.gather_every(2, 1), fail) if weighted else None
     return rows, np.asarray(targets), weights
 
 
@@ -101,11 +106,17 @@ def _balance(sources: NDArray[np.int64], targets: NDArray[np.int64]) -> int:
     return int((pairs.hash().to_numpy().view(np.int64) * np.sign(targets - sources)).sum())
 
 
-def _words(source: Source, block: Block, comment: str) -> tuple[pl.Series, NDArray[np.int64], int]:
-    """The words and the number of each line that is no comment, and how many comments there were."""
+def _words(
+    source: Source, block: Block, comment: str, remark: str | None = None
+) -> tuple[pl.Series, NDArray[np.int64], int]:
+    """The words and the number of each line that is no comment, and how many comments there were.
+
+    `comment` matches a line to skip, and `remark` the end of a line to cut off.
+    """
     lines = pl.Series(source.decode(block.data, block.first_line).split("\n")[:-1], dtype=pl.String)
     keep = ~lines.str.contains(comment)
-    words = lines.filter(keep).str.extract_all(r"[^ \t\r]+")
+    kept = lines.filter(keep).str.replace(remark, "") if remark and b"#" in block.data else lines.filter(keep)
+    words = kept.str.extract_all(r"[^ \t\r]+")
     return words, block.first_line + np.flatnonzero(keep.to_numpy()), len(lines) - len(words)
 
 
@@ -115,4 +126,4 @@ def _flat(words: pl.Series) -> pl.Series:
 
 def _refuse_columns(source: Source, reading: Reading, name: str) -> None:
     if reading.options.columns:
-        raise source.error(None, f"{name} has no columns for --source, --target, --weight or --where")
+        raise source.error(None, f"{name} has no columns for `source=`, `target=`, `weight=` or `where=`")

@@ -1,0 +1,202 @@
+"""The state that the readers of one graph share, and the options that apply to edges from any input."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from vertexflow.edges.builder import MAX_VERTICES, EdgeBatch, GraphBuilder, Repeats, check_memory
+from vertexflow.errors import InputError
+from vertexflow.ids import Ids, as_ids, as_text, is_plain_integer
+from vertexflow.io.display import listed
+from vertexflow.io.guess.columns import Columns, Shape, choose_columns
+from vertexflow.io.options import ReadOptions
+from vertexflow.io.summary import LoadFacts, counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Watcher(Protocol):
+    """A question that only the whole input can answer."""
+
+    def watch(self, edges: EdgeBatch) -> None: ...
+
+    def settle(self) -> Iterable[EdgeBatch]:
+        """Called once the input has ended. It may raise, or give edges that it held back."""
+
+
+@dataclass
+class Reading:
+    """What the input has declared and shown so far, besides its edges."""
+
+    options: ReadOptions
+    in_memory: bool = True  # whether the consumer will hold every edge
+    has_parts: bool = False
+    facts: LoadFacts = field(default_factory=LoadFacts)
+    watchers: list[Watcher] = field(default_factory=list)
+
+    # What the part in hand declares.
+    keys: dict[str, str] = field(default_factory=dict)  # the `day=2` in its path, as more columns
+    undirected: bool = False
+    two_sided: bool = False  # sources and targets are different kinds of vertex
+    multigraph: bool = False  # a repeated row is another edge
+    is_matrix: bool = False  # repeated entries add up
+    lists_both_ends: bool = False  # an undirected edge may come twice, and is still one
+
+    numbered_vertices: int = 0  # ids 1 to this are vertices, with or without an edge
+    vertices: list[Ids] = field(default_factory=list)
+    first_part: tuple[str, Columns] | None = None  # its name and columns; later parts may lack its header
+    short_rows: int = 0
+    rows_dropped: Counter[str] = field(default_factory=Counter)  # by filter
+    values_filtered: dict[str, set[str]] = field(default_factory=dict)  # by column, to list if no row is kept
+
+    def __post_init__(self) -> None:
+        if not (self.options.vertices is None or isinstance(self.options.vertices, str | os.PathLike)):
+            self.vertices.append(as_ids(self.options.vertices))
+
+    @property
+    def bipartite(self) -> bool:
+        return self.two_sided if self.options.bipartite is None else self.options.bipartite
+
+    @property
+    def directed(self) -> bool:
+        return not (self.options.undirected or self.undirected or self.bipartite)
+
+    def repeats(self, weighted: bool) -> Repeats:
+        """What becomes of edges that join the same two vertices."""
+        if self.lists_both_ends and not self.directed:
+            return "merge"
+        if self.options.keep_duplicates:
+            return "keep"
+        if weighted:
+            return "sum" if self.is_matrix else "keep"
+        return "keep" if self.multigraph and not self.options.unweighted else "merge"
+
+    def choose_columns(self, shape: Shape, options: ReadOptions | None = None) -> Columns:
+        shape, earlier = shape.with_keys(self.keys), self.first_part[1].shape if self.first_part else None
+        is_settled = earlier is not None and (earlier.names, earlier.width) == (shape.names, shape.width)
+        return choose_columns(shape, options or self.options, is_settled)
+
+    def adopt(self, columns: Columns, name: str, describe: bool = True) -> None:
+        """Record the columns of a part, which must be the same kind of table as the first part."""
+        if describe:
+            columns.describe(self.facts)
+        first_name, first = self.first_part = self.first_part or (name, columns)
+        if first.shape.names != columns.shape.names and any(
+            part.by_position and any((part.shape.names or ())[:2]) for part in (first, columns)
+        ):
+            raise InputError(f"{first_name} and {name} have different columns; name only the files of edges")
+        if columns is first and columns.has_two_kinds and self.options.bipartite is None:
+            self.watchers.append(_KindsKeptApart(columns, name))
+
+    def declare_size(self, vertices: int, edges: int, fail: Callable[[str], InputError]) -> None:
+        """Refuse the counts of a header before anything is allocated for them."""
+        claim = f"the header claims {counted(vertices, 'vertex', 'vertices')} and {counted(edges, 'edge')}"
+        if vertices > MAX_VERTICES:
+            raise fail(f"{claim}; the limit is {MAX_VERTICES:,} vertices")
+        check_memory(vertices * 40 + edges * 12 * self.in_memory, str(fail(claim)))
+
+    def declare_sides(self, sources: Ids, targets: Ids) -> None:
+        """Add the vertices of a matrix's rows and of its columns."""
+        self.vertices += _sided(sources, targets) if self.bipartite else (sources, targets)
+
+    def finished(self, batches: Iterable[EdgeBatch]) -> Iterator[EdgeBatch]:
+        """A reader's edges, as the options ask for them."""
+        for edges in batches:
+            for watcher in self.watchers:
+                watcher.watch(edges)
+            yield self._oriented(edges)
+        for watcher in self.watchers:
+            yield from map(self._oriented, watcher.settle())
+        if self.short_rows:
+            self.facts.note(f"{counted(self.short_rows, 'short row')}, lacking only cells that are unused")
+        for name, dropped in self.rows_dropped.items():
+            if not dropped:
+                self.facts.note(f"the filter {name} dropped no row")
+
+    def other_vertices(self) -> Iterator[Ids]:
+        """Ids that are vertices whether or not they have an edge."""
+        yield from filter(len, self.vertices)
+        for start in range(0, self.numbered_vertices, 1 << 20):
+            ids = np.arange(start, min(start + (1 << 20), self.numbered_vertices)) + 1
+            yield from _sided(ids, ids) if self.bipartite else [ids]
+
+    def pour(self, batches: Iterable[EdgeBatch], builder: GraphBuilder) -> None:
+        """Add finished edges to a builder, and then the other vertices."""
+        for edges in batches:
+            builder.add_edges(edges)
+        for ids in self.other_vertices():
+            builder.add_vertices(ids)
+        self.facts.edges_given = builder.num_edges
+
+    def no_edges(self, name: str) -> InputError:
+        if not self.facts.rows_filtered:
+            skipped = bool(self.facts.lines_skipped)
+            return InputError(f"{name}: there are no edges" + ", only comments or titles" * skipped)
+        asked = " ".join(f"`where={str(condition)!r}`" for condition in self.options.where)
+        present = (f"{label} holds {listed(sorted(some))}" for label, some in self.values_filtered.items())
+        return InputError(f"{name}: no row matches {asked}; {'; '.join(present)}")
+
+    def _oriented(self, edges: EdgeBatch) -> EdgeBatch:
+        if self.bipartite:
+            return EdgeBatch(*_sided(as_text(edges.sources), as_text(edges.targets)), edges.weights)
+        return edges.reversed() if self.options.reverse else edges
+
+
+class Recurrence:
+    """Looks for a few ids among all the edges, and gives `decide` the outcome.
+
+    `decide` is told whether one of the ids occurred, and whether any edge had ids that are not integers.
+    """
+
+    def __init__(self, ids: list[str], decide: Callable[[bool, bool], Iterable[EdgeBatch]]) -> None:
+        self._ids, self._decide = ids, decide
+        self._integers = [int(one) for one in ids if is_plain_integer(one)]
+        self._recurs = self._saw_text = False
+
+    def watch(self, edges: EdgeBatch) -> None:
+        for ids in edges.sources, edges.targets:
+            is_text = not isinstance(ids, np.ndarray)
+            self._saw_text |= is_text
+            wanted: list[Any] = self._ids if is_text else self._integers
+            self._recurs = self._recurs or any(one in ids for one in wanted)
+
+    def settle(self) -> Iterable[EdgeBatch]:
+        return self._decide(self._recurs, self._saw_text)
+
+
+class _KindsKeptApart:
+    """Stops if an id occurs in both of two columns that name different kinds of thing."""
+
+    def __init__(self, columns: Columns, name: str) -> None:
+        self._columns, self._name = columns, name
+        self._seen: tuple[list[pl.Series], list[pl.Series]] = [], []
+
+    def watch(self, edges: EdgeBatch) -> None:
+        for seen, ids in zip(self._seen, (edges.sources, edges.targets), strict=True):
+            seen.append(as_text(np.unique(ids)) if isinstance(ids, np.ndarray) else as_text(ids).unique())
+        if len(self._seen[0]).bit_count() == 1:  # checking at each doubling stops early, at linear cost
+            self.settle()
+
+    def settle(self) -> Iterable[EdgeBatch]:
+        import polars as pl
+
+        if self._seen[0]:
+            sources, targets = map(pl.concat, self._seen)
+            for shared in sources.filter(sources.is_in(targets.implode())).sort().head(1):
+                ends = " and ".join(map(self._columns.shape.label, self._columns.ends))
+                raise InputError(
+                    f"{self._name}: {ends} name two kinds of thing, and both hold the id {shared!r}; give "
+                    "`bipartite=True` to keep them apart, or `bipartite=False` if that is one vertex"
+                )
+        return ()
+
+
+def _sided(sources: Ids, targets: Ids) -> tuple[Ids, Ids]:
+    return "left:" + as_text(sources), "right:" + as_text(targets)
