@@ -1,4 +1,7 @@
-"""`@kernel`: a hot loop over NumPy arrays."""
+"""`@kernel`: a hot loop over NumPy arrays, compiled once for each combination of argument types.
+
+Unlike a function under `numba.njit`, a cached kernel runs without importing Numba.
+"""
 
 import array
 import functools
@@ -7,6 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+from vertexflow.compile.dependencies import Dependencies
 
 _SCALARS = {"b": np.dtype(bool), "i": np.dtype(np.int64), "u": np.dtype(np.int64), "f": np.dtype(float)}
 
@@ -29,17 +34,22 @@ def kernel(function: Callable[..., Any]) -> Callable[..., int]:
     plain helper functions, but cannot allocate. It checks no bounds, and runs without the GIL.
     """
 
+    is_editable = not (function.__module__ or "").startswith("vertexflow.")
+
     @functools.cache
-    def specialised(parameters: tuple[tuple[np.dtype[Any], int], ...]) -> Callable[[int], int]:
+    def dependencies() -> Dependencies:
+        return Dependencies([function])
+
+    @functools.cache
+    def specialised(key: str, parameters: tuple[tuple[np.dtype[Any], int], ...]) -> Callable[[int], int]:
         from vertexflow.compile.machine_code import Function, MachineCode, cached
-        from vertexflow.compile.references import Reach
 
-        def build() -> MachineCode:
-            from vertexflow.compile.compiler import compile_kernel
+        def build() -> list[MachineCode]:
+            from vertexflow.compile.kernel_compiler import compile_kernel
 
-            return compile_kernel(function, parameters)
+            return [compile_kernel(function, parameters)]
 
-        return Function(cached(f"{Reach([function]).digest} {parameters}", build))
+        return Function(*cached(f"{key} {parameters}", build))
 
     @functools.wraps(function)
     def call(*arguments: Any) -> int:
@@ -57,6 +67,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., int]:
                 words.frombytes(
                     struct.pack("d", argument) if scalar.kind == "f" else struct.pack("q", int(argument))
                 )
-        return specialised(tuple(parameters))(words.buffer_info()[0])
+        if is_editable and not dependencies().is_current():
+            dependencies.cache_clear()
+        return specialised(dependencies().key, tuple(parameters))(words.buffer_info()[0])
 
     return call

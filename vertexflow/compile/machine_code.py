@@ -3,25 +3,15 @@
 Importing Numba takes longer than ranking a small graph, and every worker would pay it again.
 """
 
-import contextlib
 import ctypes
-import fcntl
 import functools
-import hashlib
-import importlib.util
-import os
 import pickle
-import sys
-import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
-import msgpack
-import platformdirs
 
-_LLVM_LOCK = threading.RLock()
+from vertexflow.compile import cache, interrupts
 
 
 class MachineCode(NamedTuple):
@@ -32,27 +22,13 @@ class MachineCode(NamedTuple):
     needs_numba: bool  # it calls into Numba's runtime, to allocate for example
 
 
-def cached(facts: str, build: Callable[[], MachineCode]) -> MachineCode:
+def cached(facts: str, build: Callable[[], list[MachineCode]]) -> list[MachineCode]:
     """The code that `facts` identify on this machine, built only if no process has built it before."""
-    folder = Path(os.environ.get("VERTEXFLOW_CACHE") or platformdirs.user_cache_dir("vertexflow"))
-    path = folder / hashlib.sha256((_toolchain() + facts).encode()).hexdigest()
-    with _LLVM_LOCK, contextlib.ExitStack() as cleanup:
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            file = cleanup.enter_context(path.open("a+b", buffering=0))
-            fcntl.flock(file, fcntl.LOCK_EX)  # one worker compiles, and the others wait for it
-            file.seek(0)
-            stored = file.readall()
-        except OSError:
-            return build()
-        if stored[:32] == hashlib.sha256(stored[32:]).digest():
-            return MachineCode(*msgpack.unpackb(stored[32:]))
-        code = build()
-        packed = msgpack.packb(code)
-        with contextlib.suppress(OSError):  # a torn entry fails its checksum, and is built again
-            file.truncate(0)
-            file.write(hashlib.sha256(packed).digest() + packed)
-        return code
+    with cache.entry(facts) as entry:
+        if entry.value is None:
+            with interrupts.postponed():
+                entry.store(build())
+        return [MachineCode(*code) for code in entry.value]
 
 
 def target_machine() -> Any:
@@ -60,16 +36,6 @@ def target_machine() -> Any:
     llvm.initialize_native_asmprinter()
     cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     return llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=3, jit=True)
-
-
-@functools.cache
-def _toolchain() -> str:
-    numba = importlib.util.find_spec("numba")
-    assert numba is not None and numba.origin is not None
-    ours = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    cpu = (llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
-    installed = (sys.version, llvm.llvm_version_info, os.stat(numba.origin).st_mtime_ns)
-    return repr((installed, cpu, hashlib.sha256(b"".join(ours)).digest()))
 
 
 class _Raised(ctypes.Structure):
@@ -107,7 +73,10 @@ class Function:
     def __call__(self, address: int) -> int:
         outcome = _Outcome()
         start = ctypes.addressof(outcome)
-        if self._call(start, start + 8, address):
+        failed = self._call(start, start + 8, address)
+        if interrupts.thread.raised is not None:  # even if the program's own `except` has caught it
+            raise interrupts.take_raised()
+        if failed:
             raise (
                 outcome.raised.contents.exception()
                 if outcome.raised
@@ -118,7 +87,7 @@ class Function:
 
 
 def _link(code: MachineCode) -> int:
-    with _LLVM_LOCK:
+    with cache.LLVM_LOCK, interrupts.postponed():
         linker = _linker()
         if not linker.get_function_address(code.symbol):
             if code.needs_numba:
@@ -133,4 +102,5 @@ def _link(code: MachineCode) -> int:
 
 @functools.cache
 def _linker() -> Any:
+    llvm.add_symbol(interrupts.THREAD_SYMBOL, id(interrupts.thread))
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())

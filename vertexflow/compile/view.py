@@ -175,27 +175,38 @@ class Sequence(View):
         return int(self.length)
 
 
+def paths_of(root: type[View]) -> dict[type[View], str]:
+    """A view class and all its parts, each with the names of the Parts that lead to it."""
+    paths, views = {root: "root"}, [root]
+    for view in views:
+        for name, member in _attributes(view):
+            if isinstance(member, Part) and member.kind not in paths:
+                paths[member.kind] = f"{paths[view]}.{name}"
+                views.append(member.kind)
+    return paths
+
+
 def members_of(root: type[View]) -> Iterator[Any]:
     """Every attribute of a view class and of its parts."""
-    classes = [root]
-    for view in classes:
-        for name in dir(view):
-            if not name.startswith("__"):
-                member = getattr(view, name)
-                if isinstance(member, Part) and member.kind not in classes:
-                    classes.append(member.kind)
-                yield member
+    return (member for view in paths_of(root) for _, member in _attributes(view))
+
+
+def _attributes(view: type[View]) -> Iterator[tuple[str, Any]]:
+    return ((name, getattr(view, name)) for name in dir(view) if not name.startswith("__"))
 
 
 def record_of(root: type[View]) -> np.dtype[Any]:
-    """The frame's layout: a value for each scalar, an address for each array."""
+    """The frame's layout: a value for each scalar, an address for each array.
+
+    The root's own members come first, so that programs with the same loops share their machine code.
+    """
     stored = [
         member for member in members_of(root) if isinstance(member, Member) and not isinstance(member, Part)
     ]
     fields = {
         member.key: dtype_of(member.kind if isinstance(member, Scalar) else np.uintp) for member in stored
     }
-    return np.dtype(sorted(fields.items()), align=True)
+    return np.dtype(list(fields.items()), align=True)
 
 
 class _Array(np.ndarray):

@@ -37,8 +37,8 @@ class Asked(NamedTuple):
 class Job:
     binding: Binding
     key: str  # changes with anything that is compiled in
-    lineage: str  # changes with the program alone
-    code: MachineCode | None  # None to interpret, or if the worker was sent it before
+    program_id: str  # changes with the program alone
+    code: list[MachineCode] | None  # by Operation; None to interpret, or if the worker was sent it before
     interpreted: bool
     modules: list[str]  # the user's own modules that the program reaches
     settings: dict[str, Any]  # the parameters, with `direction`, `early` and `in_place`

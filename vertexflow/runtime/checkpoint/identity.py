@@ -43,7 +43,7 @@ def identity_of(job: Job, run: Supersteps) -> Identity:
     return Identity(
         version=VERSION,
         graph=digest([topology.directed, len(topology.directory.positions), edges]),
-        program=job.lineage,
+        program=job.program_id,
         settings={name: digest([value]) for name, value in settings.items()},
     )
 

@@ -40,7 +40,7 @@ def difference(header: dict[str, Any], job: Job, space: Workspace, routing: Rout
     matrix = topology.matrix("out", False, routing)
     if identity["graph"] != digest([topology.directed, topology.indices, matrix.ghost_offsets, *matrix.rows]):
         return f"for another graph or another partition of it{only_as_saved}"
-    if identity["program"] != job.lineage:
+    if identity["program"] != job.program_id:
         return "by another program, or another version of it"
     if identity["settings"] not in (
         _settings_digest(header, job, interpreted) for interpreted in (False, True)
@@ -51,8 +51,8 @@ def difference(header: dict[str, Any], job: Job, space: Workspace, routing: Rout
 
 def _settings_digest(header: dict[str, Any], job: Job, interpreted: bool) -> bytes:
     settings = dict(job.settings)
-    if job.lineage in _FORMER_SETTINGS:
-        settings = _FORMER_SETTINGS[job.lineage] | {"in_place": False}
+    if job.program_id in _FORMER_SETTINGS:
+        settings = _FORMER_SETTINGS[job.program_id] | {"in_place": False}
     for name, value in settings.items():
         if value is None or name in job.binding.program.may_change_on_resume:  # no master step changes these
             settings[name] = _number(header, f"self.{name}", float if value is None else type(value))
@@ -130,10 +130,10 @@ def migrated(
         ),
     )
     vertices = part["vertices"]
-    if job.lineage == "Cores":  # the level is now the key, and each survivor must ask for its own
+    if job.program_id == "Cores":  # the level is now the key, and each survivor must ask for its own
         part["totals"]["buckets"] = {"reached": float(value("self.level", int))}
         vertices["awake"] = ~vertices["retired"]
-    elif job.lineage in _FORMER_SETTINGS:  # a vertex that had yet to pass its distance on is awake
+    elif job.program_id in _FORMER_SETTINGS:  # a vertex that had yet to pass its distance on is awake
         vertices["due"] = array("v.untold", bool)
     else:
         part["totals"]["settings"] = {

@@ -13,7 +13,7 @@ from vertexflow.errors import InputError
 from vertexflow.options import PerRun
 from vertexflow.program import Input, Program, State, VertexIndex
 from vertexflow.runtime.driver import placement
-from vertexflow.runtime.driver.program_code import compiled, lineage, reach_of
+from vertexflow.runtime.driver.program_code import compiled, dependencies_of, program_id
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.loops.binding import OPTIONAL_VERBS, Binding
 from vertexflow.runtime.partition.partition_map import PartitionMap
@@ -68,18 +68,20 @@ def prepare_job(program: Program, graph: Graph, interpreted: bool) -> Job:
     settings = {
         name: _parameter(program, name, wanted, graph) for name, wanted in (own | kind.parameters()).items()
     }
-    reach = reach_of(kind, members, settings)
+    found = dependencies_of(kind, members, settings)
     shapes = tuple(
         (name, value.dtype.str, len(value) if value.ndim else -1) for name, value in settings.items()
     )
     uniform = dict(_uniform_inputs(program, members))
     binding = Binding(
-        kind, shapes, OPTIONAL_VERBS & reach.names, graph.weighted and not kind.simple, frozenset(uniform)
+        kind, shapes, OPTIONAL_VERBS & found.names, graph.weighted and not kind.simple, frozenset(uniform)
     )
-    binding, key, code = compiled(binding, reach.digest, interpreted)
+    binding, key, code = compiled(binding, found.key, interpreted)
     plain = {name: value if value.ndim else value.item() for name, value in settings.items()}
     plain |= {name: getattr(program, name) for name in _SWITCHES}
-    return Job(binding, key, lineage(kind, reach), code, interpreted, sorted(reach.modules), plain, uniform)
+    return Job(
+        binding, key, program_id(kind, found), code, interpreted, sorted(found.modules), plain, uniform
+    )
 
 
 def _parameter(program: Program, name: str, wanted: Any, graph: Graph) -> Any:

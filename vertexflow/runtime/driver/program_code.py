@@ -1,4 +1,4 @@
-"""A program's code: what it reaches, its machine code, and its class in a form for other processes."""
+"""A program's code: what it depends on, its machine code, and its class in a form for other processes."""
 
 from __future__ import annotations
 
@@ -15,17 +15,19 @@ from pathlib import Path
 from typing import Any
 
 from vertexflow.compile import machine_code
-from vertexflow.compile.references import MISSING, Reach
+from vertexflow.compile.dependencies import MISSING, Dependencies
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import CompileError, InputError
 from vertexflow.program import Declaration, Program
 from vertexflow.runtime import loops
 from vertexflow.runtime.loops.binding import Binding
 
-_last_walk: tuple[list[Any], Reach] | None = None
+_last_walk: tuple[list[Any], Dependencies] | None = None
 
 
-def reach_of(program: type[Program], members: dict[str, Any], parameters: Collection[str]) -> Reach:
+def dependencies_of(
+    program: type[Program], members: dict[str, Any], parameters: Collection[str]
+) -> Dependencies:
     """All that the class compiles in. Queries that repeat one program only check that nothing has changed."""
     global _last_walk
     inherited = vars(Program)
@@ -42,15 +44,15 @@ def reach_of(program: type[Program], members: dict[str, Any], parameters: Collec
         and last[1].is_current()
     ):
         return last[1]
-    reach = Reach((name, _compiled_part(value)) for name, value in compiled.items())
-    reach.modules = set(filter(_is_editable, {*reach.modules, program.__module__}))
-    _last_walk = roots, reach
-    return reach
+    found = Dependencies((name, _compiled_part(value)) for name, value in compiled.items())
+    found.modules = set(filter(_is_editable, {*found.modules, program.__module__}))
+    _last_walk = roots, found
+    return found
 
 
-def lineage(program: type[Program], reach: Reach) -> str:
+def program_id(program: type[Program], found: Dependencies) -> str:
     """What a checkpoint knows a program by. The library's keep theirs from release to release."""
-    return program.__name__ if program.__module__.startswith("vertexflow.") else reach.digest
+    return program.__name__ if program.__module__.startswith("vertexflow.") else found.identity
 
 
 def _compiled_part(member: Any) -> Any:
@@ -70,8 +72,8 @@ def _is_editable(module: str) -> bool:
 @functools.lru_cache(maxsize=64)
 def compiled(
     binding: Binding, digest: str, interpreted: bool
-) -> tuple[Binding, str, machine_code.MachineCode | None]:
-    """An equal binding that has been checked, the key of its code, and that code unless it is interpreted."""
+) -> tuple[Binding, str, list[machine_code.MachineCode] | None]:
+    """An equal binding that has been checked, its key, and the code of each operation unless interpreted."""
     binding.check()
     name, shape = (
         binding.program.__name__,
@@ -79,12 +81,13 @@ def compiled(
     )
     key = hashlib.sha256(repr((digest, shape, binding.weighted, _runtime_digest())).encode()).hexdigest()
 
-    def build() -> machine_code.MachineCode:
+    def build() -> list[machine_code.MachineCode]:
         logging.getLogger("vertexflow").info("Compiling %s, once for this version of it", name)
-        from vertexflow.compile.view_compiler import compile_view
+        from vertexflow.compile.methods.entry import compile_view
 
+        loop = binding.views()
         try:
-            return compile_view(binding.views(), "enter")
+            return compile_view(loop, loop.OPERATIONS, _contracts(binding, loop))
         except CompileError as error:
             raise CompileError(
                 f"{name} cannot be compiled: {error}\n"
@@ -92,6 +95,23 @@ def compiled(
             ) from None
 
     return binding, key, None if interpreted else machine_code.cached(key, build)
+
+
+def _contracts(binding: Binding, loop: Any) -> list[Any]:
+    """How the loops call the program's own functions."""
+    from vertexflow.compile.methods.contracts import Contract
+
+    program, moved, kind = loop.program.kind, binding.moved, binding.message.type.__name__
+    contracts = [
+        Contract(program, "compute", (loop.vertex.kind,), None, "compute must take self and a vertex")
+    ]
+    if callable(binding.message.combine):
+        wording = f"combine must take two messages and return one, of type {kind}"
+        contracts.append(Contract(loop, "combine", (moved, moved), moved, wording))
+    if binding.steps_along_edges:
+        wording = f"along must take self, a message and a weight, and return a message, of type {kind}"
+        contracts.append(Contract(program, "along", (moved, float), moved, wording))
+    return contracts
 
 
 @functools.cache

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
-from vertexflow.compile.references import Reach, names_in
+from vertexflow.compile.dependencies import Dependencies, names_in
 from vertexflow.program import Program
 
 
@@ -34,4 +34,4 @@ def _used_on_self(function: FunctionType) -> Iterator[str]:
             else:
                 escapes |= code.co_varnames[0] in loaded
     if escapes:  # other code has `self`, under a name that we cannot follow
-        yield from Reach([function]).names
+        yield from Dependencies([function]).names

@@ -29,7 +29,6 @@ PULL_NONE, PULL_SOME, PULL_ALL = range(3)
 
 
 class Base(View):
-    operation = Scalar(int)
     superstep = Scalar(int)
     size = Scalar(int)  # the number of vertices that this worker owns
     workers = Scalar(int)

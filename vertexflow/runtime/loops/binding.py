@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.compile.references import names_in
+from vertexflow.compile.dependencies import names_in
 from vertexflow.compile.view import (
     Buffer,
     Constant,

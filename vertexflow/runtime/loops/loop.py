@@ -28,27 +28,6 @@ class Loop(Pulling, Pushing):
     direct_positions = Buffer(np.uint32)
     direct_values: Any
 
-    def enter(self) -> int:
-        if self.operation == Operation.COMPUTE:
-            self.compute()
-        elif self.operation == Operation.QUEUE_AWAKE:
-            self.queue_awake()
-        elif self.operation == Operation.WAKE_REACHED:
-            self.wake_reached()
-        elif self.operation == Operation.FIND_LEAST_KEY:
-            self.find_least_key()
-        elif self.operation == Operation.PULL_SENDS:
-            self.pull_sends()
-        elif self.operation == Operation.PUSH_BROADCASTS:
-            self.push_broadcasts()
-        elif self.operation == Operation.TAKE_GHOSTS:
-            self.take_ghosts()
-        elif self.operation == Operation.COMBINE_DIRECT:
-            self.combine_direct()
-        else:
-            self.deliver_direct()
-        return 0
-
     def compute(self) -> None:
         self.fanout = self.crossing = self.direct_count = 0
         for peer in range(self.workers):

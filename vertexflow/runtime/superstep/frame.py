@@ -2,11 +2,13 @@
 
 import contextlib
 import mmap
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from vertexflow.compile import interrupts
+from vertexflow.compile.machine_code import Function
 from vertexflow.compile.view import Frame
 from vertexflow.runtime.loops.base import Operation
 from vertexflow.runtime.loops.binding import Binding
@@ -18,7 +20,7 @@ from vertexflow.system.shared_file import Array
 class ProgramFrame(Frame):
     """`loop` and `program` read and write the frame's numbers as attributes. `bind` gives it arrays."""
 
-    def __init__(self, binding: Binding, code: Callable[[int], int] | None, topology: Topology) -> None:
+    def __init__(self, binding: Binding, code: Sequence[Function] | None, topology: Topology) -> None:
         views = binding.views()
         super().__init__(views)
         self.binding, self.topology, self._code = binding, topology, code
@@ -28,14 +30,15 @@ class ProgramFrame(Frame):
         self.program.num_vertices = len(topology.directory.positions)
 
     def call(self, operation: Operation) -> None:
-        self.loop.operation = operation
         self.computing = True
         try:
             if self._code:
-                self._code(self.address)
+                self._code[operation](self.address)
             else:
-                self.loop.enter()
+                getattr(self.loop, self.loop.OPERATIONS[operation])()
         except Exception as error:
+            if interrupts.came_from_outside(error):
+                raise
             in_compute = operation == Operation.COMPUTE
             where = self.topology.indices.item(self.loop.slot) if in_compute else "delivering messages"
             raise program_failed(error, self.loop.superstep, where) from error

@@ -1,10 +1,11 @@
 """A workspace: all that one program needs on one worker. It is kept from run to run of that program."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from vertexflow.compile.machine_code import Function
 from vertexflow.runtime.loops.aggregators import Total
 from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.partition.routing import Routing
@@ -21,7 +22,7 @@ SWITCHES = ("direction", "early", "in_place")  # the settings besides parameters
 
 class Workspace:
     def __init__(
-        self, binding: Binding, code: Callable[[int], int] | None, topology: Topology, routing: Routing
+        self, binding: Binding, code: list[Function] | None, topology: Topology, routing: Routing
     ) -> None:
         self.binding, self.topology = binding, topology
         self.frame = frame = ProgramFrame(binding, code, topology)

@@ -21,7 +21,7 @@ class Worker:
 
     def __init__(self, topology: Topology, routing: Routing) -> None:
         self.topology, self.routing = topology, routing
-        self._functions: dict[str, Function] = {}
+        self._functions: dict[str, list[Function]] = {}
         self._runs: Runs | None = None
         self._loaded: object = None  # what `_runs` can be used for again: nothing, if a run was cut short
 
@@ -84,7 +84,7 @@ class Worker:
         """The last run's workspace if that ran this program to its end, and otherwise a new one."""
         loaded, self._loaded = self._loaded, None
         if job.code and job.key not in self._functions:
-            self._functions[job.key] = Function(job.code)
+            self._functions[job.key] = [Function(code) for code in job.code]
         if not self._runs or loaded != _kind_of(job):
             self._unload()  # free the old arrays before making new ones
             code = None if job.interpreted else self._functions[job.key]

@@ -6,17 +6,22 @@ import re
 from types import FunctionType
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_NOISE = re.compile(r"Failed in \w+ mode pipeline|During: |File \"|\s*$")
+_NOISE = re.compile(r"(\w+Error: )?Failed in \w+ mode pipeline|During: |File \"|\s*$")
 _AGGREGATOR = r"\b_(?:FloatSum|Number|Vector)\b"
 _FUNCTION = r"Function\(<(?:built-in function|function|class|ufunc) '?([\w.]+).*?\)"
 _NO_SUPER = "super() cannot be compiled: name the class: Base.compute(self, v)"
+_EMPTY = (
+    "an empty {}, [] or set() has no type until something is stored in it: "
+    "begin it with an item, or use a vf.Scratch"
+)
 _NO_TABLES = "make it a tuple, a NumPy array or a vf.Input"
 
 # Applied in order, each to what the earlier ones left.
 _REWORDED = {
-    r"#\d+": "",
     r"Literal\[(\w+)\]\(.*?\)": r"\1",
     r"unicode_type": "str",
+    r".*Variable '(\w+)' is not defined.*": r"'\1' is read above its first assignment: give it a value first",
+    r"Cannot determine Numba type of <class 'method'>.*": "a classmethod cannot be compiled: make it static",
     r"Untyped global name 'super'.*|.*\(LOAD_SUPER_ATTR\).*": _NO_SUPER,
     r"Untyped global name '(\w+)'.*<class '(dict|set|list)'>.*": rf"'\1' is a global \2: {_NO_TABLES}",
     r"The use of a reflected (\w+).*variable '(\w+)' in globals.*": rf"'\2' is a global \1: {_NO_TABLES}",
@@ -47,18 +52,26 @@ def lacks(view: type, name: str) -> str:
 
 
 def explain(function: FunctionType, error: Exception) -> str:
+    """Why a user's function did not compile, and where."""
     text, file = _COLOUR.sub("", str(error)), function.__code__.co_filename
-    line, place = function.__code__.co_firstlineno, getattr(error, "loc", None)
+    line, place = None, getattr(error, "loc", None)
     if place and place.filename == file:
         line = place.line
     elif found := re.search(rf'{re.escape(file)}(?: \(|", line )(\d+)', text):
         line = int(found[1])
+    return f"{_reason(text) or type(error).__name__}\n{place_of(function, line)}"
+
+
+def place_of(function: FunctionType, line: int | None = None) -> str:
+    """A line of a function, by default its first, as a traceback shows it."""
+    file, line = function.__code__.co_filename, line or function.__code__.co_firstlineno
     source = linecache.getline(file, line).strip()
-    where = f"  {file}, line {line}, in {function.__name__}" + (f"\n    {source}" if source else "")
-    return f"{_reason(text) or type(error).__name__}\n{where}"
+    return f"  {file}, line {line}, in {function.__name__}" + (f"\n    {source}" if source else "")
 
 
 def _reason(text: str) -> str:
+    if re.search(r"Type\[undefined|(list|set)\(undefined\)", text):
+        return _EMPTY
     # Where one of our own types gave the reason, Numba quotes it under a heading.
     text = text.rpartition("raised a specific error:")[2]
     reason = next((part.strip() for part in text.splitlines() if not _NOISE.match(part.strip())), "")

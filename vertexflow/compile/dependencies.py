@@ -1,9 +1,15 @@
-"""What a function reaches: the helpers and constants that are compiled in with it."""
+"""What a function depends on: the helpers and constants that are compiled in with it.
+
+Compiling freezes all of them, so the cache's key must change when any of them does. A walk from the function
+through its globals, closure and defaults finds them, and hashes them.
+"""
 
 import enum
 import functools
 import hashlib
+import os
 import sys
+import typing
 from collections.abc import Callable, Iterable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -41,10 +47,11 @@ def names_in(code: CodeType) -> tuple[str, ...]:
     return tuple(sorted(set(code.co_names).union(*nested)))
 
 
-class Reach:
-    """A walk over everything that some functions can reach.
+class Dependencies:
+    """A walk over everything that some functions can reach. It gives two hashes.
 
-    `digest` changes when any of it is edited, which is what keeps cached machine code from going stale.
+    `identity` is stored in checkpoints, so what it covers must never change: `_facts` is a frozen format.
+    `key` names cached code. It also covers the `_details`, where anything else that is compiled in belongs.
     """
 
     def __init__(self, roots: Iterable[object]) -> None:
@@ -52,11 +59,19 @@ class Reach:
         self.modules: set[str] = set()
         self._seen: set[object] = set()
         self._facts: list[object] = []
+        self._met: dict[int, Any] = {}  # by id: the functions, classes and modules, and values of other kinds
         self._lookups: list[tuple[Callable[[Any, str], Any], Any, str, Any]] = []
         self._saw_mutable = False
         for root in roots:
             self._visit(root, ())
-        self.digest = hashlib.sha256(repr(self._facts).encode()).hexdigest()
+        self.identity = _hash(self._facts)
+        # Details can lead to more functions, whose names can lead to more details.
+        size = None
+        while size != (size := (len(self._met), len(self.names))):
+            names = tuple(sorted(self.names))
+            for value in list(self._met.values()):
+                self._visit(self._details(value), names)
+        self.key = _hash(self._facts)
 
     def is_current(self) -> bool:
         """Whether a new walk from the same roots would find the very same things. Far quicker than one."""
@@ -70,6 +85,9 @@ class Reach:
 
     def _visit(self, value: Any, names: tuple[str, ...]) -> None:
         value = unwrapped(value)
+        if not isinstance(value, _PLAIN) and type(value) is not tuple:
+            met = type(value) if isinstance(value, tuple | enum.Enum) else value
+            self._met[id(met)] = met
         if isinstance(value, _PLAIN):
             self._facts.append(value)
         elif isinstance(value, enum.Enum):
@@ -91,7 +109,27 @@ class Reach:
             if isinstance(wrapped, FunctionType) and is_followed(wrapped):
                 self._visit_function(wrapped)
 
+    def _details(self, value: Any) -> object:
+        """What is compiled in with a value that the walk has met, beyond what `identity` covers."""
+        if isinstance(value, FunctionType):
+            if _shadows_a_library(value):
+                self._visit_function(value)
+            return _layout_digest(value.__code__)
+        if isinstance(value, slice):
+            return value.start, value.stop, value.step
+        if not is_followed(value):
+            return None
+        if isinstance(value, type) and hasattr(value, "_fields"):
+            return value, _field_types(value), value.__new__.__defaults__
+        if isinstance(value, enum.EnumMeta):
+            return tuple(value)
+        if isinstance(value, type) and issubclass(value, BaseException):  # it may be pickled into the code
+            members = (getattr(member, "fget", member) for member in vars(value).values())
+            return value.__module__, value.__qualname__, value.__bases__, tuple(members)
+        return value  # a class or module: any function may look a name up in it, not just the one naming it
+
     def _visit_function(self, function: FunctionType) -> None:
+        self._met[id(function)] = function
         code = self._look_up(getattr, function, "__code__")  # a notebook's autoreload swaps it in place
         self._facts.append(_code_digest(code))
         if function in self._seen:
@@ -124,4 +162,28 @@ def _code_digest(code: CodeType) -> str:
     constants = [_code_digest(item) if isinstance(item, CodeType) else item for item in code.co_consts]
     # The first line is part of it because a compiled `raise` remembers where it stands.
     facts = (code.co_code, constants, code.co_names, code.co_varnames, code.co_argcount, code.co_firstlineno)
-    return hashlib.sha256(repr((facts, code.co_exceptiontable)).encode()).hexdigest()
+    return _hash((facts, code.co_exceptiontable))
+
+
+def _shadows_a_library(function: FunctionType) -> bool:
+    """Whether it is a user's function that `is_followed` passes over, as one in a file `queue.py`."""
+    is_installed = function.__code__.co_filename.startswith((os.path.dirname(os.__file__), "<frozen"))
+    return function.__module__ in sys.stdlib_module_names and not is_installed
+
+
+def _layout_digest(code: CodeType) -> str:
+    """How a function takes its arguments, and the file and lines that its exceptions will name."""
+    nested = [_layout_digest(item) for item in code.co_consts if isinstance(item, CodeType)]
+    arguments = code.co_flags, code.co_kwonlyargcount, code.co_posonlyargcount, code.co_freevars
+    return _hash((arguments, code.co_filename, code.co_name, code.co_linetable, nested))
+
+
+def _field_types(record: type) -> object:
+    try:
+        return tuple(repr(kind) for kind in typing.get_type_hints(record).values())
+    except NameError:  # such a record is compiled with the types of its values
+        return None
+
+
+def _hash(facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()

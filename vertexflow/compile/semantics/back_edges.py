@@ -1,0 +1,133 @@
+"""Lets Ctrl-C and `interrupts.polling` end a program's long or endless loop.
+
+A function counts its loops' iterations in a register. Every 256th reads the clock, and if 50 ms have passed
+since the thread last did so, it calls into Python. Counting would keep LLVM from vectorising, so an
+innermost `for` loop over an array or a short range is left alone: it soon ends by itself.
+"""
+
+import time
+from typing import Any
+
+from llvmlite import ir
+from numba.core import analysis, cgutils, types
+
+from vertexflow.compile.interrupts import THREAD_SYMBOL
+from vertexflow.compile.linker import WORD, placeholder_function
+
+_SHORT_RANGE = 2**16
+
+# `vertexflow.poll` returns whether to stop. It uses Python's C API because a ctypes callback would lose the
+# KeyboardInterrupt: that is raised on entering the callback, before any `try`.
+POLL = f"""
+@{THREAD_SYMBOL} = external global i8
+@last_polls = internal global [61 x i64] zeroinitializer  ; by a hash of the thread
+@check = internal constant [6 x i8] c"check\\00"
+@raised = internal constant [7 x i8] c"raised\\00"
+
+define i1 @vertexflow.poll() cold noinline {{
+  %clock = alloca [2 x i64]
+  %type = alloca ptr
+  %error = alloca ptr
+  %traceback = alloca ptr
+  call i32 @clock_gettime(i32 {time.CLOCK_MONOTONIC}, ptr %clock)
+  %time = load [2 x i64], ptr %clock
+  %seconds = extractvalue [2 x i64] %time, 0
+  %nanoseconds = extractvalue [2 x i64] %time, 1
+  %whole = mul i64 %seconds, 1000000000
+  %now = add i64 %whole, %nanoseconds
+  %thread = call i64 @pthread_self()
+  %hash = urem i64 %thread, 61
+  %last_poll = getelementptr i64, ptr @last_polls, i64 %hash
+  %then = load i64, ptr %last_poll
+  %passed = sub i64 %now, %then
+  %is_due = icmp sgt i64 %passed, 50000000
+  br i1 %is_due, label %signals, label %not_due
+not_due:
+  ret i1 false
+signals:
+  store i64 %now, ptr %last_poll
+  %gil = call i32 @PyGILState_Ensure()
+  %handled = call i32 @PyErr_CheckSignals()
+  %handler_raised = icmp ne i32 %handled, 0
+  br i1 %handler_raised, label %stop, label %check
+check:
+  %result = call ptr (ptr, ptr, ptr, ...) @PyObject_CallMethod(ptr @{THREAD_SYMBOL}, ptr @check, ptr null)
+  %check_raised = icmp eq ptr %result, null
+  br i1 %check_raised, label %stop, label %go_on
+go_on:
+  call void @Py_DecRef(ptr %result)
+  call void @PyGILState_Release(i32 %gil)
+  ret i1 false
+stop:
+  call void @PyErr_Fetch(ptr %type, ptr %error, ptr %traceback)
+  call void @PyErr_NormalizeException(ptr %type, ptr %error, ptr %traceback)
+  %its_type = load ptr, ptr %type
+  %exception = load ptr, ptr %error
+  %its_traceback = load ptr, ptr %traceback
+  call i32 @PyObject_SetAttrString(ptr @{THREAD_SYMBOL}, ptr @raised, ptr %exception)
+  call void @Py_DecRef(ptr %its_type)
+  call void @Py_DecRef(ptr %exception)
+  call void @Py_DecRef(ptr %its_traceback)
+  call void @PyGILState_Release(i32 %gil)
+  ret i1 true
+}}
+
+declare i32 @clock_gettime(i32, ptr)
+declare i64 @pthread_self()
+declare i32 @PyGILState_Ensure()
+declare void @PyGILState_Release(i32)
+declare i32 @PyErr_CheckSignals()
+declare ptr @PyObject_CallMethod(ptr, ptr, ptr, ...)
+declare i32 @PyObject_SetAttrString(ptr, ptr, ptr)
+declare void @PyErr_Fetch(ptr, ptr, ptr)
+declare void @PyErr_NormalizeException(ptr, ptr, ptr)
+declare void @Py_DecRef(ptr)
+"""
+
+
+class BackEdges:
+    """The counting in one function. Its lowering calls `begin_iterating` and `begin_block`."""
+
+    def __init__(self, context: Any, builder: Any, blocks: dict[int, Any]) -> None:
+        self._context, self._builder = context, builder
+        graph = analysis.compute_cfg_from_blocks(blocks)
+        headers = {header for _, header in graph._back_edges}
+        self._headers = {id(blocks[header]) for header in headers}
+        self._innermost_for = {
+            id(blocks[header])
+            for header, loop in graph.loops().items()
+            if headers & loop.body == {header} and any(blocks[header].find_exprs("iternext"))
+        }
+        self._count = cgutils.alloca_once_value(builder, WORD(0))
+        self._is_long = cgutils.alloca_once_value(builder, cgutils.true_bit)
+
+    def begin_iterating(self, kind: Any, iterator: Any) -> None:
+        """Note whether the `for` loop that follows may be long. LLVM then makes one loop for each case."""
+        if isinstance(kind, types.RangeIteratorType):
+            length = self._builder.load(self._context.make_helper(self._builder, kind, iterator).count)
+            is_long = self._builder.icmp_unsigned(">", length, length.type(_SHORT_RANGE))
+        else:
+            is_long = ir.IntType(1)(_may_be_endless(kind))
+        self._builder.store(is_long, self._is_long)
+
+    def begin_block(self, block: Any) -> None:
+        if id(block) not in self._headers:
+            return
+        builder = self._builder
+        counts = builder.load(self._is_long) if id(block) in self._innermost_for else cgutils.true_bit
+        with builder.if_then(counts):
+            builder.store(count := builder.add(builder.load(self._count), WORD(1)), self._count)
+            with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.and_(count, WORD(255)))):
+                kind = ir.FunctionType(ir.IntType(1), [])
+                poll = placeholder_function(builder.module, "vertexflow.poll", kind)
+                with cgutils.if_unlikely(builder, builder.call(poll, [])):
+                    self._context.call_conv.return_exc(builder)
+
+
+def _may_be_endless(iterator: Any) -> bool:
+    """Whether memory sets no bound to its length. A loop may append to the list that it iterates over."""
+    if isinstance(iterator, types.EnumerateType):
+        return _may_be_endless(iterator.source_type)
+    if isinstance(iterator, types.ZipType):
+        return all(map(_may_be_endless, iterator.source_types))
+    return not isinstance(iterator, types.ArrayIterator | types.UniTupleIter)
