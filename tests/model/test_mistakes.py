@@ -1,7 +1,9 @@
 """The mistakes that people make in `compute`: each gets a short message, compiled and interpreted alike."""
 
+import operator
 import runpy
 import textwrap
+from typing import NamedTuple
 
 import pytest
 
@@ -48,6 +50,11 @@ ONLY_INTERPRETED = {
     "v.rank = statistics.mean([1.0, 2.0])": "statistics.mean cannot be compiled",
     "v.rank = sum(u for u in v.out_neighbors)": "generator expression",
     "import os": "import must stand outside",
+    "seen = {}; seen[1] = seen.get(1, 0) + 1": "an empty {}",
+    "v.count = len([])": "an empty {}",
+    "v.count = ~v.has_message": "write 'not'",
+    "v.count = v.out_neighbors.ctypes.data": ".ctypes checks no bounds",
+    "np.lib.stride_tricks.as_strided(v.out_neighbors, (1,), (4,))": "as_strided checks no bounds",
 }
 WRONG = {
     "v.rank = 'high'": "type str does not fit the declared float64",
@@ -96,3 +103,39 @@ def test_recursion_is_refused_before_it_can_overflow_the_stack(program_with):
 def test_a_record_keeps_its_declared_types(program_with):
     with pytest.raises(vf.CompileError, match=r"does not fit the declared Pair.*\n.*line 19"):
         vf.run(GRAPH, program_with("v.rank = Pair(0.5, 1).a"))
+
+
+def test_a_method_may_not_call_itself_either(program_with):
+    with pytest.raises(vf.CompileError, match="compute calls itself"):
+        vf.run(GRAPH, program_with("if v.count: self.compute(v)"))
+
+
+class Offer(NamedTuple):
+    cost: float
+    via: int
+
+
+@pytest.mark.parametrize(
+    ("members", "reason"),
+    [
+        ({"message": vf.Message(Offer, min)}, "combine must .* Offer, which min cannot do"),
+        ({"message": vf.Message(Offer, operator.add)}, "combine must .* which add cannot do"),
+        ({"message": vf.Message(Offer, lambda a: a)}, r"combine must .* it takes \(a\)"),
+        ({"message": vf.Message(Offer, lambda a, b: (a.cost, b.via))}, "combine must .* it returns Tuple"),
+        ({"message": vf.Message(Offer, lambda a, b: None)}, "combine must .* it returns none"),
+        ({"along": lambda self, message: message}, r"along must .* it takes \(self, message\)"),
+        (
+            {"along": lambda self, message, weight: message * weight},
+            "along must .* int, but it returns float",
+        ),
+        ({"compute": lambda v: None}, "compute must take self and a vertex"),
+    ],
+)
+def test_a_function_that_does_not_fit_the_engine_is_blamed(members, reason):
+    usual = {
+        "x": vf.State(),
+        "message": vf.Message(int, "sum"),
+        "compute": lambda _, v: v.broadcast(v.message),
+    }
+    with pytest.raises(vf.CompileError, match=reason):
+        vf.run(GRAPH, type("Mine", (vf.Program,), usual | members)(), max_supersteps=1)

@@ -155,3 +155,89 @@ class NotANumber(vf.Program):
 def test_a_lone_nan_arrives_as_it_was_sent(start):
     ring = vf.Graph.from_edges(range(50), [*range(1, 50), 0])
     assert math.isnan(vf.run(ring, NotANumber(), start=start, interpreted=True)[1])
+
+
+MASK = 2**64 - 1
+MULTIPLIERS = 0x2545F4914F6CDD1D, 0xD6E8FEB86659FD93
+
+
+def scramble(x, mask=MASK):
+    for at in range(2):
+        x = (x * MULTIPLIERS[at] + 1) & mask
+        x ^= x >> 32
+    return x
+
+
+def scramble_in_numpy(x):
+    x = np.uint64(x) * np.uint64(MULTIPLIERS[1]) + 1
+    return (x ^ x >> 29) * MULTIPLIERS[1] >> 8
+
+
+class Hashes(vf.Program):
+    SALT = 0xA0761D6478BD642F
+
+    whole, least, bits, numpys = (vf.State(np.uint64) for _ in range(4))
+    share, bucket, wrapped = vf.State(float), vf.State(int, size=4), vf.State(bool)
+    message = vf.Message(np.uint64, combine="min")
+
+    def compute(self, v):
+        if self.superstep:
+            v.least = v.message
+            return v.vote_to_halt()
+        v.whole = (scramble(v.index) + self.SALT) % 2**64
+        v.broadcast(v.whole)
+        v.share = v.whole / 2**64
+        v.bucket[v.whole >> 62] = {v.whole: 1}[v.whole] + v.whole % 1000
+        v.bits |= 1 << v.index
+        v.numpys = scramble_in_numpy(v.index)
+        v.wrapped = v.index * 0x2545F4914F6CDD1D < 0
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_hashes_equal_pythons_and_unmasked_products_wrap_around():
+    ring = vf.Graph.from_edges(range(64), [*range(1, 64), 0])
+    compiled, python = (vf.run(ring, Hashes(), interpreted=way).fields for way in (False, True))
+    for name in python.keys() - {"wrapped"}:
+        assert compiled[name].tolist() == python[name].tolist(), name
+    assert compiled["whole"][5] == (scramble(5) + Hashes.SALT) % 2**64
+    assert compiled["wrapped"].tolist() == [i * MULTIPLIERS[0] % 2**64 >= 2**63 for i in range(64)]
+
+
+class Slips(vf.Program):
+    """Vertex 0 makes the slip numbered `which`. Its `pair` lies next to that of vertex 1."""
+
+    which: int = -1
+    at: int = 2
+
+    pair, triple = vf.State(float, size=2), vf.State(float, size=3)
+    small = vf.State(np.uint8, size=1, default=200)
+    whole = vf.State(int)
+
+    def compute(self, v):
+        which = -1 if v.index else self.which
+        v.pair.flat[self.at if which == 0 else -1] = -int(v.small[0]) - np.sum(v.small) + float(v.small[0])
+        if which == 1:
+            v.pair[np.array([self.at])] = 1
+        if which == 2:
+            v.pair[v.triple == 0] = 1
+        if which == 3:
+            v.triple += v.pair
+        if which == 4:
+            np.add(v.pair, 1.0, v.triple)
+        if which != 5:
+            bonus = 1
+        for last in range(int(which != 6)):  # noqa: B007
+            pass
+        v.small[0] += 55 + bonus * last + (which == 7)
+        v.whole = MASK if which == 8 else 1 << -(which == 9)
+        v.vote_to_halt()
+
+
+@pytest.mark.parametrize("interpreted", [False, True])
+def test_slips_raise_as_in_python(interpreted):
+    errors = ["Index"] * 3 + ["Value"] * 2 + ["UnboundLocal"] * 2 + ["Overflow"] * 2 + ["Value"]
+    with vf.Engine(vf.Graph.from_edges([0], [1]), workers=1) as engine:
+        for which, error in enumerate(errors):
+            with pytest.raises(vf.RunError, match=f"{error}Error"):
+                engine.run(Slips(which=which), interpreted=interpreted)
+        assert engine.run(Slips(), interpreted=interpreted).values.tolist() == [[0, -200]] * 2

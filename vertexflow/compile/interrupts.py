@@ -16,11 +16,16 @@ THREAD_SYMBOL = "vertexflow_thread"  # machine code knows `thread` by this name
 
 
 class _Thread(threading.local):
-    """Machine code calls `check`, and leaves in `raised` any exception from it or from a signal handler."""
+    """Machine code calls `poll`, and leaves in `raised` any exception from it or from a signal handler."""
 
     check: Callable[[], object] = staticmethod(lambda: None)
     raised: BaseException | None = None
     postponed: Callable[[], object] | None = None  # the handler of a Ctrl-C that has been put off
+
+    def poll(self) -> None:
+        if self.raised is not None:  # the program's own `except` has caught it
+            raise self.raised
+        self.check()
 
 
 thread = _Thread()

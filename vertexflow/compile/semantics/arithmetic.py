@@ -15,7 +15,7 @@ from numba.core import cgutils, types
 from numba.core.typing.templates import Signature
 
 from vertexflow.compile.semantics.declared import widened
-from vertexflow.compile.semantics.wide import is_one_word, wide
+from vertexflow.compile.semantics.wide import COMPARISONS, is_one_word, wide
 
 _WORD, _FLOAT = ir.IntType(64), ir.DoubleType()
 _IN_PLACE = {
@@ -38,17 +38,9 @@ _IN_PLACE = {
 _BITWISE = {operator.and_: "and_", operator.or_: "or_", operator.xor: "xor"}
 _INSTRUCTIONS = _BITWISE | {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
 _UNARY = {operator.neg: "neg", operator.invert: "not_"}
-_COMPARISONS = {
-    operator.lt: "<",
-    operator.le: "<=",
-    operator.eq: "==",
-    operator.ne: "!=",
-    operator.ge: ">=",
-    operator.gt: ">",
-}
 _DIVISIONS = operator.floordiv, operator.mod, divmod
 _ROUNDINGS = {int: "trunc", math.trunc: "trunc", math.floor: "floor", math.ceil: "ceil", round: "rint"}
-_FLOAT_OPERATIONS = {*_INSTRUCTIONS, *_COMPARISONS, *_DIVISIONS, operator.truediv, operator.neg, abs}
+_FLOAT_OPERATIONS = {*_INSTRUCTIONS, *COMPARISONS, *_DIVISIONS, operator.truediv, operator.neg, abs}
 _HAVE_POLES = {math.log, math.log2, math.log10, math.log1p, math.atanh}
 _NEVER_RAISE = {math.fabs, math.copysign, math.hypot, math.degrees, math.radians, math.nextafter}
 
@@ -119,9 +111,9 @@ def _of_integers(function: Any, given: Sequence[Any], kinds: list[Any], common: 
         return None
     if len(kinds) > 2:
         return None
-    if function in _COMPARISONS:
+    if function in COMPARISONS:
         common = common if kinds[0] == kinds[1] else wide
-        return rule(types.boolean, lambda code, a, b: _compare(code, common, _COMPARISONS[function], a, b))
+        return rule(types.boolean, lambda code, a, b: _compare(code, common, COMPARISONS[function], a, b))
     if function is operator.and_ and common == wide and any(map(_is_short_mask, given)):
         return rule(types.int64, lambda code, a, b: code.builder.trunc(code.builder.and_(a, b), _WORD))
     if function in _INSTRUCTIONS:

@@ -14,6 +14,7 @@ from numba.core import analysis, cgutils, types
 from vertexflow.compile.interrupts import THREAD_SYMBOL
 from vertexflow.compile.linker import WORD, placeholder_function
 
+_STRIDE = 256  # iterations between readings of the clock
 _SHORT_RANGE = 2**16
 
 # `vertexflow.poll` returns whether to stop. It uses Python's C API because a ctypes callback would lose the
@@ -21,7 +22,7 @@ _SHORT_RANGE = 2**16
 POLL = f"""
 @{THREAD_SYMBOL} = external global i8
 @last_polls = internal global [61 x i64] zeroinitializer  ; by a hash of the thread
-@check = internal constant [6 x i8] c"check\\00"
+@poll = internal constant [5 x i8] c"poll\\00"
 @raised = internal constant [7 x i8] c"raised\\00"
 
 define i1 @vertexflow.poll() cold noinline {{
@@ -51,7 +52,7 @@ signals:
   %handler_raised = icmp ne i32 %handled, 0
   br i1 %handler_raised, label %stop, label %check
 check:
-  %result = call ptr (ptr, ptr, ptr, ...) @PyObject_CallMethod(ptr @{THREAD_SYMBOL}, ptr @check, ptr null)
+  %result = call ptr (ptr, ptr, ptr, ...) @PyObject_CallMethod(ptr @{THREAD_SYMBOL}, ptr @poll, ptr null)
   %check_raised = icmp eq ptr %result, null
   br i1 %check_raised, label %stop, label %go_on
 go_on:
@@ -59,6 +60,7 @@ go_on:
   call void @PyGILState_Release(i32 %gil)
   ret i1 false
 stop:
+  store i64 0, ptr %last_poll  ; if the program's `except` catches this, the next poll comes at once
   call void @PyErr_Fetch(ptr %type, ptr %error, ptr %traceback)
   call void @PyErr_NormalizeException(ptr %type, ptr %error, ptr %traceback)
   %its_type = load ptr, ptr %type
@@ -98,7 +100,7 @@ class BackEdges:
             for header, loop in graph.loops().items()
             if headers & loop.body == {header} and any(blocks[header].find_exprs("iternext"))
         }
-        self._count = cgutils.alloca_once_value(builder, WORD(0))
+        self._count = cgutils.alloca_once_value(builder, WORD(_STRIDE))
         self._is_long = cgutils.alloca_once_value(builder, cgutils.true_bit)
 
     def begin_iterating(self, kind: Any, iterator: Any) -> None:
@@ -116,8 +118,9 @@ class BackEdges:
         builder = self._builder
         counts = builder.load(self._is_long) if id(block) in self._innermost_for else cgutils.true_bit
         with builder.if_then(counts):
-            builder.store(count := builder.add(builder.load(self._count), WORD(1)), self._count)
-            with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.and_(count, WORD(255)))):
+            builder.store(count := builder.sub(builder.load(self._count), WORD(1)), self._count)
+            with cgutils.if_unlikely(builder, cgutils.is_null(builder, count)):
+                builder.store(WORD(_STRIDE), self._count)
                 kind = ir.FunctionType(ir.IntType(1), [])
                 poll = placeholder_function(builder.module, "vertexflow.poll", kind)
                 with cgutils.if_unlikely(builder, builder.call(poll, [])):

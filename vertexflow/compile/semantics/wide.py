@@ -16,13 +16,21 @@ from numba.core import cgutils, imputils, types
 from numba.core.datamodel import models
 
 BITS = ir.IntType(256)
+COMPARISONS = {
+    operator.lt: "<",
+    operator.le: "<=",
+    operator.eq: "==",
+    operator.ne: "!=",
+    operator.ge: ">=",
+    operator.gt: ">",
+}
 
 # Otherwise LLVM leaves 128-bit division and conversion to a C library that the process may not have.
 llvm.set_option("vertexflow", "-expand-div-rem-bits=64")
 llvm.set_option("vertexflow", "-expand-fp-convert-bits=64")
 
 
-class WideType(types.Type):
+class WideType(types.Hashable):
     """Not one of Numba's Integers, because all its code for those assumes a machine word."""
 
     def unify(self, typing: Any, other: Any) -> Any:
@@ -71,6 +79,16 @@ class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: WideType) -> None:
         super().__init__(manager, kind, BITS)
 
+    def get_data_type(self) -> Any:
+        """In a list or dict it is packed, because Numba aligns their items to 8 bytes only."""
+        return ir.LiteralStructType([BITS], packed=True)
+
+    def as_data(self, builder: Any, value: Any) -> Any:
+        return builder.insert_value(self.get_data_type()(ir.Undefined), value, 0)
+
+    def from_data(self, builder: Any, value: Any) -> Any:
+        return builder.extract_value(value, 0)
+
 
 extending.typeof_impl.register(WideConstant)(lambda value, context: wide)
 imputils.lower_constant(WideType)(lambda context, builder, kind, value: BITS(int(value)))
@@ -82,20 +100,35 @@ def _is_true(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.icmp_signed("!=", values[0], BITS(0))
 
 
-# With these two, a wide integer can be the key of a dict or an item of a set.
-extending.type_callable(operator.eq)(lambda context: lambda a, b: types.boolean if a == b == wide else None)
-extending.type_callable(hash)(lambda context: lambda value: types.int64 if value == wide else None)
+def _define_comparison(function: Any, how: str) -> None:
+    extending.type_callable(function)(lambda context: lambda a, b: types.boolean if a == b == wide else None)
+    extending.lower_builtin(function, WideType, WideType)(
+        lambda context, builder, signature, values: builder.icmp_signed(how, *values)
+    )
 
 
-@extending.lower_builtin(operator.eq, WideType, WideType)
-def _equals(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.icmp_signed("==", *values)
+# Numba's own code needs the following to sort wide integers, to use one as a key, and to put one in an error.
+for _function, _how in COMPARISONS.items():
+    _define_comparison(_function, _how)
+extending.overload_method(WideType, "__hash__")(lambda value: lambda value: _hash(value))
 
 
-@extending.lower_builtin(hash, WideType)
-def _hash(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    rest = builder.trunc(builder.srem(values[0], BITS(sys.hash_info.modulus)), ir.IntType(64))
-    return builder.select(builder.icmp_signed("==", rest, rest.type(-1)), rest.type(-2), rest)
+@extending.box(WideType)
+def _box(kind: Any, value: Any, boxing: Any) -> Any:
+    builder, yes = boxing.builder, cgutils.int32_t(1)
+    stored = builder.bitcast(cgutils.alloca_once_value(builder, value), cgutils.voidptr_t)
+    given = [stored, cgutils.intp_t(BITS.width // 8), yes, yes]  # little-endian, and signed
+    kind = ir.FunctionType(boxing.pyapi.pyobj, [argument.type for argument in given])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, "_PyLong_FromByteArray"), given)
+
+
+@extending.intrinsic
+def _hash(typing: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        rest = builder.trunc(builder.srem(values[0], BITS(sys.hash_info.modulus)), ir.IntType(64))
+        return builder.select(builder.icmp_signed("==", rest, rest.type(-1)), rest.type(-2), rest)
+
+    return types.int64(wide), emit
 
 
 @extending.lower_cast(types.Boolean, WideType)
