@@ -18,7 +18,17 @@ from bench import graphs, measure
 from bench.rows import HEADER, cells, markdown
 from vertexflow.system.machine import available_cpus
 
-SUITES = ["pagerank", "algorithms", "push", "commands", "partitioners", "reading", "formats", "writing"]
+SUITES = [
+    "pagerank",
+    "algorithms",
+    "push",
+    "commands",
+    "partitioners",
+    "reading",
+    "formats",
+    "writing",
+    "compiling",
+]
 
 METHOD = f"""
 A ratio above 1 means that vertexflow is the faster. A time is the best of up to 9 runs; a peer that takes

@@ -11,7 +11,7 @@ from vertexflow.compile import cache, interrupts
 from vertexflow.compile.pipeline import Pipeline
 
 GRAPH = vf.Graph.from_edges([0, 1], [1, 0])
-WAYS = ["while", "long range", "nested", "in a helper", "caught", "generator", "no effect"]
+WAYS = ["while", "long range", "nested", "in a helper", "caught", "generator", "no effect", "nested by calls"]
 
 
 def churn(x, count):
@@ -28,6 +28,10 @@ def forever():
 class Endless(vf.Program):
     way: int = -1
     x = vf.State(int, default=2)
+
+    def spin(self, v):
+        for _ in range(60_000):
+            v.x = churn(v.x, 60_000)
 
     def compute(self, v):
         while self.way == 0 and v.x:
@@ -50,6 +54,8 @@ class Endless(vf.Program):
                 v.x += step
         while self.way == 6:
             pass
+        for _ in range(60_000 * (self.way == 7)):
+            self.spin(v)
         v.vote_to_halt()
 
 

@@ -5,6 +5,7 @@ its callers. Only the outermost function is ever run, so `linker` does both once
 """
 
 import contextlib
+import gc
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -65,7 +66,13 @@ def compiling() -> Iterator[None]:
     config.reload_config()
     with _configured(DISABLE_JIT=0, OPT=type(config.OPT)(0)), warnings.catch_warnings():
         warnings.simplefilter("ignore", numba.NumbaWarning)
-        yield
+        collects = gc.isenabled()
+        gc.disable()  # Numba makes so many objects that collecting would take an eighth of the time
+        try:
+            yield
+        finally:
+            if collects:
+                gc.enable()
 
 
 @contextlib.contextmanager

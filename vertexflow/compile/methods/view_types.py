@@ -17,7 +17,7 @@ from numba.core.datamodel import models
 from numba.core.typing import templates
 
 from vertexflow.compile import linker
-from vertexflow.compile.jitter import array_at
+from vertexflow.compile.jitter import array_at, is_runtime
 from vertexflow.compile.linker import WORD
 from vertexflow.compile.methods.explain import lacks
 from vertexflow.compile.methods.sequences import SequenceType
@@ -127,6 +127,7 @@ class _MethodType(types.Callable):
 
     def __init__(self, view: ViewType, method: str) -> None:
         self.view, self.method = view, method
+        self.is_users = not is_runtime(getattr(view.view, method))
         super().__init__(f"{view.name}.{method}")
 
     @property

@@ -1,8 +1,8 @@
 """Lets Ctrl-C and `interrupts.polling` end a program's long or endless loop.
 
 A function counts its loops' iterations in a register. Every 256th reads the clock, and if 50 ms have passed
-since the thread last did so, it calls into Python. Counting would keep LLVM from vectorising, so an
-innermost `for` loop over an array or a short range is left alone: it soon ends by itself.
+since the thread last did so, it calls into Python. Counting would keep LLVM from vectorising, so a
+`for` loop over an array or a short range is left alone, unless another `for` loop may lie inside it.
 """
 
 import time
@@ -16,6 +16,7 @@ from vertexflow.compile.linker import WORD, placeholder_function
 
 _STRIDE = 256  # iterations between readings of the clock
 _SHORT_RANGE = 2**16
+_CONVENTION = "preserve_allcc"  # the callee saves every register, so the loop need spill none
 
 # `vertexflow.poll` returns whether to stop. It uses Python's C API because a ctypes callback would lose the
 # KeyboardInterrupt: that is raised on entering the callback, before any `try`.
@@ -25,7 +26,7 @@ POLL = f"""
 @poll = internal constant [5 x i8] c"poll\\00"
 @raised = internal constant [7 x i8] c"raised\\00"
 
-define i1 @vertexflow.poll() cold noinline {{
+define {_CONVENTION} i1 @vertexflow.poll() cold noinline {{
   %clock = alloca [2 x i64]
   %type = alloca ptr
   %error = alloca ptr
@@ -88,17 +89,26 @@ declare void @Py_DecRef(ptr)
 
 
 class BackEdges:
-    """The counting in one function. Its lowering calls `begin_iterating` and `begin_block`."""
+    """The counting in one function. `labels` maps each of Numba's blocks to LLVM's."""
 
-    def __init__(self, context: Any, builder: Any, blocks: dict[int, Any]) -> None:
-        self._context, self._builder = context, builder
+    def __init__(self, lowering: Any) -> None:
+        self._context, self._builder, self.labels = lowering.context, lowering.builder, lowering.blkmap
+        blocks, builder = lowering.func_ir.blocks, lowering.builder
         graph = analysis.compute_cfg_from_blocks(blocks)
-        headers = {header for _, header in graph._back_edges}
-        self._headers = {id(blocks[header]) for header in headers}
+        self._edges = [(blocks[latch], header) for latch, header in sorted(graph._back_edges)]
+
+        def may_hide_a_loop(block: Any) -> bool:
+            callees = (lowering.typeof(call.func.name) for call in block.find_exprs("call"))
+            calls_user = any(
+                isinstance(f, types.Dispatcher) or getattr(f, "is_users", False) for f in callees
+            )
+            return calls_user or any(block.find_exprs("getiter"))
+
         self._innermost_for = {
-            id(blocks[header])
+            header
             for header, loop in graph.loops().items()
-            if headers & loop.body == {header} and any(blocks[header].find_exprs("iternext"))
+            if any(blocks[header].find_exprs("iternext"))
+            and not any(may_hide_a_loop(blocks[label]) for label in loop.body)
         }
         self._count = cgutils.alloca_once_value(builder, WORD(_STRIDE))
         self._is_long = cgutils.alloca_once_value(builder, cgutils.true_bit)
@@ -112,19 +122,25 @@ class BackEdges:
             is_long = ir.IntType(1)(_may_be_endless(kind))
         self._builder.store(is_long, self._is_long)
 
-    def begin_block(self, block: Any) -> None:
-        if id(block) not in self._headers:
-            return
-        builder = self._builder
-        counts = builder.load(self._is_long) if id(block) in self._innermost_for else cgutils.true_bit
+    def labels_from(self, block: Any) -> dict[int, Any]:
+        """Where the jumps out of a block go. One back to a loop's header goes by way of the counting."""
+        return self.labels | {header: self._detour(header) for latch, header in self._edges if latch is block}
+
+    def _detour(self, header: int) -> Any:
+        builder = ir.IRBuilder(detour := self._builder.append_basic_block("count"))
+        counts = builder.load(self._is_long) if header in self._innermost_for else cgutils.true_bit
         with builder.if_then(counts):
             builder.store(count := builder.sub(builder.load(self._count), WORD(1)), self._count)
             with cgutils.if_unlikely(builder, cgutils.is_null(builder, count)):
                 builder.store(WORD(_STRIDE), self._count)
-                kind = ir.FunctionType(ir.IntType(1), [])
-                poll = placeholder_function(builder.module, "vertexflow.poll", kind)
+                poll = placeholder_function(
+                    builder.module, "vertexflow.poll", ir.FunctionType(ir.IntType(1), [])
+                )
+                poll.calling_convention = _CONVENTION
                 with cgutils.if_unlikely(builder, builder.call(poll, [])):
                     self._context.call_conv.return_exc(builder)
+        builder.branch(self.labels[header])
+        return detour
 
 
 def _may_be_endless(iterator: Any) -> bool:

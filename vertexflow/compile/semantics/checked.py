@@ -127,11 +127,15 @@ class _Lowering(lowering.Lower):
 
     def pre_lower(self) -> None:
         super().pre_lower()
-        self._back_edges = BackEdges(self.context, self.builder, self.func_ir.blocks)
+        self._back_edges = BackEdges(self)
 
     def pre_block(self, block: Any) -> None:
         super().pre_block(block)
-        self._back_edges.begin_block(block)
+        self.blkmap = self._back_edges.labels_from(block)
+
+    def post_block(self, block: Any) -> None:
+        super().post_block(block)
+        self.blkmap = self._back_edges.labels
 
     def lower_expr(self, result: Any, expression: Any) -> Any:
         rule = self.fndesc.calltypes.get(expression)
