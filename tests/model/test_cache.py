@@ -76,11 +76,12 @@ def test_using_an_entry_keeps_it_and_a_torn_one_counts_as_missing(folder):
         assert entry.value is None
 
 
-def test_a_folder_that_cannot_be_made_only_costs_time(folder, monkeypatch):
+def test_without_a_folder_entries_last_for_the_process(folder, monkeypatch):
     (folder / "file").touch()
     monkeypatch.setenv("VERTEXFLOW_CACHE", str(folder / "file" / "cache"))
     with cache.entry("facts") as entry:
         entry.store(1)
+    with cache.entry("facts") as entry:
         assert entry.value == 1
 
 

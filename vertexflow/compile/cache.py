@@ -1,7 +1,7 @@
 """The folder in which compiled code is kept for later processes: one file for each key.
 
 A file is locked while its value is built, so that one worker compiles and the others wait for it. The cache
-only saves time. If the folder cannot be used, or a file is torn or pruned, the value is built again.
+only saves time. If a file is torn or pruned, the value is built again.
 """
 
 import contextlib
@@ -29,6 +29,7 @@ import platformdirs
 MOST_BYTES = 256 * 2**20
 MOST_IDLE_SECONDS = 30 * 24 * 3600
 _ENTRY_NAME = re.compile("[0-9a-f]{64}")
+_unsaved: dict[Path, bytes] = {}  # what could not be written, kept for this process
 
 # Held while compiling or linking. A fork waits for it, so the child inherits no half-built tables and none of
 # Numba's, LLVM's or the files' locks. Compiling logs, so the fork must take this lock before the lock of
@@ -42,18 +43,21 @@ os.register_at_fork(
 class Entry:
     """A locked file of the cache. Its `value` is anything that msgpack can hold, or None if it has none."""
 
-    def __init__(self, file: FileIO | None, stored: bytes = b"") -> None:
-        self._file = file
+    def __init__(self, path: Path, file: FileIO | None) -> None:
+        self._path, self._file = path, file
+        stored = _unsaved.get(path) or (file.readall() if file else b"")
         is_whole = stored[:32] == hashlib.sha256(stored[32:]).digest()
         self.value: Any = msgpack.unpackb(stored[32:]) if is_whole else None
 
     def store(self, value: Any) -> None:
         self.value, packed = value, msgpack.packb(value)
+        _unsaved[self._path] = stored = hashlib.sha256(packed).digest() + packed
         if self._file:
             with contextlib.suppress(OSError):
                 self._file.truncate(0)
-                self._file.write(hashlib.sha256(packed).digest() + packed)
-                _prune(Path(self._file.name).parent)
+                if self._file.write(stored) == len(stored):
+                    del _unsaved[self._path]
+                _prune(self._path.parent)
 
 
 @contextlib.contextmanager
@@ -68,9 +72,9 @@ def entry(facts: str) -> Iterator[Entry]:
             fcntl.flock(file, fcntl.LOCK_EX)
             os.utime(file.fileno())  # pruning goes by the last use
             file.seek(0)
-            found = Entry(file, file.readall())
+            found = Entry(path, file)
         except OSError:
-            found = Entry(None)
+            found = Entry(path, None)
         yield found
 
 

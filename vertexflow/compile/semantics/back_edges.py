@@ -92,7 +92,8 @@ class BackEdges:
     """The counting in one function. `labels` maps each of Numba's blocks to LLVM's."""
 
     def __init__(self, lowering: Any) -> None:
-        self._context, self._builder, self.labels = lowering.context, lowering.builder, lowering.blkmap
+        self._context, self._builder = lowering.context, lowering.builder
+        self.labels: dict[int, Any] = lowering.blkmap
         blocks, builder = lowering.func_ir.blocks, lowering.builder
         graph = analysis.compute_cfg_from_blocks(blocks)
         self._edges = [(blocks[latch], header) for latch, header in sorted(graph._back_edges)]

@@ -107,10 +107,9 @@ def _define_comparison(function: Any, how: str) -> None:
     )
 
 
-# Numba's own code needs the following to sort wide integers, to use one as a key, and to put one in an error.
+# Numba's own code compares, boxes and hashes a wide integer to sort it, put it in an error or make it a key.
 for _function, _how in COMPARISONS.items():
     _define_comparison(_function, _how)
-extending.overload_method(WideType, "__hash__")(lambda value: lambda value: _hash(value))
 
 
 @extending.box(WideType)
@@ -129,6 +128,9 @@ def _hash(typing: Any, value: Any) -> Any:
         return builder.select(builder.icmp_signed("==", rest, rest.type(-1)), rest.type(-2), rest)
 
     return types.int64(wide), emit
+
+
+extending.overload_method(WideType, "__hash__")(lambda value: lambda value: _hash(value))
 
 
 @extending.lower_cast(types.Boolean, WideType)
