@@ -41,6 +41,7 @@ RING = [(i, (i + 1) % 6) for i in range(6)]
 ADVICE = [
     ("1 70 80\n2 80 90\n", "`source=` and `target=`", ENDS, CHAIN),
     ("0,1,2\n1,2,3\n2,3,1\n", "row numbers", ENDS, TRIANGLE),
+    ("507,1,2\n311,2,3\n940,3,1\n", "row numbers", ENDS, TRIANGLE),
     ("id,a,b\n5,70,80\n70,80,90\n", "row numbers", ENDS, CHAIN),
     (",a,b\n0,70,80\n1,80,90\n", "row numbers", ENDS, CHAIN),
     ('"V1" "V2"\n"1" 70 80\n"2" 80 90\n', "row numbers", {"source": "V1", "target": "V2"}, CHAIN),

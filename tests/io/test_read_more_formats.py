@@ -114,6 +114,7 @@ SIDES = [("left:1", "right:3", 2)]
         ("g.mtx", MTX + "2 3 1\n1 3 2\n", {}, SIDES),
         ("m", ";b;a\na;1,5;0\nb;;2\n", {"format": "matrix"}, [("a", "b", 1.5), ("b", "a", 2)]),
         ("m", '"a" "b"\n"a" 0 1\n"b" 3 0\n', {"format": "matrix", "directed": False}, [("a", "b", 3)]),
+        ("m", ",a,b,\na,0,1,\n,,,\nb,0,0,\n", {"format": "matrix"}, [("a", "b", 1)]),
         ("m", "a,b\n0,1\n0,0\n", {"format": "matrix"}, [("a", "b", 1)]),
         ("m", "a,0,1\nb,0,0\n", {"format": "matrix"}, [("a", "b", 1)]),
         ("m", ",0,1\n0,0,4\n1,0,0\n", {"format": "matrix"}, [(0, 1, 4)]),

@@ -78,10 +78,15 @@ class Reading:
             return "sum" if self.is_matrix else "keep"
         return "keep" if self.multigraph and not self.options.unweighted else "merge"
 
-    def choose_columns(self, shape: Shape, options: ReadOptions | None = None) -> Columns:
-        shape, earlier = shape.with_keys(self.keys), self.first_part[1].shape if self.first_part else None
-        is_settled = earlier is not None and (earlier.names, earlier.width) == (shape.names, shape.width)
-        return choose_columns(shape, options or self.options, is_settled)
+    def choose_columns(
+        self, shape: Shape, options: ReadOptions | None = None, check_rows: bool = True
+    ) -> Columns:
+        """A later part that looks like the first one is not judged by its rows again."""
+        shape = shape.with_keys(self.keys)
+        if self.first_part:
+            first = self.first_part[1].shape
+            check_rows &= (first.names, first.width) != (shape.names, shape.width)
+        return choose_columns(shape, options or self.options, check_rows)
 
     def adopt(self, columns: Columns, name: str, describe: bool = True) -> None:
         """Record the columns of a part, which must be the same kind of table as the first part."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -23,7 +23,9 @@ _ROWS = 1 << 16  # a thread checks and formats this many at a time
 # An id that already looks guarded is guarded again, so that removing one quote always restores it.
 FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r\n])"
 PLAIN_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
-_UNUSUAL = r'[,;"\t\r\n]|^[^0-9A-Za-z/]| $'  # a quick test that every text to guard or quote meets
+_UNUSUAL = r"[;\t\r\n]|^[^0-9A-Za-z/]| $"  # a quick test that every formula and every unsafe text meets
+_UNSAFE_IN_CSV = r"[;\t]|^[ #%]| $"  # polars would leave these bare, and a reader would split or skip them
+_UNSAFE_IN_TSV = r'[\t\r\n]|^[" ]| $|^[#%](?:\W|$)'
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
@@ -32,7 +34,7 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
     check_output(path, SUFFIXES)
     with open_output(path) as file:
         if (suffix := Path(path).suffix.lower()) == ".csv":
-            return _write_text(frame, file, ",", needs_quotes=r'[,;"\t\r\n]|^[ #%]| $', guard=True)
+            return _write_pieces(frame, file, _csv_piece)
         if suffix == ".tsv":
             write_tsv(frame, file)
         else:
@@ -43,21 +45,18 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
 
 def write_tsv(frame: pl.DataFrame, stream: IO[bytes]) -> None:
     """Ids are written as they are, and quoted only where no reader could get them back otherwise."""
-    _write_text(frame, stream, "\t", needs_quotes=r'[\t\r\n]|^[" ]| $|^[#%](?:\W|$)', guard=False)
+    _write_pieces(frame, stream, _tsv_piece)
 
 
-def _write_text(
-    frame: pl.DataFrame, stream: IO[bytes], separator: str, needs_quotes: str, guard: bool
+def _write_pieces(
+    frame: pl.DataFrame, stream: IO[bytes], write: Callable[[pl.DataFrame, IO[bytes], bool], int]
 ) -> int:
+    """Check and format the rows on several threads, which takes half the time of doing the frame at once."""
+
     def piece(first: int) -> tuple[io.BytesIO, int]:
-        rows, text, guarded = frame.slice(first, _ROWS), io.BytesIO(), 0
+        rows, text = frame.slice(first, _ROWS), io.BytesIO()
         texts = [column + "" for column in _texts(rows)]  # ranked ids lie scattered, and a copy reads faster
-        rows = rows.with_columns(texts) if texts else rows
-        if any(column.str.contains(_UNUSUAL).any() for column in texts):
-            rows, guarded = _guard_formulas(rows) if guard else (rows, 0)
-            rows = _quoted(rows, needs_quotes)
-        rows.write_csv(text, separator=separator, quote_style="never", include_header=first == 0)
-        return text, guarded
+        return text, write(rows.with_columns(texts) if texts else rows, text, first == 0)
 
     total = 0
     for text, guarded in ahead(piece, range(0, max(1, len(frame)), _ROWS)):
@@ -66,13 +65,25 @@ def _write_text(
     return total
 
 
-def _quoted(frame: pl.DataFrame, needs_quotes: str) -> pl.DataFrame:
-    for column in _texts(frame):
-        risky = column.str.contains(needs_quotes)
-        if risky.any():
+def _csv_piece(rows: pl.DataFrame, text: IO[bytes], header: bool) -> int:
+    guarded, quote_all = 0, False
+    if any(column.str.contains(_UNUSUAL).any() for column in _texts(rows)):
+        rows, guarded = _guard_formulas(rows)
+        quote_all = any(column.str.contains(_UNSAFE_IN_CSV).any() for column in _texts(rows))
+    rows.write_csv(text, include_header=header, quote_style="non_numeric" if quote_all else "necessary")
+    return guarded
+
+
+def _tsv_piece(rows: pl.DataFrame, text: IO[bytes], header: bool) -> int:
+    """polars would quote every id that holds a quote, which `cut` and `awk` would then see changed."""
+    for column in _texts(rows):
+        if column.str.contains(_UNUSUAL).any():
             quoted = '"' + column.str.replace_all('"', '""', literal=True) + '"'
-            frame = frame.with_columns(quoted.zip_with(risky, column).alias(column.name))
-    return frame
+            rows = rows.with_columns(
+                quoted.zip_with(column.str.contains(_UNSAFE_IN_TSV), column).alias(column.name)
+            )
+    rows.write_csv(text, include_header=header, separator="\t", quote_style="never")
+    return 0
 
 
 def _texts(frame: pl.DataFrame) -> list[pl.Series]:

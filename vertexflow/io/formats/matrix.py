@@ -13,7 +13,7 @@ from vertexflow.edges.builder import EdgeBatch
 from vertexflow.errors import InputError
 from vertexflow.ids import narrowed
 from vertexflow.io.formats.declared import Counts, declared_edges, first_rows, header_numbers
-from vertexflow.io.guess.layout import SEPARATORS, SPACES, Row, is_number
+from vertexflow.io.guess.layout import SEPARATORS, SPACES, Row, matrix_labels
 from vertexflow.io.matrices import matrix_edges, upper_triangle
 from vertexflow.io.numbers import NumberReader
 from vertexflow.io.reading import Reading
@@ -57,43 +57,42 @@ def read_matrix_market(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
 def read_dense_table(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
     """A cell for every pair, where 0 or nothing is no edge. The first row and column may hold labels."""
     separator = source.separator or _separator_of(source)
-    blocks = source.blocks(source.head.first_line)
-    rows = [row for block in blocks for row in source.rows(block, separator) if row.cells]
-    rows = [row for row in rows if not row.marked or (row.is_tag and len(row.cells) == len(rows[-1].cells))]
+    rows = [row for block in source.blocks(source.head.first_line) for row in source.rows(block, separator)]
+    rows = [row for row in rows if row.cells and (row.is_tag or not row.marked)]
     if len(rows) < 2:
         raise source.error(None, "a matrix needs at least two rows")
-    has_header = reading.options.header
-    if has_header is None:
-        first, second = rows[0].cells, rows[1].cells
-        is_labelled = not first[0] and all(first[1:]) and all(row.cells[0] for row in rows[1:])
-        has_header = (
-            is_labelled
-            or len(first) < len(second)
-            or _has_text(first[1:] if _has_text(second[:1]) else first)
+    has_header, has_row_labels = matrix_labels(rows, reading.options.header)
+    if has_header or has_row_labels:  # then an empty row or last column is no vertex
+        rows = [row for row in rows if row.filled]
+        is_padded = not any(row.cells[-1] for row in rows) and (
+            has_header or len(rows[0].cells) > len(rows) + 1
         )
-    names, rows = (rows[0].cells, rows[1:]) if has_header else (None, rows)
-    width = len(rows[0].cells)
+        rows = [row._replace(cells=row.cells[:-1]) for row in rows] if is_padded else rows
+    names, rows = (rows[0].cells, rows[1:]) if has_header and rows else (None, rows)
+    width = len(rows[-1].cells) if rows else 0
     for row in rows:
         if len(row.cells) != width:
             raise source.error(row.line, f"{len(row.cells):,} cells where the matrix has {width:,}")
-    row_names = [row.cells[0] for row in rows]
-    skip = _has_text(row_names) or bool(
-        names and (len(names) < width or not names[0] or _has_text(names[:1]) > _has_text(names[1:]))
-    )
-    count = width - skip
-    cells = pl.Series([cell or "0" for row in rows for cell in row.cells[skip:]], dtype=pl.String)
-    values = _entries(
-        cells, separator == ";", reading, lambda at, cause: source.error(rows[at // count].line, cause)
-    )
-    if not (names or skip or reading.bipartite) and len(rows) == count + 1:
+    if (count := width - has_row_labels) < 1:
+        return
+    if not (has_header or has_row_labels or reading.bipartite) and len(rows) == count + 1:
         raise source.error(None, "the matrix has one row too many; give `header=True`, or `bipartite=True`")
-    labels = None
-    if names or skip:
-        numbered = [str(place + 1) for place in range(max(count, len(rows)))]
-        across = names[-count:] if names else numbered[:count] if reading.bipartite else row_names
-        down = row_names if skip else numbered[: len(rows)] if reading.bipartite else across
-        labels = narrowed(pl.Series(down)), narrowed(pl.Series(across))
-    yield from _edges(source, values.reshape(len(rows), count), labels, reading)
+
+    def fail(at: int, cause: str) -> InputError:
+        return source.error(
+            rows[at // count].line, cause + "; for a title, give `skip_rows=`" * (at < 3 * count)
+        )
+
+    cells = pl.Series([cell or "0" for row in rows for cell in row.cells[has_row_labels:]], dtype=pl.String)
+    values, labels = _entries(cells, separator == ";", reading, fail).reshape(len(rows), count), None
+    if has_header or has_row_labels:
+        down, across = [row.cells[0] for row in rows] * has_row_labels, (names or [])[-count:]
+        if reading.bipartite:  # the side without labels is numbered
+            down, across = (
+                side or list(map(str, range(1, n + 1))) for side, n in ((down, len(rows)), (across, count))
+            )
+        labels = narrowed(pl.Series(down or across)), narrowed(pl.Series(across or down))
+    yield from _edges(source, values, labels, reading)
 
 
 def _edges(source: Source, matrix: Any, labels: Any, reading: Reading) -> Iterator[EdgeBatch]:
@@ -139,10 +138,6 @@ def _one_edge_a_pair(batches: list[EdgeBatch], size: int) -> Iterator[EdgeBatch]
     sources, targets, weights = (np.concatenate(column) for column in zip(*batches, strict=True))
     entries = upper_triangle(csr_array((weights, (sources, targets)), (size + 1, size + 1))).tocoo()
     yield EdgeBatch(entries.row.astype(np.int64), entries.col.astype(np.int64), entries.data)
-
-
-def _has_text(cells: list[str]) -> bool:
-    return any(cell and not is_number(cell) for cell in cells)
 
 
 def _separator_of(source: Source) -> str:

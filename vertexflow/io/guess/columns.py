@@ -119,8 +119,8 @@ def holds_names(cells: Sequence[str], options: ReadOptions, firmly: bool = False
     )
 
 
-def choose_columns(shape: Shape, options: ReadOptions, is_settled: bool = False) -> Columns:
-    """`is_settled` says that an earlier part of the same table has been judged, so its rows need not be."""
+def choose_columns(shape: Shape, options: ReadOptions, check_rows: bool = True) -> Columns:
+    """`check_rows` says whether to look in the rows for what speaks against columns 1 and 2."""
     filters: dict[int, list[Condition]] = {}
     for condition in options.where:
         filters.setdefault(shape.find(condition.column, "where"), []).append(condition)
@@ -134,7 +134,7 @@ def choose_columns(shape: Shape, options: ReadOptions, is_settled: bool = False)
         if pair is None:
             by_position = source is None and target is None
             explained = {weight, *filters, *shape.named("weight")}
-            pair = _first_pair(shape, explained, is_settled or bool(options.bipartite))
+            pair = _first_pair(shape, explained, check_rows and not options.bipartite)
             if not {source, target} <= {None, *pair}:
                 raise _unclear("only one end is named")
         if source is None:
@@ -181,7 +181,7 @@ def _named_pair(shape: Shape) -> tuple[int, int] | None:
     return (0, 1) if _are_two_kinds((shape.names or ())[:2]) else None
 
 
-def _first_pair(shape: Shape, explained: set[int | None], is_settled: bool) -> tuple[int, int]:
+def _first_pair(shape: Shape, explained: set[int | None], check_rows: bool) -> tuple[int, int]:
     """The first two columns, unless something speaks against them. `explained` columns have another use."""
     filled = [column for column in range(shape.width) if column not in shape.empty]
     later = [column for column in filled[2:] if column not in explained]
@@ -189,7 +189,7 @@ def _first_pair(shape: Shape, explained: set[int | None], is_settled: bool) -> t
         raise _unclear(
             shape.objection, may_be_matrix=len(filled) > 2 and shape.numeric.issuperset(filled[1:])
         )
-    if later and not is_settled:
+    if later and check_rows:
         _check_first_pair(shape, filled[0], filled[1], later)
     return filled[0], filled[1]
 
@@ -198,16 +198,16 @@ def _check_first_pair(shape: Shape, first: int, second: int, later: list[int]) -
     rows = shape.sample(200)
     if not (linked := _share_ids(rows, first, second)):
         linked = _share_ids(rows := shape.sample(5000), first, second)  # a large graph repeats its ids seldom
-    numbers = [row[first] for row in rows]
-    counts_rows = any(numbers == [str(start + row) for row in range(len(rows))] for start in (0, 1))
-    may_be_ids = not any("." in cell for row in rows for cell in row[later[0] : later[0] + 1])
+    firsts = [row[first] for row in rows]
+    counts_rows = len(rows) > 1 and any(
+        firsts == [str(start + i) for i in range(len(rows))] for start in (0, 1)
+    )
+    has_ids_after = not any("." in cell for row in rows for cell in row[later[0] : later[0] + 1])
     is_linked_after = len(rows) > 2 and _share_ids(rows, second, later[0])
-    if (shape.names and _ROW_NUMBER.fullmatch(_plain(shape.names[first]))) or (
-        counts_rows and len(rows) > 1 and may_be_ids and (is_linked_after or not linked)
-    ):
-        raise _unclear(
-            f"{shape.label(first)} looks like row numbers", may_be_matrix=len(rows) == len(later) + 1
-        )
+    # Any two of these show row numbers. One does not: the sources of a path also count its rows.
+    signs = counts_rows + is_linked_after + (not linked and len(set(firsts)) == len(rows))
+    if (signs >= 2 and has_ids_after) or (shape.names and _ROW_NUMBER.fullmatch(_plain(shape.names[first]))):
+        raise _unclear(f"{shape.label(first)} looks like row numbers", len(rows) == len(later) + 1)
     if len(rows) == shape.width and all(row[at : at + 1] in (["0"], ["0.0"]) for at, row in enumerate(rows)):
         raise _unclear("the table is square, with zeros on its diagonal", may_be_matrix=True)
     is_ragged = not shape.names and len(set(map(len, rows))) > 1

@@ -129,6 +129,20 @@ def counts_the_graph(layout: Layout, later_rows: int) -> bool:
     return all(is_plain_integer(one) and int(one) <= int(end[0]) for end in ids for one in end)
 
 
+def matrix_labels(rows: list[Row], header: bool | None) -> tuple[bool, bool]:
+    """Whether a dense matrix has labels in its first row, and in its first column."""
+
+    def has_text(cells: Iterable[str]) -> bool:
+        return any(cell and not is_number(cell) for cell in cells)
+
+    (corner, *top), side = rows[0].cells, [row.cells[0] for row in rows[1:] if row.filled]
+    lacks_corner = len(top) + 1 < len(rows[1].cells)
+    has_corner = (not corner and all(top[:-1] + side)) or (has_text([corner]) and not has_text(top + side))
+    if header is None:
+        header = lacks_corner or has_corner or has_text(top)
+    return header, has_text(side) or (header and (lacks_corner or has_corner))
+
+
 def misfit(row: Row, width: int) -> str:
     return f"{counted(len(row.cells), 'cell')} where the table has {width}"
 

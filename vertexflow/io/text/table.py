@@ -68,7 +68,11 @@ def read_table(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
 
 
 def columns_of(
-    source: Source, layout: Layout, reading: Reading, options: ReadOptions | None = None
+    source: Source,
+    layout: Layout,
+    reading: Reading,
+    options: ReadOptions | None = None,
+    check_rows: bool = True,
 ) -> Columns:
     @functools.cache
     def sample(count: int) -> list[list[str]]:
@@ -79,7 +83,7 @@ def columns_of(
         return [row.cells for row in rows if row.filled and not row.marked]
 
     try:
-        return reading.choose_columns(layout.shape(sample), options)
+        return reading.choose_columns(layout.shape(sample), options, check_rows)
     except InputError as error:
         first = layout.rows[0].line if layout.rows else 0
         start = max((row.line for row in layout.above if row.line < first - 1), default=0) + 1
@@ -121,7 +125,9 @@ def _settle_header(source: Source, layout: Layout, reading: Reading) -> tuple[La
             return replace(layout, header=names), False
     if options.header is not None:
         return layout.with_header() if options.header else layout, False
-    ends = columns_of(source, replace(layout, rows=layout.rows[1:] or layout.rows), reading).ends
+    ends = columns_of(
+        source, replace(layout, rows=layout.rows[1:] or layout.rows), reading, check_rows=False
+    ).ends
     ids = [first[end] for end in ends if end < len(first)]
     verdict = len(ids) == 2 and is_header(ids, layout.with_header().ids(ends))
     if earlier:  # the first part had no header, so only a row that surely is one counts as such
