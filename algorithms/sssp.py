@@ -48,7 +48,7 @@ def sssp(graph: vf.Graph | vf.Engine, start: Any, **options: Unpack[vf.RunOption
     if column := held.summary.unused_column:
         raise vf.InputError(
             f"column {column!r} may or may not hold lengths: "
-            f"give --weight {column!r} to use it, or --unweighted to count hops"
+            f"give `weight={column!r}` to use it, or `unweighted=True` to count hops"
         )
     result = vf.run(graph, ShortestPaths(), start=at_distance_zero(graph, start), **options)
     if held.weighted and (result.values == TOO_FAR).any():

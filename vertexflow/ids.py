@@ -35,6 +35,8 @@ def as_ids(values: Any, role: str = "vertex") -> Ids:
         return _text_ids(values, role)
     if hasattr(values, "to_pylist") and str(values.type).startswith(("extension", "decimal")):
         values = values.to_pylist()  # NumPy would lose what they are
+    if str(getattr(values, "dtype", "")) in ("Int128", "UInt128"):
+        values = values.to_list()  # NumPy has no such type
     if not hasattr(values, "__array__"):
         values = list(values)
         # NumPy would round a mix of large integers and floats, and pad a list of strings.

@@ -42,6 +42,7 @@ ADVICE = [
     ("1 70 80\n2 80 90\n", "`source=` and `target=`", ENDS, CHAIN),
     ("0,1,2\n1,2,3\n2,3,1\n", "row numbers", ENDS, TRIANGLE),
     ("507,1,2\n311,2,3\n940,3,1\n", "row numbers", ENDS, TRIANGLE),
+    ("time,userId,movieId\n5,70,90\n", "two kinds", ENDS, [(70, 90)]),
     ("id,a,b\n5,70,80\n70,80,90\n", "row numbers", ENDS, CHAIN),
     (",a,b\n0,70,80\n1,80,90\n", "row numbers", ENDS, CHAIN),
     ('"V1" "V2"\n"1" 70 80\n"2" 80 90\n', "row numbers", {"source": "V1", "target": "V2"}, CHAIN),

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from numbers import Number
@@ -52,10 +51,10 @@ def as_frame(data: Any, options: ReadOptions) -> Frame:
         data = data.lazy().collect()
         return Frame(data.columns, data.get_columns())
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "column_names"):
-        has_pyarrow = find_spec("pyarrow") is not None  # unlike polars, it leaves every column as it is
-        return as_frame(
-            import_module("pyarrow").table(data) if has_pyarrow else _polars().DataFrame(data), options
-        )
+        if find_spec("pyarrow"):  # unlike polars, it leaves every column as it is
+            return as_frame(import_module("pyarrow").table(data), options)
+        require_polars("Reading an Arrow stream")
+        return as_frame(import_module("polars").DataFrame(data), options)
     if hasattr(data, "column_names"):
         return Frame(list(data.column_names), list(data.columns))
     rows = data if hasattr(data, "__array__") else list(data)
@@ -64,14 +63,18 @@ def as_frame(data: Any, options: ReadOptions) -> Frame:
         return Frame(list(array.dtype.names), [array[name] for name in array.dtype.names])
     if array.ndim != 2:
         raise InputError("expected a table, or rows of equal length, with one edge a row")
-    may_be_index = array.dtype.kind in "iu" or (
-        array.dtype == object and len(rows) and not isinstance(rows[0], tuple)
-    )
-    if may_be_index and array.shape[0] == 2 < array.shape[1] and not options.columns:
-        if array.shape[1] > 4 and array.dtype != object:
+    if array.shape[0] == 2 < array.shape[1] and not options.columns and _may_be_edge_index(array, rows):
+        if array.shape[1] > 4:  # too wide for a table whose columns are not named
             return Frame(None, list(array))
         return Frame(None, list(array.T), "if the two rows are the sources and the targets, transpose them")
     return Frame(None, list(array.T))
+
+
+def _may_be_edge_index(array: NDArray[Any], rows: Any) -> bool:
+    """Whether two rows may be all the sources and all the targets. A tuple is always one edge."""
+    if array.dtype != object:
+        return array.dtype.kind in "iu"
+    return not isinstance(rows[0], tuple) and all(isinstance(one, int | np.integer) for one in array.flat)
 
 
 def as_matrix(data: Any) -> tuple[Any, tuple[Any, Any] | None]:
@@ -150,14 +153,16 @@ def attributed_edges(
     """Edges between places in `ids`, whose attributes serve as columns. A missing weight is 1."""
     options = reading.options
     asked = {str(column).casefold() for column in options.columns}
-    columns = {}
+    weight, columns = str(options.weight or "weight"), {}
     for key, values in attributes.items():
-        if key.casefold() == str(options.weight or "weight").casefold() and not options.unweighted:
-            if values.count(None) < len(values):
+        if key.casefold() == weight.casefold() and not options.unweighted:
+            if (key == weight or weight not in attributes) and any(one is not None for one in values):
                 columns[key] = [1 if value is None else value for value in values]
         elif key.casefold() in asked or (key not in ("id", "key", "label") and _is_numeric(values)):
             columns[key] = values
-    reading.options = replace(options, source=1, target=2)
+    if options.source is not None or options.target is not None:
+        raise InputError(f"{name} has its own sources and targets; `reverse=True` swaps them")
+    reading.options = options.with_ends_first()
     if not reading.bipartite:
         reading.vertices.append(ids)
     try:
@@ -197,25 +202,21 @@ def _checked_rows(frame: Frame, columns: Columns, reading: Reading, name: str) -
 
 
 def _series(column: Any) -> pl.Series:
-    """A column of any library in polars. Python objects become integers if they all are, and else text."""
-    pl = _polars()
+    """A column of any library in polars. Python objects become numbers if they all are, and else text."""
+    require_polars("Filtering a frame")
+    import polars as pl
+
     if isinstance(column, pl.Series):
-        return column  # type: ignore[no-any-return]
+        return column
     if not isinstance(column, Sequence) and (array := np.asarray(column)).dtype.kind in "iufb":
-        return pl.Series(array)  # type: ignore[no-any-return]
+        return pl.Series(array)
     values = [None if is_missing(value) else value for value in _values(column)]
-    if all(type(value) is int and abs(value) < 2**63 for value in values if value is not None):
-        return pl.Series(values, dtype=pl.Int64)  # type: ignore[no-any-return]
-    if all(type(value) in (int, float) for value in values if value is not None) and float in map(
-        type, values
-    ):
-        return pl.Series(values, dtype=pl.Float64, strict=False)  # type: ignore[no-any-return]
-    return pl.Series(_texts(values), dtype=pl.String)  # type: ignore[no-any-return]
-
-
-def _polars() -> Any:
-    require_polars("Filtering or converting a frame")
-    return import_module("polars")
+    given = [value for value in values if value is not None]
+    if all(type(value) is int and abs(value) < 2**63 for value in given):
+        return pl.Series(values, dtype=pl.Int64)
+    if all(isinstance(value, float) or (type(value) is int and abs(value) < 2**53) for value in given):
+        return pl.Series(values, dtype=pl.Float64, strict=False)
+    return pl.Series(_texts(values), dtype=pl.String)
 
 
 def _rows_of(column: Any, start: int, stop: int | None) -> Any:

@@ -8,7 +8,7 @@ from vertexflow.errors import InputError
 from vertexflow.system.machine import available_memory
 
 DEFAULT = 4 * 10**9
-_INTERPRETER = 100e6  # counted in the budget, though it was there before
+_INTERPRETER = 100e6  # the interpreter's own memory, which counts against the budget
 _PARTITIONING = 56  # bytes a vertex beside its id, at the peak, which the partitioner sets
 _MERGING = 16  # bytes a vertex while buckets are grouped
 _PIECES = 100 * 10**6  # for the edges in hand

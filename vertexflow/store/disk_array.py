@@ -1,4 +1,4 @@
-"""An array that grows on disk. Its file has no name, so it vanishes with its last user."""
+"""An array that grows on disk. Its file has no name, so it is deleted when it is closed."""
 
 import mmap
 import os
@@ -17,7 +17,7 @@ PIECE = 2**19  # values in memory at a time
 
 
 class DiskArray(GrowingArray):
-    """The GrowingArray that it extends holds only the newest values."""
+    """Only the newest values are in memory, in the base class. The rest are in the file."""
 
     def __init__(self, dtype: DTypeLike, folder: Path) -> None:
         super().__init__(dtype)

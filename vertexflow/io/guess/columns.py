@@ -97,7 +97,7 @@ class Columns(NamedTuple):
         after_ends = max(self.ends) + 1
         if self.weight is not None:
             facts.weight_column = shape.label(self.weight)
-        elif named := [names[i] for i in self.spare if not _ROW_NUMBER.fullmatch(_plain(names[i]))]:
+        elif named := [names[i] for i in self.spare if not _holds_ids(names[i])]:
             facts.unused_column = named[0]
             facts.note(f"numbers in {listed(named)} are unused; `weight=` takes a column as weights")
         elif after_ends in self.spare and not names[after_ends] and after_ends == min(self.ends) + 2:
@@ -163,6 +163,11 @@ def _plain(name: str) -> str:
     return re.sub("^id(?=.)|(?<=.)id$", "", name)
 
 
+def _holds_ids(name: str) -> bool:
+    """Whether a column of this name is no measure, as `index`, `~id` and `sourceId` are not."""
+    return bool(_ROW_NUMBER.fullmatch(_plain(name)) or re.search(r"[\W_](?i:id)$|[a-z]I[dD]$", name))
+
+
 def _are_two_kinds(names: Sequence[str]) -> bool:
     spaces = [space for name in names for space in re.findall(r"(?i):(?:start|end)_id\((.+)\)", name[:200])]
     plain = [_plain(name).removesuffix("name") for name in names]
@@ -189,6 +194,8 @@ def _first_pair(shape: Shape, explained: set[int | None], check_rows: bool) -> t
         raise _unclear(
             shape.objection, may_be_matrix=len(filled) > 2 and shape.numeric.issuperset(filled[1:])
         )
+    if shape.names and _are_two_kinds([shape.names[column] for column in filled[:2] + later]):
+        raise _unclear("two columns name two kinds of thing, and they are not the first two")
     if later and check_rows:
         _check_first_pair(shape, filled[0], filled[1], later)
     return filled[0], filled[1]
