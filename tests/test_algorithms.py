@@ -106,7 +106,7 @@ def test_early_delivery_crosses_a_long_path_in_few_supersteps():
 
 def test_sssp_refuses_to_guess_at_an_unnamed_column(tmp_path):
     (tmp_path / "edges.txt").write_text("1 2 5\n2 3 7\n")
-    with pytest.raises(vf.InputError, match=r"--weight.*--unweighted"):
+    with pytest.raises(vf.InputError, match=r"weight=.*unweighted=True"):
         sssp(vf.read_graph(tmp_path / "edges.txt"), start=1)
     assert sssp(vf.read_graph(tmp_path / "edges.txt", weight=3), start=1)[3] == 12
     assert sssp(vf.read_graph(tmp_path / "edges.txt", unweighted=True), start=1)[3] == 2

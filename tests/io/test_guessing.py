@@ -81,6 +81,12 @@ def test_an_ordinary_third_column_is_no_objection(tmp_path, content):
     assert read(tmp_path, content).summary.unused_column == 3
 
 
+def test_a_relation_column_is_found_where_ids_repeat_seldom(tmp_path):
+    rows = "".join(f"{3 * i}\t_r{i % 3}\t{3 * i + 1500}\n" for i in range(1000))
+    with pytest.raises(vf.InputError, match="column 3 shares ids with column 1"):
+        read(tmp_path, rows)
+
+
 def test_two_kinds_are_found_anywhere_in_a_file_or_frame(tmp_path):
     rows = "".join(f"{user},{user + 1000}\n" for user in range(300)) + "1299,2000\n"
     with pytest.raises(vf.InputError, match="'1299'"):

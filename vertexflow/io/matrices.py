@@ -46,7 +46,7 @@ def matrix_edges(
     reading.declare_sides(row_ids, column_ids)
     if not (reading.directed or reading.bipartite):
         rows = upper_triangle(rows)
-    entries = rows.tocoo()
+    entries = rows.tocoo(copy=False)
     sources, targets, weights = entries.row, entries.col, entries.data
     if options.unweighted or weights.dtype == np.bool_:
         stored = np.flatnonzero(weights)  # without weights, a stored zero is no link

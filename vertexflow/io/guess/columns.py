@@ -25,7 +25,7 @@ class Shape(NamedTuple):
 
     names: Sequence[str] | None
     width: int
-    sample: Callable[[int], list[list[str]]]  # up to so many of the first rows, as text
+    sample: Callable[[int], Sequence[Sequence[str]]]  # up to so many of the first rows, as text
     numeric: frozenset[int] = frozenset()
     empty: frozenset[int] = frozenset()  # no name and no values, as a trailing separator leaves
     objection: str | None = None  # what the reader has seen that speaks against columns 1 and 2
@@ -206,16 +206,16 @@ def _check_first_pair(shape: Shape, first: int, second: int, later: list[int]) -
     if not (linked := _share_ids(rows, first, second)):
         linked = _share_ids(rows := shape.sample(5000), first, second)  # a large graph repeats its ids seldom
     firsts = [row[first] for row in rows]
-    counts_rows = len(rows) > 1 and any(
-        firsts == [str(start + i) for i in range(len(rows))] for start in (0, 1)
-    )
-    has_ids_after = not any("." in cell for row in rows for cell in row[later[0] : later[0] + 1])
+    counts_rows = len(rows) > 1 and any(all(one == str(i) for i, one in enumerate(firsts, n)) for n in (0, 1))
+    has_ids_after = not any("." in cell for row in rows[:200] for cell in row[later[0] : later[0] + 1])
     is_linked_after = len(rows) > 2 and _share_ids(rows, second, later[0])
     # Any two of these show row numbers. One does not: the sources of a path also count its rows.
     signs = counts_rows + is_linked_after + (not linked and len(set(firsts)) == len(rows))
     if (signs >= 2 and has_ids_after) or (shape.names and _ROW_NUMBER.fullmatch(_plain(shape.names[first]))):
         raise _unclear(f"{shape.label(first)} looks like row numbers", len(rows) == len(later) + 1)
-    if len(rows) == shape.width and all(row[at : at + 1] in (["0"], ["0.0"]) for at, row in enumerate(rows)):
+    if len(rows) == shape.width and all(
+        at < len(row) and row[at] in ("0", "0.0") for at, row in enumerate(rows)
+    ):
         raise _unclear("the table is square, with zeros on its diagonal", may_be_matrix=True)
     is_ragged = not shape.names and len(set(map(len, rows))) > 1
     for column in later:
@@ -224,7 +224,7 @@ def _check_first_pair(shape: Shape, first: int, second: int, later: list[int]) -
             raise _unclear(f"{shape.label(column)} shares ids with {shape.label(first)}")
 
 
-def _share_ids(rows: list[list[str]], one: int, other: int) -> bool:
+def _share_ids(rows: Sequence[Sequence[str]], one: int, other: int) -> bool:
     ids, others = ({row[column] for row in rows if column < len(row)} for column in (one, other))
     return bool(ids & others - {""})
 

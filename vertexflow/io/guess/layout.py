@@ -60,7 +60,7 @@ class Layout:
         """The same table, with its first row taken as the header."""
         return replace(self, header=self.rows[0].cells, rows=self.rows[1:])
 
-    def shape(self, sample: Callable[[int], list[list[str]]]) -> Shape:
+    def shape(self, sample: Callable[[int], Sequence[Sequence[str]]]) -> Shape:
         names = self.header and [*self.header, *[""] * self.width][: self.width]
         columns = [set(self.ids([column])) | {""} for column in range(self.width)]
         empty = {i for i, cells in enumerate(columns) if cells == {""} and not (names and names[i])}

@@ -54,6 +54,18 @@ def layout_of(source: Source, holds_names: NamesTest, header: bool | None) -> La
     return layout
 
 
+def sample_rows(source: Source, layout: Layout, count: int) -> list[Sequence[str]]:
+    """The cells of up to about `count` of the table's first rows."""
+    rows = layout.rows
+    if count > _SAMPLE_LINES and len(rows) > _SAMPLE_LINES // 2:
+        block = source.head_block(rows[0].line, rows[0].line + count)
+        if found := scan_cells(block, layout.separator, layout.width, range(layout.width)):
+            source.decode(block.data, block.first_line)  # to refuse what is not UTF-8
+            return list(zip(*(texts.to_series().to_list() for texts in found.columns.values()), strict=True))
+        rows = list(source.rows(block, layout.separator, strict=False))
+    return [row.cells for row in rows if row.filled and not row.marked]
+
+
 @dataclass(frozen=True)
 class Splitter:
     """Splits the blocks of one table. Safe to call from several threads."""
@@ -66,20 +78,16 @@ class Splitter:
     has_integer_ids: bool = False  # then every line that starts with # or % is a comment
 
     def split(self, block: Block) -> Cells:
-        data = block.data
-        if not data.isascii():
-            self.source.decode(data, block.first_line)  # to refuse what is not UTF-8
-        has_comments = (
-            self.has_integer_ids and (b"#" in data or b"%" in data) and _COMMENT.search(b"\n" + data)
-        )
-        found = (
-            None if has_comments else scan_cells(block, self.separator, self.width, self.used, self.padding)
-        )
+        if not block.data.isascii():
+            self.source.decode(block.data, block.first_line)  # to refuse what is not UTF-8
+        found = scan_cells(block, self.separator, self.width, self.used, self.padding)
         if found is None or (found.short_rows and block.lacks_line_end):
             return self._split_rows(block)
-        return Cells(
-            {i: texts.narrowed() for i, texts in found.columns.items()}, found.lines, 0, found.short_rows
-        )
+        columns: dict[int, Values] = {i: texts.narrowed() for i, texts in found.columns.items()}
+        may_have_comments = self.has_integer_ids and not isinstance(columns.get(0), np.ndarray)
+        if may_have_comments and _COMMENT.search(b"\n" + block.data):
+            return self._split_rows(block)
+        return Cells(columns, found.lines, 0, found.short_rows)
 
     def _split_rows(self, block: Block) -> Cells:
         kept, comments, short_rows, last = [], 0, 0, None

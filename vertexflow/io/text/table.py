@@ -25,7 +25,7 @@ from vertexflow.io.options import ReadOptions
 from vertexflow.io.reading import Reading, Recurrence
 from vertexflow.io.rows import RowChecker
 from vertexflow.io.text.source import Source
-from vertexflow.io.text.splitter import Splitter, layout_of
+from vertexflow.io.text.splitter import Splitter, layout_of, sample_rows
 
 _ASK_HEADER = "cannot tell whether this row is a header; give `header=True` or `header=False`"
 
@@ -74,14 +74,7 @@ def columns_of(
     options: ReadOptions | None = None,
     check_rows: bool = True,
 ) -> Columns:
-    @functools.cache
-    def sample(count: int) -> list[list[str]]:
-        rows = layout.rows
-        if count > len(rows) > 100:
-            block = source.head_block(rows[0].line, rows[0].line + count)
-            rows = list(source.rows(block, layout.separator, strict=False))
-        return [row.cells for row in rows if row.filled and not row.marked]
-
+    sample = functools.partial(sample_rows, source, layout)
     try:
         return reading.choose_columns(layout.shape(sample), options, check_rows)
     except InputError as error:
