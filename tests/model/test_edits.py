@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import vertexflow as vf
+from vertexflow.compile.dependencies import Dependencies
 from vertexflow.runtime.driver.prepare import prepare_job
 
 HELPERS = """\
@@ -194,6 +195,14 @@ class Mine(vf.Program):
     ]:
         exec(source.replace(old, new), scope := {"__name__": "mine"})
         assert vf.run(vf.Graph.from_edges([0], [1]), scope["Mine"]())[0] == value, new
+
+
+def test_a_master_that_uses_a_large_library_brings_little_of_it_into_the_key():
+    import polars
+
+    assert (
+        len(Dependencies([lambda: polars.read_csv]).names) == len(Dependencies([polars.read_csv]).names) + 1
+    )
 
 
 def test_a_kernel_sees_an_edited_constant():

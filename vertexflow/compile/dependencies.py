@@ -120,13 +120,14 @@ class Dependencies:
         if not is_followed(value):
             return None
         if isinstance(value, type) and hasattr(value, "_fields"):
-            return value, _field_types(value), value.__new__.__defaults__
+            return value.__name__, _field_types(value), value.__new__.__defaults__
         if isinstance(value, enum.EnumMeta):
             return tuple(value)
         if isinstance(value, type) and issubclass(value, BaseException):  # it may be pickled into the code
             members = (getattr(member, "fget", member) for member in vars(value).values())
             return value.__module__, value.__qualname__, value.__bases__, tuple(members)
-        return value  # a class or module: any function may look a name up in it, not just the one naming it
+        # A class or module among the roots, such as `self.CONFIG`, is open to the names of every function.
+        return value if (value, ()) in self._seen else None
 
     def _visit_function(self, function: FunctionType) -> None:
         self._met[id(function)] = function
@@ -147,7 +148,8 @@ class Dependencies:
                 self._visit((name, value), names)
 
     def _visit_namespace(self, holder: type | ModuleType, names: tuple[str, ...]) -> None:
-        self._facts.append((holder.__name__, getattr(holder, "_fields", None)))
+        fields = member_of(holder, "_fields")
+        self._facts.append((holder.__name__, None if fields is MISSING else fields))
         if (holder, names) in self._seen:
             return
         self._seen.add((holder, names))
