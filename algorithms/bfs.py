@@ -1,8 +1,9 @@
 """Breadth-first search: the fewest edges from the start to each vertex.
 
 A vertex that hears of a shorter way passes it on when the run reaches its distance. The engine does the rest.
-In a small world each superstep is a level, pushed or pulled as in direction-optimizing BFS. In a deep graph, such
-as a road map, it takes many levels in a superstep, and the keys stop one worker running far ahead of the others.
+In a small world each superstep is a level, pushed or pulled as in direction-optimizing BFS. In a deep graph,
+such as a road map, it takes many levels in a superstep, and the keys stop one worker running far ahead of the
+others.
 """
 
 import math

@@ -1,8 +1,8 @@
 """Single-source shortest paths: the least total weight from the start to each vertex, by delta-stepping.
 
-Dijkstra's algorithm relaxes one vertex at a time, and Bellman-Ford corrects far vertices again and again. Here a
-vertex relaxes its edges when the run reaches its tentative distance, and the engine reaches a whole bucket of
-distances in each superstep. It chooses the buckets' width, delta, as it goes.
+Dijkstra's algorithm relaxes one vertex at a time, and Bellman-Ford corrects far vertices again and again.
+Here a vertex relaxes its edges when the run reaches its tentative distance, and the engine reaches a whole
+bucket of distances in each superstep. It chooses the buckets' width, delta, as it goes.
 """
 
 import math

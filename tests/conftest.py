@@ -6,6 +6,9 @@ from hypothesis import HealthCheck, settings
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile(
+    "fuzz", settings.get_profile("quick"), derandomize=False, max_examples=100, print_blob=True
+)
 settings.load_profile("quick")
 
 

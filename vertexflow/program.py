@@ -198,7 +198,7 @@ class Program:
     The engine then reaches many keys at once, and turns early delivery on where the graph is deep.
     """
     may_change_on_resume: ClassVar[tuple[str, ...]] = ()
-    """Parameters, such as a cap on iterations, that may differ from those of the checkpoint that is resumed."""
+    """Parameters, such as a cap on iterations, that may differ from those of a checkpoint."""
     simple: ClassVar[bool] = False
     """See the graph without repeated edges, self-loops or weights."""
     order: ClassVar[Literal["descending", "ascending", "id"]] = "descending"

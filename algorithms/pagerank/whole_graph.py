@@ -73,7 +73,7 @@ def pagerank(
         }
         if program is AcceleratedPageRank and seeds is None and warm_start is None and held.num_edges:
             settings["edge_share"] = damping / int(held.in_degree.sum())
-        if cap is not None:  # so that no checkpoint from beyond the cap is resumed
+        if cap is not None and run_options.get("checkpoint"):  # resume none from beyond the cap
             run_options["max_supersteps"] = min(cap + 1, run_options.get("max_supersteps") or cap + 1)
         solving = program(rank=first, teleport=teleport, landing=landing, rounding=rounding, **settings)
         result = finishing(

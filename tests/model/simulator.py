@@ -14,7 +14,7 @@ REDUCTIONS = {"sum": operator.add, "min": min, "max": max}
 
 def nothing(reduction, kind):
     if hasattr(kind, "_fields"):
-        return kind(*[0] * len(kind._fields))
+        return kind(*[kind._field_defaults.get(name, 0) for name in kind._fields])
     greatest = math.inf if kind is float else 2**63 - 1
     return {"min": greatest, "max": -greatest - 1}.get(reduction, 0)
 
@@ -45,6 +45,7 @@ class Aggregator:
 class Vertex:
     def __init__(self, run, index, arcs):
         self.run, self.index, self.awake, self.retired, self.ran = run, index, False, False, False
+        self.key = math.inf  # at which it has asked to run
         self.out_edges = [(b, weight) for a, b, weight in arcs if a == index]
         self.in_edges = [(a, weight) for a, b, weight in arcs if b == index]
         self.out_neighbors, self.in_neighbors = ([u for u, _ in e] for e in (self.out_edges, self.in_edges))
@@ -87,16 +88,35 @@ class Vertex:
         self.awake = False
 
     def retire(self):
-        self.awake, self.retired = False, True
+        self.retired = True
+
+    def schedule(self, key):
+        self.key, self.is_owed = key, True
+
+    @property
+    def is_due(self):
+        self.is_owed = False
+        return self.key <= self.run.program.current_key
+
+    def finish(self):
+        """A key that is reached is spent, unless the vertex has asked for it since it last looked."""
+        if self.retired:
+            self.awake, self.key = False, math.inf
+        elif self.key <= self.run.program.current_key and self.is_owed:
+            self.awake = True
+        elif self.key <= self.run.program.current_key:
+            self.key = math.inf
 
 
 class Simulation:
     """One whole run. `steps` holds what each superstep should count, with `values` for each pure routing."""
 
-    def __init__(self, case, kind, given, start=None, found_supersteps=None):
-        self.found_supersteps = found_supersteps
+    def __init__(self, case, kind, given, start=None, found_active=()):
+        self.found_active = found_active
         self.case, self.program, self.steps = case, kind(**given), []
         program, arcs = self.program, case.arcs()
+        if kind.simple:
+            arcs = sorted({(a, b, 1.0) for a, b, _ in arcs if a != b})
         self.vertices = [Vertex(self, index, arcs) for index in range(case.size)]
         for name, field in kind.declared(vf.State).items():
             for v in self.vertices:
@@ -106,6 +126,9 @@ class Simulation:
                 setattr(v, name, np.full(field.size, first, field.type) if field.size else first)
         self.aggregators = {name: Aggregator(how) for name, how in kind.declared(vf.Aggregator).items()}
         vars(program).update(self.aggregators, superstep=0, num_vertices=case.size, active=0)
+        program.current_key = -math.inf
+        for name, space in kind.declared(vf.Scratch).items():
+            setattr(program, name, [0] * space.size * case.size)
         program.stop, program.wake_all = lambda: setattr(self, "stopped", True), self.wake_all
         self.stopped, self.mail = False, []
         if isinstance(start, dict):
@@ -128,18 +151,25 @@ class Simulation:
         self.mail, self.woken = [], False
         running = [v for v in self.vertices if v.awake or (v.index in inboxes and not v.retired)]
         for v in running:
-            v.awake, v.ran, v.messages = True, True, inboxes[v.index]
+            v.awake, v.ran, v.is_owed, v.messages = True, True, False, inboxes[v.index]
             program.compute(v)
+            v.finish()
         for aggregator in self.aggregators.values():
             aggregator.finish()
         totals = {name: aggregator.value for name, aggregator in self.aggregators.items()}
         self.steps.append({"active": len(running), **totals, **self.traffic()})
         program.active = len(running)
-        # Mail for retired vertices alone may or may not cost one more superstep.
-        if len(self.steps) == self.found_supersteps:
+        # Mail for retired vertices alone may or may not cost one more superstep, in which nothing runs.
+        if list(self.found_active[len(self.steps) :][:1]) != [0]:
             self.mail = [letter for letter in self.mail if not self.vertices[letter[1]].retired]
-        program.idle = not (self.mail or any(v.awake for v in self.vertices))
+        has_work = bool(self.mail) or any(v.awake for v in self.vertices)
+        least_key = min(v.key for v in self.vertices)
+        program.idle = not has_work and least_key == math.inf
         program.master()
+        if not (has_work or self.woken or program.idle):
+            program.current_key = least_key
+            for v in self.vertices:
+                v.awake = v.key == least_key
         return not self.stopped and (self.woken or not program.idle)
 
     def traffic(self):

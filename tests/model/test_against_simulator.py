@@ -1,18 +1,31 @@
-"""Rich programs on real workers against a plain simulator: states, aggregators and counted traffic."""
+"""Random programs on real workers against a plain simulator: states, aggregators and counted traffic.
+
+`make fuzz` runs these tests for longer, and unseeded.
+"""
+
+import contextlib
+import tempfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from restless import Inboxes, Lists, Offer, Records, Sums, Widest
+from programs import KINDS, Widest, converging, converging_settings, restless, restless_settings
 from simulator import Simulation
 from strategies import Case, cases
 
-from vertexflow.runtime.loops import base, frontier
-from vertexflow.runtime.superstep.mail import Mail
+import vertexflow as vf
+from vertexflow.runtime.loops import base
+from vertexflow.runtime.loops import frontier as bits
+from vertexflow.runtime.superstep.frontier import Frontier
 
-FIRST_MESSAGE = {Sums: 2.5, Records: Offer(1.5, 2), Inboxes: Offer(1.5, 2)}
-SUPERSTEPS = 7
+seeds = st.integers(0, 2**32)
+
+
+def examples(share):
+    """A share of the profile's examples."""
+    return settings(max_examples=max(1, int(settings().max_examples * share)))
 
 
 def random_case(random, size, edges, workers):
@@ -22,29 +35,22 @@ def random_case(random, size, edges, workers):
     return Case(size, list(map(tuple, pairs)), weights, random.random() < 0.7, owners, workers, str(routing))
 
 
-def random_run(random, case, kind):
-    """A program's keywords and its start: dense or local, with inputs in each form."""
+def random_start(random, case, message):
     some = random.integers(0, case.size, 2).tolist()
-    starts = [None, some, some[:1], dict.fromkeys(some, FIRST_MESSAGE[kind]) if kind in FIRST_MESSAGE else []]
-    length = random.choice([1, 2, SUPERSTEPS, SUPERSTEPS])
-    values = {
-        "chatter": np.resize(random.choice([100, 100, 60, 5], length), SUPERSTEPS),
-        "turns": random.integers(0, 6, SUPERSTEPS) if random.random() < 0.6 else np.full(SUPERSTEPS, 3),
-        "insomnia": random.choice([0, 0, 30, 100]).item(),
-        "retiring": random.choice([0, 0, 15]).item(),
-        "last": random.choice([1, SUPERSTEPS - 1, SUPERSTEPS - 1]).item(),
-        "favourite": some[0],
-        "bias": [{}, {some[1]: 9}, random.integers(0, 9, case.size).tolist()][random.integers(3)],
-        "direction": str(random.choice(["out", "in", "both", "neighbors" if kind is Lists else "out"])),
-    }
-    if random.random() < 0.3:
-        values["digest"] = {some[0]: 11}
-    return values, starts[random.integers(4)]
+    return [None, None, some, some[:1], [] if message is None else dict.fromkeys(some, message)][
+        random.integers(5)
+    ]
 
 
-def check(engine, case, kind, values, start, sparse=False, interpreted=False):
-    result = engine.run(kind(**values), start=start, sparse=sparse, interpreted=interpreted)
-    expected = Simulation(case, kind, values, start, result.stats["supersteps"])
+def run_restless(random, engine, case, drawn, interpreted, resuming=None):
+    """One run with random settings. With `resuming`, it is stopped, and that Engine goes on with it."""
+    values, sparse = restless_settings(random, drawn, case.size), random.random() < 0.5
+    start = random_start(random, case, drawn.first_message)
+    result = stopped_and_resumed(
+        random, engine, resuming, drawn.kind(**values), start=start, sparse=sparse, interpreted=interpreted
+    )
+    steps = result.stats["traffic"]["by_superstep"]
+    expected = Simulation(case, drawn.kind, values, start, [step["active"] for step in steps])
     kept = [v.index for v in expected.vertices if v.ran or not sparse]
     assert result.ids.tolist() == kept
     assert list(result.fields) == ["digest", "history", "friend"]
@@ -52,64 +58,115 @@ def check(engine, case, kind, values, start, sparse=False, interpreted=False):
         column = [None if value == -1 else value for value in expected.field(name)]
         assert result.fields[name].tolist() == [column[index] for index in kept], name
 
-    steps = result.stats["traffic"]["by_superstep"]
-    assert len(steps) == len(expected.steps)
-    routing = case.routing if kind.message.combine else "mirror"
+    routing = case.routing if drawn.kind.message.combine else "mirror"
     for found, wanted in zip(steps, expected.steps, strict=True):
-        assert (found["active"], found["messages"]) == (wanted["active"], wanted["messages"])
-        assert found["aggregators"]["total"] == wanted["total"]
-        assert found["values"] == wanted["values"].get(routing, min(found["values"], found["messages"]))
+        assert (found["active"], found["aggregators"]["total"]) == (wanted["active"], wanted["total"])
+        if resuming in (None, engine):
+            assert found["messages"] == wanted["messages"]
+            assert found["values"] == wanted["values"].get(routing, min(found["values"], found["messages"]))
     for name, aggregator in expected.aggregators.items():
         assert result.final[name] == aggregator.value, name
 
 
-@pytest.mark.parametrize("kind", [Sums, Records, Inboxes, Lists])
-@given(cases(), st.integers(0, 2**32))
-@settings(max_examples=12)
-def test_small_graphs(kind, case, seed):
+def run_converging(random, engine, case, drawn, interpreted, resuming=None):
+    values = converging_settings(random, drawn)
+    vertices = random.integers(0, case.size, random.choice([1, 2, 200])).tolist()
+    start = {vertex: drawn.first_message * random.integers(4).item() for vertex in vertices}
+    program = drawn.kind(**values)
+    result = stopped_and_resumed(random, engine, resuming, program, start=start, interpreted=interpreted)
+    assert result.values.tolist() == Simulation(case, drawn.kind, values, start).field("cost")
+
+
+def stopped_and_resumed(random, engine, resuming, program, **options):
+    if resuming is None:
+        return engine.run(program, **options)
+    with tempfile.TemporaryDirectory() as folder:
+        cap = random.integers(1, 6).item()
+        with contextlib.suppress(vf.NotConverged):
+            return engine.run(program, checkpoint=folder, checkpoint_every=cap, max_supersteps=cap, **options)
+        result = resuming.run(program, checkpoint=folder, checkpoint_every=10**6, **options)
+        assert result.stats["resumed_from"] == cap
+        return result
+
+
+def try_program(random, case, engines, drawn, interpreted, runs):
+    run = run_restless if drawn.statements else run_converging
+    for _ in range(runs):
+        resuming = [None, None, *engines][random.integers(4)]
+        try:
+            run(random, engines[0], case, drawn, interpreted, resuming)
+        except Exception as error:
+            error.add_note(drawn.source)
+            raise
+
+
+@contextlib.contextmanager
+def two_engines(random, case):
+    """The case's Engine, and one with other workers and owners."""
+    workers = random.integers(1, 3).item()
+    other = replace(case, workers=workers, owners=random.integers(0, workers, case.size), routing="auto")
+    with case.engine() as first, other.engine() as second:
+        yield first, second
+
+
+def any_program(random):
+    kind = random.choice([*KINDS, "converging", "converging"])
+    return converging(random) if kind == "converging" else restless(random, kind)
+
+
+@given(cases(), seeds)
+@examples(0.5)
+def test_interpreted_programs(case, seed):
     random = np.random.default_rng(seed)
-    with case.engine() as engine:
+    with two_engines(random, case) as engines:
         cut = sum(case.owners[a] != case.owners[b] for a, b, _ in case.arcs())
-        assert engine.run(Widest(), start=[]).stats["cut_edges"] == (cut if case.directed else cut // 2)
-        for interpreted in False, False, False, True, True:
-            check(engine, case, kind, *random_run(random, case, kind), random.random() < 0.5, interpreted)
+        found = engines[0].run(Widest(), start=[], interpreted=True).stats["cut_edges"]
+        assert found == (cut if case.directed else cut // 2)
+        for _ in range(6):
+            try_program(random, case, engines, any_program(random), interpreted=True, runs=2)
 
 
-@pytest.mark.parametrize("kind", [Sums, Records, Inboxes, Lists])
-@pytest.mark.parametrize("workers", [1, 3])
-def test_local_and_dense_runs_follow_each_other_on_one_engine(kind, workers, monkeypatch):
-    random, modes, route = np.random.default_rng(workers), set(), Mail.route
+@pytest.mark.parametrize("kind", [*KINDS, "converging", "converging again"])
+@given(seeds)
+@examples(0.04)
+def test_compiled_programs(kind, seed):
+    random = np.random.default_rng([seed, *kind.encode()])
+    drawn = restless(random, kind) if kind in KINDS else converging(random)
+    weighted = random.random() < 0.5  # which is compiled in
+    for workers in 1, random.integers(2, 4).item():
+        case = random_case(random, 300, random.choice([300, 1200]), workers)
+        case.weights = random.choice([0, 0.25, 1, 7], len(case.edges)).tolist() if weighted else None
+        with two_engines(random, case) as engines:
+            try_program(random, case, engines, drawn, interpreted=False, runs=12)
 
-    def noting_the_mode(mail):
-        route(mail)
-        modes.add((mail._loop.mode != frontier.SPARSE, mail._loop.pull_mode))
 
-    monkeypatch.setattr(Mail, "route", noting_the_mode)
-    for edges in 300, 1200:
-        case = random_case(random, 300, edges, workers)
+def test_the_frontier_keeps_its_invariants_in_every_mode(monkeypatch):
+    """Local and dense runs follow each other on one Engine."""
+    modes, choose_mode = set(), Frontier.choose_mode
+
+    def checking(frontier):
+        loop, status, queued = frontier._loop, frontier._status, frontier.queued()
+
+        def having(bit):
+            return set(np.flatnonzero(status & bit).tolist())
+
+        assert not having(bits.RETIRED) & having(bits.AWAKE | bits.WAITING | bits.MAIL)
+        assert sorted(queued.tolist()) == sorted(having(bits.QUEUED))
+        assert having(bits.MAIL) <= having(bits.QUEUED) <= having(bits.AWAKE | bits.MAIL)
+        assert frontier._awake_are_unqueued or having(bits.AWAKE) <= having(bits.QUEUED)
+        assert (loop.awake, loop.retired) == (len(having(bits.AWAKE)), len(having(bits.RETIRED)))
+        assert frontier._has_swept or {*frontier._visited[: loop.visited_count]} == having(bits.HAS_RUN)
+        modes.add((mode := choose_mode(frontier), loop.pull_mode))
+        return mode
+
+    monkeypatch.setattr(Frontier, "choose_mode", checking)
+    random = np.random.default_rng(0)
+    for _ in range(24):
+        case = random_case(random, 50, random.choice([50, 200]), workers=1)
         with case.engine() as engine:
-            for _ in range(14):
-                check(engine, case, kind, *random_run(random, case, kind), random.random() < 0.5)
-    if workers == 1:  # only then do the supersteps run in this process
-        queued_and_pushed, swept = (False, base.PULL_NONE), {(True, heard) for heard in range(3)}
-        assert modes >= {queued_and_pushed, *swept}
-
-
-@given(cases(), st.integers(0, 2**32))
-@settings(max_examples=15)
-def test_early_in_place_and_improving_messages_change_no_answer(case, seed):
-    random = np.random.default_rng(seed)
-    with case.engine() as engine:
-        for interpreted in [False] * 6 + [True] * 2:
-            start = {
-                int(vertex): 1.0 + random.integers(9)
-                for vertex in random.integers(0, case.size, random.choice([2, 200]))
-            }
-            direction = str(random.choice(["out", "in", "both"]))
-            early, in_place, switching = (random.random(3) < 0.5).tolist()
-            program = Widest(direction=direction, early=early, in_place=in_place, switching=switching)
-            expected = Simulation(case, Widest, {"direction": direction}, start).field("width")
-            assert engine.run(program, start=start, interpreted=interpreted).values.tolist() == expected
+            try_program(random, case, [engine] * 2, any_program(random), interpreted=True, runs=4)
+    dense = {(bits.DENSE, pulling) for pulling in (base.PULL_NONE, base.PULL_SOME, base.PULL_ALL)}
+    assert modes == {(bits.SPARSE, base.PULL_NONE), *dense, (bits.FULL, base.PULL_ALL)}
 
 
 @pytest.mark.parametrize("workers", [1, 2, 3])

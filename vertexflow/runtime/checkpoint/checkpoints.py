@@ -1,7 +1,7 @@
 """When a run saves a checkpoint, and which one it resumes from.
 
-A checkpoint is one file from each worker. A run resumes from the newest whose files are all whole, so the last
-two are kept: a crash in the middle of saving leaves the one before.
+A checkpoint is one file from each worker. A run resumes from the newest whose files are all whole, so the
+last two are kept: a crash in the middle of saving leaves the one before.
 """
 
 import contextlib
@@ -103,7 +103,8 @@ class Checkpoints:
             differences = [self._difference(header, identity) for header in headers.values()]
             for difference in filter(None, itertools.chain(*self._run.share(differences))):
                 raise InputError(
-                    f"The checkpoint in {self._folder} was made {difference}. Name another folder, or delete it"
+                    f"The checkpoint in {self._folder} was made {difference}. Name another folder, or delete "
+                    "it"
                 )
         cap = self._job.max_supersteps
         whole = [saved for saved, count in counts.items() if count == saved.parts]
@@ -139,8 +140,8 @@ class Checkpoints:
         paths = [self._path(saved.superstep, part) for part in range(saved.parts)]
         if not all(run.share(all(path.exists() for path in paths))):
             raise InputError(
-                f"The checkpoint in {self._folder} was made under another partition, so every worker needs all "
-                "of its files. Copy them to each machine"
+                f"The checkpoint in {self._folder} was made under another partition, so every worker needs "
+                "all of its files. Copy them to each machine"
             )
         state.redistribute(run, [files.read(path)[0] for path in paths])
 

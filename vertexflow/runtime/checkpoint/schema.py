@@ -1,7 +1,7 @@
 """What a checkpoint holds, in version 2. Each worker saves one `Part`.
 
-A part says what the run means, and names each vertex by its index, its place in id order. So it does not depend
-on the engine's arrays, the number of workers or the partition. Only `replay` does, and it is optional.
+A part says what the run means, and names each vertex by its index, its place in id order. So it does not
+depend on the engine's arrays, the number of workers or the partition. Only `replay` does, and it is optional.
 
 Users' files follow this schema. A change to it needs a new version, and a migration like `version1.py`.
 """

@@ -1,9 +1,9 @@
 """Reads a checkpoint of version 1 as one of version 2. Nothing else knows that format.
 
-Version 1 is a dump of one worker's frame: its numbers by name, and its arrays in slot order. It can resume only
-on the same workers, partition and routing, because it does not say which vertex a slot holds. It recognises
-them by a digest of the worker's matrix. If the order of slots or the routing plan ever changes, this file must
-keep a copy of the present one.
+Version 1 is a dump of one worker's frame: its numbers by name, and its arrays in slot order. It can resume
+only on the same workers, partition and routing, because it does not say which vertex a slot holds. It
+recognises them by a digest of the worker's matrix. If the order of slots or the routing plan ever changes,
+this file must keep a copy of the present one.
 """
 
 from typing import Any

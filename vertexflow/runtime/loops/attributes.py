@@ -10,7 +10,7 @@ from vertexflow.program import Program
 
 
 def attributes_used(program: type[Program], method: str) -> frozenset[str]:
-    """Every name that the method, or another that it calls, reads or assigns on `self`. It errs towards more."""
+    """The names that the method, and those it calls, use on `self`. In doubt, it gives too many."""
     members, pending, used = program.members(), [method], set[str]()
     for name in pending:
         member = members.get(name)

@@ -164,8 +164,8 @@ class Binding:
         changing = {"superstep", "active", "idle", "current_key", *self.aggregators, *self.scratch}
         for read in sorted(changing & attributes_used(self.program, "along")):
             raise InputError(
-                f"{name}.along reads self.{read}, which changes during a run. A broadcast may meet its edges in "
-                "the sender's superstep or the receiver's, so put the value in the message"
+                f"{name}.along reads self.{read}, which changes during a run. A broadcast may meet its edges "
+                "in the sender's superstep or the receiver's, so put the value in the message"
             )
         on_self = {*self.aggregators, *self.scratch, *(parameter[0] for parameter in self.parameters)}
         on_v = {*self.fields, *self.uniform} - (set() if self.has_priorities else _PRIORITY_VERBS)

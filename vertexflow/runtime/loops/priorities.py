@@ -5,7 +5,8 @@ Waking a bucket visits only the branches that can hold one of its keys, so a ver
 waits. Unlike a heap, the tree changes a key in place, and gives a bucket in memory order.
 
 Node 0 is the root, and node n has the children `BRANCHES * n + 1` to `BRANCHES * (n + 1)`. Each leaf covers
-BRANCHES consecutive vertices. Raising or withdrawing a key leaves a bound too low until its leaf is next read.
+BRANCHES consecutive vertices. Raising or withdrawing a key leaves a bound too low until its leaf is next
+read.
 """
 
 import math

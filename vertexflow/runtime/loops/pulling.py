@@ -1,7 +1,7 @@
 """Pulling: a receiver combines the previous superstep's broadcasts along its row of the local matrix.
 
-It reads every edge but writes nothing at random, so it suits a dense frontier. The loop waits on memory rather
-than on arithmetic, which is why it prefetches both the edges and the values that they name.
+It reads every edge but writes nothing at random, so it suits a dense frontier. The loop waits on memory
+rather than on arithmetic, which is why it prefetches both the edges and the values that they name.
 """
 
 import math

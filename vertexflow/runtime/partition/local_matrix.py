@@ -5,8 +5,8 @@
 
 A mirrored sender is a send row with one edge on its owner, and a ghost with many on the peer. A combined
 receiver is a send row with many edges on the peer, and a ghost with one on its owner. Those single edges only
-relay a value, and have the weight RELAY. A worker's send rows for a peer are in the order of that peer's ghosts,
-so a batch that fills them all needs no ids.
+relay a value, and have the weight RELAY. A worker's send rows for a peer are in the order of that peer's
+ghosts, so a batch that fills them all needs no ids.
 """
 
 import functools
@@ -65,7 +65,8 @@ def build_local_matrix(
     moved_edges = sum_by_owner(plan.edges * ~plan.mirrored, directory)
     moved_edges[transport.worker] = 0
 
-    # We ask each peer for its send rows for us: the senders that we mirror, then the receivers it combines for.
+    # We ask each peer for its send rows for us: the senders that we mirror, then the receivers it combines
+    # for.
     asked_edges = plan.mirrors + moved_edges
     send_rows, send_edges = _swap_counts(transport, plan.values, asked_edges)
     ghost_offsets, send_offsets = _firsts(size, plan.values), _firsts(size, send_rows)

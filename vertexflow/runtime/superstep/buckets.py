@@ -1,11 +1,11 @@
-"""Which keys the run reaches next, for a program that calls `v.schedule`. Its loops are in `loops/priorities.py`.
+"""Which keys a run with `v.schedule` reaches next. The loops are in `loops/priorities.py`.
 
 In strict order a bucket is one key. The run reaches it only when no vertex has any other work, as in
 Dijkstra's algorithm or in peeling a graph.
 
-In relaxed order a bucket is a range of keys, and a new one opens in every superstep, as in delta-stepping. The
-width adapts to the work that it yields: a narrow bucket wastes supersteps, and a wide one runs vertices before
-their keys are final. Every worker decides from the same totals, so all agree.
+In relaxed order a bucket is a range of keys, and a new one opens in every superstep, as in delta-stepping.
+The width adapts to the work that it yields: a narrow bucket wastes supersteps, and a wide one runs vertices
+before their keys are final. Every worker decides from the same totals, so all agree.
 """
 
 import math
@@ -42,13 +42,14 @@ class Buckets:
         # A few start vertices have nobody to wait for.
         loop.reached = sys.float_info.max if is_relaxed and not everyone_starts else -math.inf
         loop.least_due, loop.greatest_due = math.inf, -math.inf
-        # Without weights, keys are likely to count hops. With them, the first gap between keys sets the scale.
+        # Without weights, keys are likely to count hops. With them, the first gap between keys sets the
+        # scale.
         binding = self._frame.binding
         self.width = 0.0 if binding.weighted and binding.steps_along_edges else 1.0
         self.growth, self.last_active = _GROWTH, 0
 
     def report(self) -> list[float]:
-        """This worker's least waiting key and, in relaxed order, the range of those that have just come due."""
+        """This worker's least waiting key and, in relaxed order, the range of those that just came due."""
         loop = self._loop
         if self._bounds.item(0) < math.inf:
             self._frame.call(Operation.FIND_LEAST_KEY)
@@ -72,7 +73,8 @@ class Buckets:
                 self.width = min(self.width, greatest_due - least_due) / 2
             self.growth = _GROWTH
         elif least_waiting < math.inf:
-            # Keys can span hundreds of powers of ten, so growth speeds up for as long as it brings no more work.
+            # Keys can span hundreds of powers of ten, so growth speeds up for as long as it brings no more
+            # work.
             self.growth = _GROWTH if active > self.last_active else min(self.growth**2, _MOST_GROWTH)
             gap = least_waiting - loop.reached
             self.width = min(self.width * self.growth or (gap if gap < math.inf else 0), sys.float_info.max)

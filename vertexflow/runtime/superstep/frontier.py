@@ -41,8 +41,8 @@ from vertexflow.system.shared_file import Array
 _DENSE_SHARE = 8  # look at every vertex once more than one in this many has work
 _LOCAL_SHARE = 16  # past one vertex in this many, whole arrays are quicker to reset than a list of vertices
 
-# A small world is crossed in a few large supersteps, which gain from pulling. A graph that takes more is deep,
-# and while its frontier is thin, early delivery saves most of the supersteps.
+# A small world is crossed in a few large supersteps, which gain from pulling. A graph that takes more is
+# deep, and while its frontier is thin, early delivery saves most of the supersteps.
 _DEEP_SUPERSTEPS = 16
 _THIN = 32_768  # calls of `compute`, on all workers
 
@@ -159,7 +159,7 @@ class Frontier:
         return Standing(*map(self._has, _BITS))
 
     def restore(self, standing: Standing, queued: Array) -> None:
-        """Replace the state of a run that has just been reset. The mail of `queued` must be delivered next."""
+        """Replace the state of a run that has just begun. The mail of `queued` must be delivered next."""
         loop, status = self._loop, self._status
         status[:] = sum(
             flags.astype(np.uint8) * np.uint8(bit) for flags, bit in zip(standing, _BITS, strict=True)
@@ -170,4 +170,5 @@ class Frontier:
         self._awake_are_unqueued = self._has_swept = True
 
     def _has(self, bit: int) -> Array:
-        return (self._status & bit != 0) | (bit == HAS_RUN and self._all_have_run)  # type: ignore[no-any-return]
+        flags: Array = self._status & bit != 0
+        return flags | (bit == HAS_RUN and self._all_have_run)

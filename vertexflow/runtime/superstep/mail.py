@@ -1,8 +1,8 @@
 """A worker's messages between two supersteps: outboxes, inboxes, and the choice between push and pull.
 
-After `compute`, this worker's broadcasts take one of two ways along the local matrix. If they follow few edges,
-they are *pushed* into the receivers' inboxes at once. Otherwise they stay where they are, and each receiver
-*pulls* them in the next superstep, while new broadcasts go to a second outbox. This is the switch of
+After `compute`, this worker's broadcasts take one of two ways along the local matrix. If they follow few
+edges, they are *pushed* into the receivers' inboxes at once. Otherwise they stay where they are, and each
+receiver *pulls* them in the next superstep, while new broadcasts go to a second outbox. This is the switch of
 direction-optimizing breadth-first search, made for every program. Each worker chooses for itself.
 """
 
@@ -93,8 +93,9 @@ class Mail:
 
     def before_compute(self, mode: int) -> None:
         loop, frame = self._loop, self._frame
-        # In place, new broadcasts overwrite those being pulled. That needs every column to hold one: otherwise a
-        # vertex that sends nothing now would clear its `sent` flag before all its receivers had read it.
+        # In place, new broadcasts overwrite those being pulled. That needs every column to hold one:
+        # otherwise a vertex that sends nothing now would clear its `sent` flag before all its receivers had
+        # read it.
         in_place = loop.pull_mode == PULL_ALL and frame.program.in_place and self._obeys_in_place
         if loop.pull_mode != PULL_NONE and not in_place:
             self.outbox, self._spare = self._spare, self.outbox

@@ -50,7 +50,8 @@ class Master:
             if self._settings[name].tobytes() != before and not decision.stop:
                 raise InputError(
                     f"master changed {name!r}, which along reads. A broadcast may meet its edges before or "
-                    "after the master step, so along must read nothing that changes: put the value in the message"
+                    "after the master step, so along must read nothing that changes: put the value in the "
+                    "message"
                 )
         if self._is_compared:
             settings = [setting.tobytes() for setting in self._settings.values()]

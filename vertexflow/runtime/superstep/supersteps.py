@@ -1,7 +1,7 @@
 """The superstep loop: compute, route, exchange, master. Every worker runs it, on any transport.
 
-There is no coordinator. Each batch's header carries its sender's counts and aggregator parts, so the exchange is
-also the barrier, and every worker learns the same totals and draws the same conclusions from them.
+There is no coordinator. Each batch's header carries its sender's counts and aggregator parts, so the exchange
+is also the barrier, and every worker learns the same totals and draws the same conclusions from them.
 """
 
 import math
@@ -82,7 +82,7 @@ class Supersteps:
         self.space.frontier.wake_all()
 
     def _exchange(self) -> tuple[bool, Sequence[Any]]:
-        """Swap batches and fold the aggregators. Return whether any vertex has work, and the buckets' reports."""
+        """Swap batches and fold aggregators. Return whether any vertex has work, and the key reports."""
         loop, space, buckets = self.loop, self.space, self.space.frontier.buckets
         outgoing, values = space.exchange.collect()
         has_work = bool(values or loop.fanout or loop.direct_count or space.frontier.has_work)
