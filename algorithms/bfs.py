@@ -22,7 +22,7 @@ class BreadthFirstSearch(vf.Program):
     message = vf.Message(np.int32, combine="min", improving=True)
 
     def compute(self, v: vf.Vertex) -> None:
-        if v.has_message and v.message < v.distance:
+        if v.message < v.distance:
             v.distance = v.message
             v.schedule(v.distance)
         if v.is_due:

@@ -7,11 +7,13 @@ import vertexflow.system.forks  # noqa: F401 (it must see every fork from now on
 
 if TYPE_CHECKING:
     from vertexflow.answers import Answers as Answers
+    from vertexflow.checking import check as check
     from vertexflow.compile.kernel import kernel as kernel
     from vertexflow.engine import Engine as Engine
     from vertexflow.engine import engine_for as engine_for
     from vertexflow.engine import graph_of as graph_of
     from vertexflow.engine import run as run
+    from vertexflow.errors import CheckFailed as CheckFailed
     from vertexflow.errors import CompileError as CompileError
     from vertexflow.errors import InputError as InputError
     from vertexflow.errors import NotApplicable as NotApplicable
@@ -45,8 +47,17 @@ _NAMES = {
     "answers": ["Answers"],
     "vertex_values": ["by_id"],
     "report.comparison": ["Comparison", "compare"],
+    "checking": ["check"],
     "engine": ["Engine", "engine_for", "graph_of", "run"],
-    "errors": ["CompileError", "InputError", "NotApplicable", "NotConverged", "RunError", "VertexflowError"],
+    "errors": [
+        "CheckFailed",
+        "CompileError",
+        "InputError",
+        "NotApplicable",
+        "NotConverged",
+        "RunError",
+        "VertexflowError",
+    ],
     "graph": ["Graph"],
     "io.formats.id_table": ["read_id_list", "read_id_table"],
     "read": ["read_graph"],

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Self, Unpack, get_args
+from typing import Any, Self, TypeVar, Unpack, get_args
 
 from vertexflow.answers import Answers
+from vertexflow.compile import interrupts
 from vertexflow.errors import InputError, NotConverged, RunError
 from vertexflow.graph import Graph
 from vertexflow.options import PerRun, RunOptions
@@ -20,18 +23,23 @@ from vertexflow.runtime.cluster.cluster import Cluster, count_workers, start_clu
 from vertexflow.runtime.driver import placement, query_groups
 from vertexflow.runtime.driver.memory import Memory
 from vertexflow.runtime.driver.prepare import worker_jobs
+from vertexflow.runtime.driver.settings import with_ids
 from vertexflow.runtime.driver.stats import add_stats, run_stats
 from vertexflow.runtime.job import Asked
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.superstep.failure import ProgramFailed
 
 _GROUP = 1024  # queries sent to the workers at a time
+_T = TypeVar("_T")
 
 
 class Engine:
     """Partitions a graph and starts its workers once, for any number of runs. Use it in a `with` block.
 
     `workers=1` starts no process. By default their number follows the graph's size and the CPUs available.
+
+    Threads may share an Engine, and their runs take turns. Ctrl-C ends the run in hand, and the Engine can
+    run again. In a forked child it is a copy, which starts workers of its own.
     """
 
     def __init__(
@@ -46,8 +54,10 @@ class Engine:
         self.routing: Routing = routing or "auto"
         if self.routing not in get_args(Routing):
             raise InputError(f"routing must be one of {', '.join(get_args(Routing))}, not {routing!r}")
-        self._lock = threading.Lock()
-        self._one_off = False
+        self._is_closed = self._is_running = False
+        self._job_changes: dict[str, Any] = {}  # made to every Job, by `engine_for` and `vf.check`
+        self._forget_threads()
+        _engines.add(self)
         self._cluster: Cluster | None = None
         try:
             self._start(partitioner)
@@ -98,14 +108,15 @@ class Engine:
             then costs only what it touches.
         sparse: leave the vertices that never ran out of the result.
         """
-        with self._running(program) as cluster:
+
+        def work(cluster: Cluster) -> tuple[Result, bool]:
             directory = cluster.directory
             jobs = worker_jobs(program, options, self.graph, directory)
             if not sparse:
                 self._memory.check_run(program)
             began, binding = time.perf_counter(), jobs[0].binding  # compiling is no part of the run's time
             for job in jobs:
-                job.sparse, job.one_off = sparse, self._one_off
+                vars(job).update(self._job_changes, sparse=sparse)
             if start is not None:
                 for job, part in zip(
                     jobs, placement.starts(start, binding, self.graph, directory), strict=True
@@ -114,12 +125,14 @@ class Engine:
             outcomes = cluster.call("run", jobs, options.get("on_superstep") or options.get("progress"))
             found, fields = placement.gather(outcomes, binding.fields, self.graph, directory, sparse)
             stats = self._summary(run_stats(outcomes, list(binding.aggregators)), began)
-        omitted = placement.omitted(program, binding.fields, self.graph) if sparse else {}
-        result = Result(
-            self.graph, fields, stats, found, program.order, final=outcomes[0].final, omitted=omitted
-        )
-        if not outcomes[0].finished:
-            steps = f"{stats['supersteps']:,} supersteps"
+            omitted = placement.omitted(program, binding.fields, self.graph) if sparse else {}
+            final = with_ids(outcomes[0].final, program, self.graph)
+            result = Result(self.graph, fields, stats, found, program.order, final=final, omitted=omitted)
+            return result, outcomes[0].finished
+
+        result, finished = self._in_turn(program, work)
+        if not finished:
+            steps = f"{result.stats['supersteps']:,} supersteps"
             raise NotConverged(f"{type(program).__name__} did not converge within {steps}", result)
         return result
 
@@ -138,7 +151,8 @@ class Engine:
         workers. `progress` is told how many `queries` are done.
         """
         seeds = self.graph.index_of(starts, "seed")
-        with self._running(program) as cluster:
+
+        def work(cluster: Cluster) -> Answers:
             jobs = worker_jobs(program, options, self.graph, cluster.directory)
             first = query_groups.first_message(jobs[0], message, top, len(seeds))
             groups = query_groups.Groups(jobs[0].binding, top)
@@ -158,18 +172,24 @@ class Engine:
                             "aggregators": {},
                         }
                     )
-        assert stats
-        return Answers(self.graph, seeds, *groups.rows(), jobs[0].binding.main_field, stats, groups.finals())
+            assert stats
+            finals = with_ids(groups.finals(), program, self.graph)
+            return Answers(self.graph, seeds, *groups.rows(), jobs[0].binding.main_field, stats, finals)
+
+        return self._in_turn(program, work)
 
     def fits(self, program: Program) -> bool:
         """Whether there is the memory to run a program, by the estimate on which `run` would refuse it."""
         return self._memory.fits(program)
 
     def close(self) -> None:
-        """Stop the workers and free the shards."""
-        if self._cluster:
-            self._cluster.close()
-        self._cluster = None
+        """Stop the workers and free the shards. A run in hand ends first, with a RunError."""
+        self._is_closed = True
+        with self._turn:
+            # Called from a run's own callback, it leaves the rest to the end of that run.
+            if self._cluster and not self._is_running:
+                self._cluster.close()
+                self._cluster = None
 
     def __enter__(self) -> Self:
         return self
@@ -178,17 +198,37 @@ class Engine:
         self.close()
 
     def __repr__(self) -> str:
-        state = "" if self._cluster else ", closed"
+        state = ", closed" if self._is_closed else ""
         return f"<Engine: {self.workers} workers, partitioned by {self.partitioner}{state}>"
 
-    @contextlib.contextmanager
-    def _running(self, program: Program) -> Iterator[Cluster]:
-        if not self._lock.acquire(blocking=False):
-            raise InputError("This Engine is in the middle of a run: it does one at a time")
-        try:
-            if self._cluster is None:
+    def _in_turn(self, program: Program, work: Callable[[Cluster], _T]) -> _T:
+        """Do the work once no other thread is using the workers.
+
+        It is no context manager, because Ctrl-C can come between entering one of those and its block.
+        """
+        with self._turn:
+            if self._is_closed or not self._cluster:
                 raise InputError("This Engine is closed")
-            yield self._cluster
+            if self._is_running:
+                raise InputError("This Engine is in the middle of a run: a callback cannot start another")
+            try:
+                self._is_running = True
+                return self._watched(program, work, self._cluster)
+            finally:
+                self._is_running = False
+                if self._is_closed:
+                    self.close()
+
+    def _watched(self, program: Program, work: Callable[[Cluster], _T], cluster: Cluster) -> _T:
+        def check() -> None:
+            if self._is_closed:
+                raise _Closed
+
+        try:
+            with interrupts.polling(check):
+                return work(cluster)
+        except _Closed:
+            raise RunError(f"The Engine was closed while {type(program).__name__} was running") from None
         except ProgramFailed as failure:
             superstep, place, error = failure.args
             where = (
@@ -199,8 +239,9 @@ class Engine:
             raise RunError(
                 f"{type(program).__name__} failed {where}, in superstep {superstep}: {error}"
             ) from failure.__cause__
-        finally:
-            self._lock.release()
+
+    def _forget_threads(self) -> None:
+        self._turn, self._is_running = threading.RLock(), False
 
     def _summary(self, counts: dict[str, Any], began: float) -> dict[str, Any]:
         assert self._cluster
@@ -210,6 +251,22 @@ class Engine:
             | counts
             | {"recoveries": recoveries, "seconds": self._seconds | {"compute": time.perf_counter() - began}}
         )
+
+
+class _Closed(BaseException):
+    """Ends a run. As with Ctrl-C, no handler of a program's errors may take it for one."""
+
+
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    """A thread that held an Engine's lock does not exist in the child, and would never release it."""
+    for engine in _engines:
+        engine._forget_threads()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def graph_of(source: Graph | Engine) -> Graph:
@@ -241,7 +298,7 @@ def engine_for(source: Graph | Engine, options: RunOptions) -> Iterator[tuple[En
     if rest.get("interpreted") and "partitioner" not in own and not graph_of(source).store:
         own.setdefault("workers", 1)  # breakpoints need the caller's own process
     with Engine(source, **own) as engine:
-        engine._one_off = True
+        engine._job_changes = {"one_off": True}
         yield engine, rest
 
 

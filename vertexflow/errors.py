@@ -30,3 +30,11 @@ class NotConverged(RunError):
     def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result
+
+
+class CheckFailed(RunError):
+    """`vf.check` found that an answer depends on how it is run, first at `vertex` and `superstep`."""
+
+    def __init__(self, message: str, vertex: Any = None, superstep: int | None = None) -> None:
+        super().__init__(message)
+        self.vertex, self.superstep = vertex, superstep

@@ -13,7 +13,7 @@ import click
 import vertexflow as vf
 from vertexflow import plugins
 from vertexflow.cli.job import run_job
-from vertexflow.cli.options import FILES, READING, RUNNING, WRITING, Command, option
+from vertexflow.cli.options import FILES, READING, RUNNING, WRITING, Command, flag, option
 from vertexflow.cli.parameters import arguments_for, options_of, parse_settings
 
 _EACH = option(
@@ -70,6 +70,7 @@ def load_program(reference: str, settings: tuple[str, ...]) -> vf.Program:
         FILES,
         option("--program", "The vertex program: a class in a file.", metavar="path.py:Name", required=True),
         SET,
+        flag("--check", "Fail if the answer depends on a hint, on compiling or on the partition."),
         *READING,
         *RUNNING,
         *WRITING,
@@ -77,4 +78,5 @@ def load_program(reference: str, settings: tuple[str, ...]) -> vf.Program:
 )
 def run(**values: Any) -> None:
     """Run a vertex program of your own."""
-    run_job(values, functools.partial(vf.run, program=load_program(values["program"], values["settings"])))
+    runner = vf.check if values["check"] else vf.run
+    run_job(values, functools.partial(runner, program=load_program(values["program"], values["settings"])))

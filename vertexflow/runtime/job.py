@@ -46,7 +46,7 @@ class Job:
     max_supersteps: int | None = None
     sparse: bool = False
     one_off: bool = False  # the Engine is about to close, so keep nothing for a next run
-    watch: str = ""  # what to report while running: "progress", "steps" or "snapshots"
+    watch: str = ""  # what to report while running: see Watcher
     ignored_hints: frozenset[str] = frozenset()  # `vf.check` runs a program without them
     checkpoint: str | None = None  # a folder
     checkpoint_every: int | None = None  # None lets the cost of saving decide

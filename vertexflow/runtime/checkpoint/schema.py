@@ -61,6 +61,7 @@ class Replay(TypedDict):
     pull_mode: int
     previous: list[Array]  # by column: the broadcasts that wait to be pulled, and which columns have one
     best: Array | None  # by row: the best improving message so far
+    bounds: Array | None  # the tree over the waiting vertices' keys
     settled: int
     bytes_to: list[int]
 

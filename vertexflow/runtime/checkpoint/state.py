@@ -39,7 +39,7 @@ def capture(run: Supersteps, identity: Identity, attempt: bytes) -> Part:
         vertices=Vertices(
             indices=indices,
             fields=space.fields,
-            keys=buckets.keys[standing.waiting] if buckets else None,
+            keys=buckets.keys[np.flatnonzero(standing.waiting)] if buckets else None,
             **standing._asdict(),  # type: ignore[typeddict-item]
         ),
         queue=indices[frontier.queued()],
@@ -53,6 +53,7 @@ def capture(run: Supersteps, identity: Identity, attempt: bytes) -> Part:
             pull_mode=loop.pull_mode,
             previous=[array[:columns] for array in mail.outbox],
             best=mail.inbox[: mail.matrix.send_offsets[-1]] if space.binding.message.improving else None,
+            bounds=buckets.bounds if buckets else None,
             settled=loop.settled,
             bytes_to=run.bytes_to,
         ),
@@ -72,6 +73,8 @@ def replay(run: Supersteps, part: Part) -> None:
     _restore(run, [part], with_pulled=False)
     if saved["best"] is not None:
         mail.inbox[: len(saved["best"])] = saved["best"]
+    if run.space.frontier.buckets and saved["bounds"] is not None:
+        run.space.frontier.buckets.bounds[:] = saved["bounds"]
     if saved["pull_mode"] != PULL_NONE:
         mail.restore_pull(saved["pull_mode"], Outbox(*saved["previous"]))
     run.loop.settled, run.bytes_to = saved["settled"], saved["bytes_to"]

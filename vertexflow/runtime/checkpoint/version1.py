@@ -125,6 +125,7 @@ def migrated(
             best=array("inbox", moved)[: space.mail.matrix.send_offsets[-1]]
             if binding.message.improving
             else None,
+            bounds=None,
             settled=0,
             bytes_to=header["run"]["bytes_to"],
         ),

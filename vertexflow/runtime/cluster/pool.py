@@ -30,8 +30,14 @@ class WorkerPool:
         self.transports: list[dict[str, Any]] = []  # the arguments of each worker's SharedMemory
         self.known_code: set[str] = set()
         self.is_set_up = False
+        self.is_busy = False  # a call has been sent, and not all its replies have been read
         self._files: list[int] = []
         self._parent = os.getpid()
+
+    @property
+    def is_usable(self) -> bool:
+        """False if a call was cut short, or in a fork, whose parent is still talking to these workers."""
+        return not self.is_busy and self._parent == os.getpid()
 
     def launch(self, workers: int) -> None:
         """Start the processes. They need no graph yet."""
@@ -90,10 +96,10 @@ class WorkerPool:
         return WorkerDied(f"Worker {worker} (process {process.pid}) {cause} {place}", superstep, status)
 
     def stop(self) -> None:
-        """Leave a crew that can be launched again."""
-        if self._parent != os.getpid():  # a fork of the user's process does not own them
-            return
-        self._kill()
+        """End the workers, and leave a pool that can be launched again. A fork only lets go of them."""
+        self.is_busy = True  # so that a stop that Ctrl-C cuts short is made again
+        if self._parent == os.getpid():
+            self._kill()
         for channel in self.channels:
             channel.connection.close()
         while self._files:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import functools
+import os
 import re
 import sys
 import traceback
@@ -55,6 +56,10 @@ class Ranks:
         _unlink_shared_memory()
         self._gone: RunError | None = None
         atexit.register(self._leave)
+        forked = RunError(
+            "A fork of an MPI rank cannot use MPI. To let it work alone, set VERTEXFLOW_MPI=0 there"
+        )
+        os.register_at_fork(after_in_child=lambda: setattr(self, "_gone", forked))
 
     def exchange(self, batches: Sequence[wire.Batch]) -> Sequence[wire.Batch]:
         sizes = self._swap_sizes([len(batch) for batch in batches])

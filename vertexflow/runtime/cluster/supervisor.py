@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from vertexflow.compile import interrupts
 from vertexflow.errors import RunError
 from vertexflow.runtime.cluster.pool import WorkerDied, WorkerPool, explaining_limits
 from vertexflow.runtime.cluster.process import Setup
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 DEATHS_AT_ONE_PLACE = 4  # in a row
 DEATHS_WITHOUT_PROGRESS = 20
+_POLL_MILLISECONDS = 50  # between looks at whether another thread has closed the Engine
 
 
 _launched_early: dict[int, WorkerPool] = {}  # by their number of workers
@@ -72,9 +74,14 @@ class Supervisor:
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         self._reported = self._repeated = -1  # the last superstep reported: so far, and before a recovery
         places: list[int] = []  # of the deaths since the run last got further than ever
+        if not self._crew.is_usable:
+            self._crew.stop()
         while True:
             try:
-                return self._attempt(method, jobs, report)
+                self._crew.is_busy = True
+                replies = self._attempt(method, jobs, report)
+                self._crew.is_busy = False
+                return replies
             except WorkerDied as death:
                 self._crew.stop()
                 self._repeated = self._reported
@@ -165,7 +172,8 @@ class Supervisor:
             ready.register(file, select.POLLIN)
         replies: dict[int, Any] = {}
         while len(replies) < len(channels):
-            for file, _ in ready.poll():
+            interrupts.thread.check()
+            for file, _ in ready.poll(_POLL_MILLISECONDS):
                 if not (message := channels[workers[file]].receive()):
                     death = self._crew.death_of(workers[file])
                     while message := channels[0].receive():  # a checkpoint may be ahead of what we have read

@@ -4,26 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 import numbers
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from vertexflow.errors import InputError
 from vertexflow.options import PerRun
-from vertexflow.program import Input, Program, State, VertexIndex
+from vertexflow.program import Program
 from vertexflow.runtime.driver import placement
-from vertexflow.runtime.driver.program_code import compiled, dependencies_of, program_id
+from vertexflow.runtime.driver.program_code import compiled, program_id, dependencies_of
+from vertexflow.runtime.driver.settings import check_spelling, parameters_of, uniform_inputs
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.loops.binding import OPTIONAL_VERBS, Binding
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.topology import check_direction
+from vertexflow.runtime.superstep.workspace import SWITCHES
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
-
-_SWITCHES = ("direction", "early", "in_place")
-_ACCEPTED: dict[Any, Any] = {bool: bool | np.bool_, int: numbers.Integral, float: numbers.Real}
 
 
 def worker_jobs(program: Program, options: PerRun, graph: Graph, directory: PartitionMap) -> list[Job]:
@@ -59,54 +55,17 @@ def prepare_job(program: Program, graph: Graph, interpreted: bool) -> Job:
     kind = type(program)
     check_direction(program.direction)
     members = kind.members()
-    # Attributes that a constructor of the user's own has set are parameters too.
-    own = {
-        name: None
-        for name in vars(program)
-        if name not in _SWITCHES and not isinstance(members.get(name), State)
-    }
-    settings = {
-        name: _parameter(program, name, wanted, graph) for name, wanted in (own | kind.parameters()).items()
-    }
+    settings = parameters_of(program, members, graph)
     found = dependencies_of(kind, members, settings)
+    check_spelling(program, members, found.names)
     shapes = tuple(
         (name, value.dtype.str, len(value) if value.ndim else -1) for name, value in settings.items()
     )
-    uniform = dict(_uniform_inputs(program, members))
+    uniform = dict(uniform_inputs(program, members))
     binding = Binding(
         kind, shapes, OPTIONAL_VERBS & found.names, graph.weighted and not kind.simple, frozenset(uniform)
     )
     binding, key, code = compiled(binding, found.key, interpreted)
     plain = {name: value if value.ndim else value.item() for name, value in settings.items()}
-    plain |= {name: getattr(program, name) for name in _SWITCHES}
-    return Job(
-        binding, key, program_id(kind, found), code, interpreted, sorted(found.modules), plain, uniform
-    )
-
-
-def _parameter(program: Program, name: str, wanted: Any, graph: Graph) -> Any:
-    """The parameter's value as an array, of no dimension for a number."""
-    label = f"{type(program).__name__}'s parameter {name!r}"
-    if not hasattr(program, name):
-        raise InputError(f"{label} has no default, so it needs a value")
-    value = getattr(program, name)
-    if wanted is VertexIndex:
-        return np.asarray(graph.index_of([value], name)[0])
-    if wanted in _ACCEPTED:
-        if not isinstance(value, _ACCEPTED[wanted]) or (wanted is int and not -(2**63) <= value < 2**63):
-            raise InputError(f"{label} must be of type {wanted.__name__} (64-bit), not {value!r}")
-        return np.asarray(value, wanted)
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf" or array.shape[1:] or not array.size:
-        raise InputError(
-            f"{label} must be a number, a vf.VertexIndex or a flat array of numbers, not {value!r}"
-        )
-    return array
-
-
-def _uniform_inputs(program: Program, members: dict[str, Any]) -> Iterator[tuple[str, float]]:
-    for name, field in members.items():
-        if isinstance(field, Input) and field.type in _ACCEPTED and not field.size and not field.output:
-            value = vars(program).get(name)
-            if value is None or isinstance(value, _ACCEPTED[field.type]):
-                yield name, field.initial if value is None else value
+    plain |= {name: getattr(program, name) for name in SWITCHES}
+    return Job(binding, key, program_id(kind, found), code, interpreted, sorted(found.modules), plain, uniform)

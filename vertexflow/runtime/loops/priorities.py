@@ -11,27 +11,36 @@ read.
 
 import math
 
-from vertexflow.compile.view import Buffer, Scalar
-from vertexflow.runtime.loops.frontier import AWAKE, DUE, RETIRED, WAITING, FrontierLoops
+import numpy as np
 
-BRANCHES = 16
+from vertexflow.compile.kernel import prefetch
+from vertexflow.compile.view import Buffer, Scalar
+from vertexflow.runtime.loops.frontier import AWAKE, DUE, HAS_RUN, RETIRED, WAITING, FrontierLoops
+
+BRANCHES = 8
 
 
 class Priorities(FrontierLoops):
     has_priorities = True
 
     reached = Scalar(float)  # every key up to this one is due
+    repeats = Scalar(int)  # requests in this superstep from vertices that have had their turn before
     least_due = Scalar(float)  # the range of the keys that have come due in this superstep
     greatest_due = Scalar(float)
     keys = Buffer(float)  # by vertex, and meaningful only while it is WAITING
     bounds = Buffer(float)  # by node
     first_leaf = Scalar(int)
+    nodes = Buffer(int)  # working space for `wake_reached`
+    woken = Buffer(int)  # and for `read_leaf`
+    unless_waiting = Buffer(float)  # infinity and 0: added to a key, it hides a stale one without a branch
 
     # The running vertex.
+    has_had_turn = Scalar(bool)
     request = Scalar(int)  # WAITING, DUE or 0
     is_unanswered = Scalar(bool)  # it has scheduled a key that is due already, and has not looked since
 
     def schedule(self, key: float) -> None:
+        self.repeats += self.has_had_turn
         if key <= self.reached:
             self.request, self.is_unanswered = DUE, True
             self.note_due(key)
@@ -53,6 +62,7 @@ class Priorities(FrontierLoops):
 
     def load_request(self, status: int) -> None:
         self.request, self.is_unanswered = status & (WAITING | DUE), False
+        self.has_had_turn = status & (HAS_RUN | WAITING | DUE) == HAS_RUN
 
     def finish_request(self) -> int:
         """The bits that the running vertex's request adds to its status."""
@@ -64,23 +74,29 @@ class Priorities(FrontierLoops):
         return self.request & WAITING  # type: ignore[no-any-return]
 
     def note_due(self, key: float) -> None:
-        self.least_due = min(self.least_due, key)
-        self.greatest_due = max(self.greatest_due, key)
+        self.least_due = _least(self.least_due, key)
+        self.greatest_due = key if key > self.greatest_due else self.greatest_due
 
     def wake_reached(self) -> None:
-        """Wake every vertex whose key has been reached, by a depth-first walk."""
-        node = 0
-        while True:
-            if self.bounds[node] <= self.reached:
-                if node < self.first_leaf:
-                    node = BRANCHES * node + 1
-                    continue
-                self.bounds[node] = self.read_leaf(node, self.reached)
-            while node and node % BRANCHES == 0:  # a last child, so its parent is finished too
-                node = self.refresh_parent(node)
-            if node == 0:
-                return
-            node += 1
+        """Wake every vertex whose key has been reached.
+
+        It lists the nodes to visit level by level. Appending each candidate, and counting it only if it
+        qualifies, avoids branches that the CPU could not predict.
+        """
+        self.nodes[0], count, inner = 0, 1, 0
+        while inner < count and self.nodes[inner] < self.first_leaf:
+            first = BRANCHES * self.nodes[inner] + 1
+            for child in range(first, first + BRANCHES):
+                self.nodes[count] = child
+                count += self.bounds[child] <= self.reached
+            inner += 1
+        for at in range(inner, count):
+            ahead = (self.nodes[min(at + 8, count - 1)] - self.first_leaf) * BRANCHES
+            prefetch(self.keys, ahead)
+            prefetch(self.status, ahead)
+            self.bounds[self.nodes[at]] = self.read_leaf(self.nodes[at], self.reached)
+        for at in range(inner - 1, -1, -1):
+            self.refresh(self.nodes[at])
 
     def find_least_key(self) -> None:
         """Raise bounds until the root's is a key that some vertex really waits for, or infinity."""
@@ -94,25 +110,32 @@ class Priorities(FrontierLoops):
             if self.bounds[node] == self.bounds[0]:
                 return
             while node:
-                node = self.refresh_parent(node)
+                node = (node - 1) // BRANCHES
+                self.refresh(node)
 
-    def refresh_parent(self, node: int) -> int:
-        parent, least = (node - 1) // BRANCHES, math.inf
-        for child in range(BRANCHES * parent + 1, BRANCHES * (parent + 1) + 1):
-            least = min(least, self.bounds[child])
-        self.bounds[parent] = least
-        return parent
+    def refresh(self, node: int) -> None:
+        least = math.inf
+        for child in range(BRANCHES):
+            least = _least(least, self.bounds[BRANCHES * node + 1 + child])
+        self.bounds[node] = least
 
     def read_leaf(self, node: int, reached: float) -> float:
         """Wake the leaf's vertices with keys up to `reached`, and return the least key that is left."""
-        first, least = (node - self.first_leaf) * BRANCHES, math.inf
-        for slot in range(first, min(first + BRANCHES, self.size)):
-            key = self.keys[slot] if self.status[slot] & WAITING else math.inf
-            if key > reached:
-                least = min(least, key)
-            else:
-                self.awake += not self.status[slot] & AWAKE
-                self.status[slot] ^= WAITING
-                self.enqueue(slot, AWAKE | DUE)
-                self.note_due(key)
+        first, least, count = (node - self.first_leaf) * BRANCHES, math.inf, 0
+        for at in range(BRANCHES):
+            key = self.keys[first + at] + self.unless_waiting[self.status[first + at] // WAITING & 1]
+            self.woken[count] = first + at
+            count += key <= reached
+            least = _least(least, math.inf if key <= reached else key)
+        for at in range(count):
+            slot = self.woken[at]
+            self.awake += not self.status[slot] & AWAKE
+            self.status[slot] ^= WAITING
+            self.enqueue(slot, AWAKE | DUE)
+            self.note_due(self.keys[slot])
         return least
+
+
+def _least(a: float, b: float) -> float:
+    """One instruction, where `min` also looks for NaN."""
+    return b if b < a else a

@@ -43,6 +43,15 @@ class LocalMatrix:
         )
 
     @functools.cached_property
+    def short_edge(self) -> float:
+        """A weight that about one edge of each vertex falls short of, or 0 if none is positive."""
+        weights = self.rows.weights
+        sample = np.sort(weights[:: len(weights) // 1000 + 1])
+        sample = sample[sample != RELAY]
+        longer = sample[int(len(sample) * min(0.5, len(self.degrees) / (self.edges or 1))) :]
+        return float(next(iter(longer[longer > 0]), 0))
+
+    @functools.cached_property
     def columns(self) -> CSR:
         """The same matrix by sender, for pushing. A run that only pulls never builds it."""
         return self.rows.transposed(self.ghost_offsets[-1])

@@ -3,25 +3,50 @@
 In strict order a bucket is one key. The run reaches it only when no vertex has any other work, as in
 Dijkstra's algorithm or in peeling a graph.
 
-In relaxed order a bucket is a range of keys, and a new one opens in every superstep, as in delta-stepping.
-The width adapts to the work that it yields: a narrow bucket wastes supersteps, and a wide one runs vertices
-before their keys are final. Every worker decides from the same totals, so all agree.
+In relaxed order a bucket is a range of keys, and a new one opens in every superstep, as in delta-stepping. A
+narrow bucket wastes supersteps, and a wide one runs vertices before their keys are final, so that they need
+another turn. The width therefore grows while supersteps are small, and halves when turns are repeated. Keys may
+also span hundreds of powers of ten, which no one width suits. So after a very small superstep, the next bucket
+reaches far enough to hold a share of the waiting vertices, whatever their keys.
+
+Every worker decides from the same reports, so all agree.
 """
 
 import math
 import sys
 from collections.abc import Sequence
 
+from typing import NamedTuple
+
 import numpy as np
 
 from vertexflow.runtime.loops.base import Operation
 from vertexflow.runtime.loops.priorities import BRANCHES
+from vertexflow.runtime.partition.local_matrix import LocalMatrix
 from vertexflow.runtime.superstep.frame import ProgramFrame, zeros
 from vertexflow.system.shared_file import Array
 
-_BUSY = 8192  # calls of `compute`: a superstep with fewer is mostly overhead
+# Sizes of a superstep, in calls of `compute` on all workers.
+_BUSY = 32_768  # a smaller one is largely overhead
+_SMALL = 2048  # about as much work as the overhead of a superstep
+_TINY = 64
+
+_LARGEST = sys.float_info.max  # a key of infinity means none
 _GROWTH = 1.25
-_MOST_GROWTH = 1e30
+_NARROWEST = 1 / 8  # of the first width
+_SAMPLE = 2**15  # the most nodes of the tree from which to estimate a quantile of the keys
+_IN_THE_LOOP = "reached", "least_due", "greatest_due"
+
+
+class Report(NamedTuple):
+    """What a worker tells the others after a superstep. Strict order needs only the first."""
+
+    least_waiting: float
+    least_due: float = math.inf  # with the next, the range of the keys that came due in it
+    greatest_due: float = -math.inf
+    repeats: int = 0  # requests from vertices that have had a turn before
+    quantile: float = math.inf  # a key that a good many of its waiting vertices are within
+    scale: float = 0.0  # after the first superstep, a guess at a good width
 
 
 class Buckets:
@@ -31,73 +56,80 @@ class Buckets:
         while BRANCHES ** (len(self._levels) - 1) < leaves:
             self._levels.append(BRANCHES * self._levels[-1] + 1)
         self._loop.first_leaf = self._levels[-1]
-        self.keys, self._bounds = zeros(size, float), np.full(self._levels[-1] + leaves + BRANCHES, math.inf)
-        frame.bind(keys=self.keys, bounds=self._bounds)
+        self.keys, self.bounds = zeros(leaves * BRANCHES, float), np.full(self._levels[-1] + leaves + BRANCHES, math.inf)
+        first = max(first for level, first in enumerate(self._levels) if min(BRANCHES**level, leaves) <= _SAMPLE)
+        self._sample = self.bounds[first : BRANCHES * first + 1]
+        frame.bind(keys=self.keys, bounds=self.bounds, nodes=zeros(len(self.bounds) + 1, int))
+        frame.bind(woken=np.zeros(BRANCHES, int), unless_waiting=np.array([math.inf, 0]))
 
     def reset(self, is_relaxed: bool, everyone_starts: bool) -> None:
         loop = self._loop
-        if self._bounds[0] < math.inf:
-            self._bounds.fill(math.inf)
+        if self.bounds[0] < math.inf:
+            self.bounds.fill(math.inf)
         self._is_relaxed = is_relaxed
         # A few start vertices have nobody to wait for.
-        loop.reached = sys.float_info.max if is_relaxed and not everyone_starts else -math.inf
+        loop.reached = _LARGEST if is_relaxed and not everyone_starts else -math.inf
         loop.least_due, loop.greatest_due = math.inf, -math.inf
-        # Without weights, keys are likely to count hops. With them, the first gap between keys sets the
-        # scale.
-        binding = self._frame.binding
-        self.width = 0.0 if binding.weighted and binding.steps_along_edges else 1.0
-        self.growth, self.last_active = _GROWTH, 0
+        loop.repeats, self.width, self.least_width = 0, 0.0, 0.0
 
-    def report(self) -> list[float]:
-        """This worker's least waiting key and, in relaxed order, the range of those that just came due."""
-        loop = self._loop
-        if self._bounds.item(0) < math.inf:
+    def report(self, matrix: LocalMatrix) -> Sequence[float]:
+        """The leading fields of this worker's Report."""
+        loop, binding = self._loop, self._frame.binding
+        if self.bounds.item(0) < math.inf:
             self._frame.call(Operation.FIND_LEAST_KEY)
-        return [self._bounds.item(0), *((loop.least_due, loop.greatest_due) if self._is_relaxed else ())]
-
-    def advance(self, reports: Sequence[list[float]], has_work: bool) -> None:
-        """Open the next bucket, given every worker's report and whether any vertex has other work."""
-        loop, (waiting, *due) = self._loop, zip(*reports, strict=True)
+        report = [self.bounds.item(0)]
         if self._is_relaxed:
-            self._open_range(min(waiting), min(due[0]), max(due[1]))
+            report += loop.least_due, loop.greatest_due, loop.repeats, self._quantile()
+        if self._is_relaxed and not self.width:
+            # Keys are usually sums of weights, or counts of hops.
+            report.append(matrix.short_edge if binding.weighted and binding.steps_along_edges else 1.0)
+        return report
+
+    def _quantile(self) -> float:
+        if self._loop.active >= _SMALL or self.bounds.item(0) == math.inf:
+            return math.inf
+        keys = self._sample[self._sample < math.inf]
+        rank = min(len(keys) // 2, _SMALL // 4)
+        return float(np.partition(keys, rank)[rank])
+
+    def advance(self, reports: Sequence[Report], has_work: bool) -> None:
+        """Open the next bucket, given every worker's report and whether any vertex has other work."""
+        loop = self._loop
+        if self._is_relaxed:
+            self._open_range(*zip(*reports, strict=True))
         elif not has_work:
-            loop.reached = min(waiting)
-        loop.least_due, loop.greatest_due = math.inf, -math.inf
-        if self._bounds.item(0) <= loop.reached:
+            loop.reached = min(reports).least_waiting
+        loop.least_due, loop.greatest_due, loop.repeats = math.inf, -math.inf, 0
+        if self.bounds.item(0) <= loop.reached:
             self._frame.call(Operation.WAKE_REACHED)
 
-    def _open_range(self, least_waiting: float, least_due: float, greatest_due: float) -> None:
+    def _open_range(self, *by_field: Sequence[float]) -> None:
         loop, active = self._loop, self._frame.program.active
-        if active >= _BUSY:
-            if least_due < greatest_due:  # with equal keys, as in a level of a BFS, there is no order to gain
-                self.width = min(self.width, greatest_due - least_due) / 2
-            self.growth = _GROWTH
-        elif least_waiting < math.inf:
-            # Keys can span hundreds of powers of ten, so growth speeds up for as long as it brings no more
-            # work.
-            self.growth = _GROWTH if active > self.last_active else min(self.growth**2, _MOST_GROWTH)
-            gap = least_waiting - loop.reached
-            self.width = min(self.width * self.growth or (gap if gap < math.inf else 0), sys.float_info.max)
-        self.last_active = active
-        first = least_waiting if least_waiting < math.inf else least_due
+        total = Report(*(fold(field) for fold, field in zip((min, min, max, sum, min, max), by_field, strict=True)))
+        if not self.width:
+            self.width = total.scale or 1.0
+            self.least_width = self.width * _NARROWEST
+        some_wait = total.least_waiting < math.inf
+        first = total.least_waiting if some_wait else total.least_due
+        if total.repeats > _SMALL and total.least_due < total.greatest_due:
+            self.width = max(min(self.width, total.greatest_due - total.least_due) / 2, self.least_width)
+            first = min(first, (total.least_due + total.greatest_due) / 2)  # the run has got ahead of itself
+        elif active < _BUSY and some_wait:
+            gap = first - loop.reached if active < _TINY and loop.reached > -math.inf else 0
+            self.width = min(max(self.width * _GROWTH, gap), _LARGEST)
         if first < math.inf:
-            loop.reached = min(first + self.width, sys.float_info.max)
+            far_enough = total.quantile if active < _SMALL and some_wait else first
+            loop.reached = min(max(first + self.width, far_enough), _LARGEST)
 
     def state(self) -> dict[str, float]:
-        return {
-            "reached": self._loop.reached,
-            "width": self.width,
-            "growth": self.growth,
-            "last_active": self.last_active,
-            "least_due": self._loop.least_due,
-            "greatest_due": self._loop.greatest_due,
-        }
+        in_the_loop = {name: getattr(self._loop, name) for name in _IN_THE_LOOP}
+        return in_the_loop | {"width": self.width, "least_width": self.least_width}
 
     def restore(self, state: dict[str, float], waiting: Array) -> None:
         """Take over a `state`, or part of one, and build the tree for the `keys` of the waiting vertices."""
         for name, value in state.items():
-            setattr(self if hasattr(self, name) else self._loop, name, value)
-        bounds = np.where(waiting, self.keys, math.inf)
+            setattr(self._loop if name in _IN_THE_LOOP else self, name, value)
+        bounds = np.where(waiting, self.keys[: len(waiting)], math.inf)
         for first in reversed(self._levels):
             bounds = np.minimum.reduceat(bounds, np.arange(0, len(bounds), BRANCHES))
-            self._bounds[first : first + len(bounds)] = bounds
+            self.bounds[first : first + len(bounds)] = bounds

@@ -34,6 +34,7 @@ from vertexflow.runtime.loops.frontier import (
     SPARSE,
     WAITING,
 )
+from vertexflow.runtime.loops.priorities import BRANCHES
 from vertexflow.runtime.superstep.buckets import Buckets
 from vertexflow.runtime.superstep.frame import ProgramFrame, zeros
 from vertexflow.system.shared_file import Array
@@ -64,10 +65,12 @@ class Frontier:
     def __init__(self, frame: ProgramFrame) -> None:
         self._frame, self._loop, size = frame, frame.loop, frame.topology.size
         self.buckets = Buckets(frame) if frame.binding.has_priorities else None
-        self._status, self._visited = zeros(size, np.uint8), zeros(size + 1, np.uint32)
+        padded = zeros(size + BRANCHES, np.uint8)  # the buckets read whole leaves
+        self._status = padded[:size]
+        self._visited = zeros(size + 1, np.uint32)
         self._queue = zeros(1 << size.bit_length(), np.uint32)
         self._loop.queue_mask = len(self._queue) - 1
-        frame.bind(status=self._status, visited=self._visited, queue=self._queue)
+        frame.bind(status=padded, visited=self._visited, queue=self._queue)
         frame.bind(staying=zeros(size + 1, np.uint32), senders=zeros(size + 1, np.uint32))
 
     def reset(self, changed: Array | slice, ignored_hints: frozenset[str], everyone_starts: bool) -> None:

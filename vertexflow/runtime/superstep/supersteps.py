@@ -9,7 +9,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from vertexflow.compile import interrupts
 from vertexflow.errors import RunError
+from vertexflow.runtime.superstep.buckets import Report
 from vertexflow.runtime.superstep.workspace import Workspace
 from vertexflow.runtime.transport import wire
 from vertexflow.system.shared_file import Array
@@ -51,6 +53,7 @@ class Supersteps:
         """
         frontier, mail, master = self.space.frontier, self.space.mail, self.space.master
         while self.loop.superstep != max_supersteps:
+            interrupts.thread.check()
             self.transport.mark(len(self.steps))
             self.turn()
             mail.before_compute(frontier.choose_mode())
@@ -81,7 +84,7 @@ class Supersteps:
     def wake_all(self) -> None:
         self.space.frontier.wake_all()
 
-    def _exchange(self) -> tuple[bool, Sequence[Any]]:
+    def _exchange(self) -> tuple[bool, list[Report]]:
         """Swap batches and fold aggregators. Return whether any vertex has work, and the key reports."""
         loop, space, buckets = self.loop, self.space, self.space.frontier.buckets
         outgoing, values = space.exchange.collect()
@@ -89,16 +92,16 @@ class Supersteps:
         check = space.master.checksum & _CHECK_BITS
         header = [check | has_work, loop.active, *[total.take_part() for total in space.totals]]
         if buckets:
-            header.append(buckets.report())
+            header.append(buckets.report(space.mail.matrix))
         headers, fields, size = self.swap(header, outgoing)
         if any(theirs[0] & ~1 != check for theirs in headers):
             raise self._disagreement()
         flags, active, *parts = zip(*headers, strict=True)
         space.exchange.distribute(fields)
-        keys = parts.pop() if buckets else ()
+        keys = [Report(*report) for report in parts.pop()] if buckets else []
         has_work = max(flags) > check
         self.program.active = sum(active)
-        self.program.idle = not has_work and all(report[0] == math.inf for report in keys)
+        self.program.idle = not has_work and all(report.least_waiting == math.inf for report in keys)
         folded = [total.fold(part) for total, part in zip(space.totals, parts, strict=True)]
         self.steps.append(Step(loop.active, loop.crossing, values, size, folded))
         return has_work, keys

@@ -16,7 +16,8 @@ class Watcher:
     """Called after each superstep.
 
     "progress" reports now and then, with what worker 0 knows. "steps" reports every superstep with its
-    traffic, which takes one more exchange, outside the count. "snapshots" adds the main field to that.
+    traffic, which takes one more exchange, outside the count. "snapshots" adds the main field to that,
+    and "fields" adds them all.
     """
 
     def __init__(self, mode: str, report: Report) -> None:
@@ -46,22 +47,29 @@ class Watcher:
     def _gather(self, run: Supersteps) -> dict[str, Any]:
         run.confirm_decisions()
         space, last = run.space, run.steps[-1]
-        main = space.main_field
+        names = {"steps": [], "snapshots": [space.binding.main_field], "fields": list(space.fields)}[
+            self._mode
+        ]
         own = wire.encode(
-            [last.messages, last.values, last.bytes], [main.ravel()] if self._mode == "snapshots" else []
+            [last.messages, last.values, last.bytes], [space.fields[name].ravel() for name in names]
         )
         received = run.transport.exchange([own, *[b""] * (run.transport.workers - 1)])
         if run.transport.worker:
             return {}
-        counts, fields = zip(*map(wire.decode, received), strict=True)
-        traffic: dict[str, Any] = dict(
+        counts, arrays = zip(*map(wire.decode, received), strict=True)
+        event: dict[str, Any] = dict(
             zip(("messages", "values", "bytes"), map(sum, zip(*counts, strict=True)), strict=True)
         )
-        if self._mode == "snapshots":
-            directory = space.topology.directory
-            traffic["state"] = state = np.empty((len(directory.positions), *main.shape[1:]), main.dtype)
-            for worker, (raw,) in enumerate(fields):
-                state[directory.indices[directory.span(worker)]] = np.frombuffer(raw, main.dtype).reshape(
-                    -1, *main.shape[1:]
+        directory, fields = space.topology.directory, {}
+        for name, parts in zip(names, zip(*arrays, strict=True), strict=True):
+            dtype, shape = space.fields[name].dtype, space.fields[name].shape[1:]
+            fields[name] = whole = np.empty((len(directory.positions), *shape), dtype)
+            for worker, raw in enumerate(parts):
+                whole[directory.indices[directory.span(worker)]] = np.frombuffer(raw, dtype).reshape(
+                    -1, *shape
                 )
-        return traffic
+        if self._mode == "snapshots":
+            event["state"] = fields[space.binding.main_field]
+        elif self._mode == "fields":
+            event["fields"] = fields
+        return event
