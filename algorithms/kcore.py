@@ -5,9 +5,14 @@ reached as its core number, and its neighbours each lose a link. They may fall d
 moves on to the next only when that cascade has ended.
 """
 
+from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
+
 import vertexflow as vf
+
+from .partial import finishing
 
 
 class Cores(vf.Program):
@@ -37,4 +42,13 @@ def kcore(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.R
     >>> kcore(vf.Graph.from_edges([1, 2, 3, 3], [2, 3, 1, 4])).to_dict()
     {1: 2, 2: 2, 3: 2, 4: 1}
     """
-    return vf.run(graph, Cores(), **options)
+    return finishing(lambda: vf.run(graph, Cores(), **options), _known)
+
+
+def _known(result: vf.Result, is_whole: bool) -> vf.Result:
+    """A run that was cut short has NaN for the vertices that it had yet to remove."""
+    return (
+        result
+        if is_whole
+        else replace(result, fields={"core": np.where(result.values < 0, np.nan, result.values)})
+    )

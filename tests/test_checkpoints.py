@@ -168,3 +168,46 @@ def test_new_workers_agree_when_only_some_have_a_checkpoint(graph, tmp_path):
         again = pagerank(engine, iterations=10, checkpoint=tmp_path, checkpoint_every=3)
     assert (again.stats["recoveries"], again.stats["resumed_from"]) == (1, 0)
     assert_same(again, whole)
+
+
+@pytest.mark.parametrize("other", [{"workers": 1}, {"workers": 3, "partitioner": "hash"}, {"routing": "raw"}])
+def test_resumes_under_another_partition(tmp_path, other):
+    graph = generate.web(300, urls=False, weighted=True)
+    with vf.Engine(graph, 2) as saving, vf.Engine(graph, **{"workers": 2} | other) as resuming:
+        for number, run in enumerate(ALGORITHMS):
+            whole, saved = run(saving), {"checkpoint": tmp_path / str(number), "checkpoint_every": 1}
+            cap = min(9, whole.stats["supersteps"] - 1)
+            with pytest.raises(vf.NotConverged):
+                run(saving, max_supersteps=cap, **saved)
+            resumed = run(resuming, **saved)
+            assert resumed.stats["resumed_from"] == cap
+            error = (whole.error_bound or 0) + (resumed.error_bound or 0)
+            np.testing.assert_allclose(resumed.dense().values, whole.dense().values, 1e-9, error)
+
+
+def test_max_iterations_may_change(graph, tmp_path):
+    saved = {"checkpoint": tmp_path, "checkpoint_every": 1}
+    with pytest.raises(vf.NotConverged):
+        pagerank(graph, max_iterations=12, workers=2, **saved)
+    resumed, whole = pagerank(graph, max_iterations=200, **saved), pagerank(graph)
+    assert resumed.stats["resumed_from"] == 12
+    assert np.abs(resumed.values - whole.values).sum() <= resumed.error_bound + whole.error_bound <= 2e-9
+
+
+def test_fewer_iterations_do_not_resume_from_beyond_them(graph, tmp_path):
+    pagerank(graph, iterations=8, checkpoint=tmp_path, checkpoint_every=4)
+    for count, resumed_from in (7, 4), (2, 0):
+        fewer = pagerank(graph, iterations=count, checkpoint=tmp_path, checkpoint_every=100)
+        assert fewer.stats["resumed_from"] == resumed_from
+        assert_same(fewer, pagerank(graph, iterations=count))
+
+
+def test_one_run_at_a_time_uses_a_folder(graph, tmp_path):
+    def intrude(step):
+        with pytest.raises(vf.InputError, match="Another run is using"):
+            bfs(graph, 0, checkpoint=tmp_path)
+        raise StopIteration
+
+    with pytest.raises(StopIteration):
+        pagerank(graph, checkpoint=tmp_path, on_superstep=intrude)
+    assert bfs(graph, 0, checkpoint=tmp_path)[0] == 0

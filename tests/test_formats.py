@@ -13,12 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from formats import saved_programs
 from vertexflow.algorithms import bfs, cdlp, hits, kcore, lcc, pagerank, personalized_pagerank, sssp, wcc
 
 import vertexflow as vf
 from vertexflow import generate
 
-SAMPLES = sorted(Path(__file__).with_name("formats").glob("*.zip"))
+FOLDER = Path(__file__).with_name("formats")
+SAMPLES = sorted(FOLDER.glob("version-?.zip"))
 RUNS = {  # with the superstep after which each was stopped
     "pagerank": (pagerank, 6),
     "power": (partial(pagerank, solver="power"), 3),
@@ -68,6 +70,29 @@ def test_the_checkpoint_resumes(sample, name):
         np.testing.assert_allclose(resumed.values, expected.values, atol=1e-8)
     else:
         assert resumed.to_dict() == expected.to_dict()
+
+
+def test_a_checkpoint_resumes_under_a_higher_cap_on_iterations(sample):
+    folder, engine, graph = sample
+    ranks = pagerank(
+        engine, solver="power", max_iterations=500, checkpoint=folder / "power", checkpoint_every=999
+    )
+    assert ranks.stats["resumed_from"] == RUNS["power"][1]
+    np.testing.assert_allclose(ranks.values, pagerank(graph).values, atol=1e-8)
+
+
+@pytest.mark.skipif(
+    sys.version_info[:2] != (3, 11), reason="the sample knows its programs by Python 3.11's bytecode"
+)
+@pytest.mark.parametrize("name", saved_programs.RUNS)
+def test_a_users_checkpoint_of_version_1_resumes(sample, tmp_path, name):
+    (program, start, cap), graph = saved_programs.RUNS[name], sample[2]
+    shutil.unpack_archive(FOLDER / "version-1-programs.zip", tmp_path)
+    with vf.Engine(graph, 2) as engine:
+        resumed = engine.run(program, start=start, checkpoint=tmp_path / name, interpreted=True)
+        expected = engine.run(program, start=start, interpreted=True)
+    assert resumed.stats["resumed_from"] == cap
+    assert (resumed.values.tolist(), resumed.final) == (expected.values.tolist(), expected.final)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,11 @@ A view holds nothing but a frame, one flat record of numbers and array addresses
 pointer to that record, so `v.rank` or `self.damping` costs what a local variable costs.
 """
 
+import ctypes
 import functools
 import operator
 import typing
+import weakref
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -56,6 +58,19 @@ class Scalar(Member):
 
 class Buffer(Member):
     """An unchecked array: `buffer[i]` is an item, and `buffer[a:b]` a NumPy array."""
+
+
+class Growing(Buffer):
+    """A buffer that the loops can enlarge, by assigning it its new length. It starts empty.
+
+    The view must also declare a Scalar with the key `KEY.length`, which that assignment sets. Compiled, the
+    memory comes from `realloc`, so an array over it is valid only until the buffer next grows.
+    """
+
+    def __set__(self, view: Any, length: int) -> None:
+        frame, before = view._frame, view._frame.grown(self.key)
+        frame.bind(**{self.key: np.concatenate([before, np.zeros(length - len(before), before.dtype)])})
+        frame.items[f"{self.key}.length"][0] = length
 
 
 class Vector(Member):
@@ -293,6 +308,32 @@ class Frame:
                 self.items[member.key] = self._scalar(member)
             elif isinstance(member, Buffer | Vector | Element):
                 self._members[member.key] = member
+        growing = {
+            key: self._places[key] for key, member in self._members.items() if isinstance(member, Growing)
+        }
+        self.items |= {key: _items(self.grown(key), self._members[key]) for key in growing}
+        self.free = weakref.finalize(self, _free, self._addresses, growing, self.arrays)
+        self.free.atexit = False  # another thread may still be running on it
+
+    def grown(self, key: str) -> NDArray[Any]:
+        """The whole of a Growing buffer, as it is now."""
+        dtype, length = dtype_of(self._members[key].kind), self.items[f"{key}.length"][0]
+        if key in self.arrays or not length:
+            return self.arrays.get(key, np.empty(0, dtype))
+        memory = (ctypes.c_char * (length * dtype.itemsize)).from_address(self._addresses[self._places[key]])
+        return np.frombuffer(memory, dtype)
+
+    def swap(self, first: str, second: str) -> None:
+        """Exchange the contents of two Growing buffers."""
+        arrays = {
+            key: self.arrays.pop(other)
+            for key, other in ((first, second), (second, first))
+            if other in self.arrays
+        }
+        for suffix in "", ".length":
+            a, b = self._places[first + suffix], self._places[second + suffix]
+            self._addresses[a], self._addresses[b] = self._addresses[b], self._addresses[a]
+        self.bind(**arrays)
 
     def _scalar(self, member: Scalar) -> Any:
         dtype, offset = self.record.dtype.fields[member.key][:2]
@@ -316,6 +357,14 @@ class Frame:
             self.arrays[key] = array
             self.items[key] = _items(array, self._members[key])
             self._addresses[self._places[key]] = array.ctypes.data
+
+
+def _free(addresses: memoryview, growing: dict[str, int], arrays: dict[str, Any]) -> None:
+    """Free the Growing buffers that compiled code has allocated, and let go of the frame's arrays."""
+    for key, place in growing.items():
+        if key not in arrays:
+            ctypes.CDLL(None).free(ctypes.c_void_p(addresses[place]))
+    arrays.clear()
 
 
 def _items(array: NDArray[Any], member: Member) -> Any:

@@ -59,15 +59,6 @@ def trim_memory() -> None:
         trim(0)
 
 
-def free_addresses() -> int:
-    """Bytes that this process may still reserve, used or not, under `ulimit -v` and `ulimit -d`."""
-    import psutil
-
-    limits = {resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)}
-    limit = min(limits - {resource.RLIM_INFINITY}, default=sys.maxsize)
-    return limit - int(psutil.Process().memory_info().vms)
-
-
 def mpi_ranks() -> int:
     """The size of the MPI job that this process is a rank of, as its launcher says; else 1."""
     names = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", *["SLURM_STEP_NUM_TASKS"] * ("PMIX_RANK" in os.environ)]

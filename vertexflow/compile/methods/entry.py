@@ -22,7 +22,7 @@ from vertexflow.compile.methods.units import Build, Call
 from vertexflow.compile.methods.view_types import frame_keys, offset_symbol
 from vertexflow.compile.pipeline import compiling
 from vertexflow.compile.semantics.back_edges import POLL
-from vertexflow.compile.view import Scalar, View, record_of
+from vertexflow.compile.view import Growing, Scalar, View, record_of
 from vertexflow.errors import CompileError
 
 
@@ -57,7 +57,7 @@ def _entry(build: Build, root: type[View], method: str) -> MachineCode:
             dtype, offset = fields[key][:2]
             offsets[offset_symbol(path, name, which)] = offset
             used.add((offset, dtype.itemsize))
-            if writes and isinstance(member, Scalar):
+            if writes and isinstance(member, Scalar | Growing):
                 assigned.add((offset, dtype.itemsize))
     parts = [unit.bitcode for unit in units]
     digest = hashlib.sha256(b"".join(parts) + repr(offsets).encode()).hexdigest()

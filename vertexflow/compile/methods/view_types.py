@@ -11,9 +11,11 @@ from types import FunctionType
 from typing import Any, Protocol
 
 import numpy as np
+from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, errors, imputils, types
 from numba.core.datamodel import models
+from numba.core.typeconv import Conversion
 from numba.core.typing import templates
 
 from vertexflow.compile import linker
@@ -27,6 +29,7 @@ from vertexflow.compile.view import (
     Buffer,
     Constant,
     Element,
+    Growing,
     Member,
     Part,
     Refused,
@@ -36,6 +39,7 @@ from vertexflow.compile.view import (
     Vector,
     View,
     Zipped,
+    dtype_of,
 )
 
 
@@ -55,6 +59,8 @@ def frame_keys(member: Any) -> list[str]:
     """The places in the frame that a member needs. The first is its own."""
     if isinstance(member, Streams):
         return list(member.sizes)
+    if isinstance(member, Growing):
+        return [member.key, f"{member.key}.length"]
     if isinstance(member, Element):
         return [member.key, "slot"]
     if isinstance(member, Vector) and member.times:
@@ -120,6 +126,10 @@ class BufferType(types.Type):
         self.dtype, self.guarded = type_of(member.kind), member.guarded
         self.array = types.Array(self.dtype, 1, "C", readonly=not member.writable)
         super().__init__(f"buffer({self.array}, {self.guarded})")
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        """Lets a length be assigned to it, which `_set` allows only for a Growing buffer."""
+        return Conversion.safe if isinstance(other, types.Integer) else None
 
 
 class _MethodType(types.Callable):
@@ -256,10 +266,26 @@ def _copy(target: Any, source: Any) -> None:
         target[at] = source[at]
 
 
+def _resize(context: Any, builder: Any, view: ViewType, frame: Any, name: str, length: Any) -> None:
+    pointer, size = cgutils.voidptr_t, WORD(dtype_of(getattr(view.view, name).kind).itemsize)
+    realloc = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(pointer, [pointer, WORD]), "realloc"
+    )
+    place = view.place(builder, frame, name, pointer)
+    address = builder.call(realloc, [builder.load(place), builder.mul(length, size)])
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, address)):
+        context.call_conv.return_user_exc(builder, MemoryError, ("a buffer of messages cannot grow",))
+    builder.store(address, place)
+    builder.store(length, view.place(builder, frame, name, WORD, 1))
+
+
 @extending.lower_setattr_generic(ViewType)
 def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     (view, given), (frame, value) = signature.args, values
     member, kind = view.uses.look_up(view, name, True), context.typing_context.resolve_getattr(view, name)
+    if isinstance(member, Growing):
+        _resize(context, builder, view, frame, name, context.cast(builder, value, given, types.intp))
+        return
     if not (isinstance(member, Scalar | Element) and member.writable):
         raise errors.TypingError(f"'{name}' cannot be assigned in compute")
     if isinstance(kind, types.Array):

@@ -51,7 +51,7 @@ class Ranks:
                 f"The launcher started {machine.mpi_ranks()} ranks, but mpi4py sees {self.workers}: "
                 "they belong to different MPI libraries"
             )
-        self._on_this_machine = self._world.Split_type(MPI.COMM_TYPE_SHARED).size
+        self.workers_here = self._world.Split_type(MPI.COMM_TYPE_SHARED).size
         self._world.Barrier()
         _unlink_shared_memory()
         self._gone: RunError | None = None
@@ -89,7 +89,7 @@ class Ranks:
     def free_memory(self) -> int:
         """The bytes that the ranks can take, if each takes the same."""
         with self.together():
-            return int(min(self.gather(machine.available_memory() // self._on_this_machine)) * self.workers)
+            return int(min(self.gather(machine.available_memory() // self.workers_here)) * self.workers)
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from vertexflow.errors import InputError
 from vertexflow.options import PerRun
 from vertexflow.program import Program
 from vertexflow.runtime.driver import placement
-from vertexflow.runtime.driver.program_code import compiled, program_id, dependencies_of
+from vertexflow.runtime.driver.program_code import compiled, dependencies_of, program_id
 from vertexflow.runtime.driver.settings import check_spelling, parameters_of, uniform_inputs
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.loops.binding import OPTIONAL_VERBS, Binding
@@ -68,4 +68,6 @@ def prepare_job(program: Program, graph: Graph, interpreted: bool) -> Job:
     binding, key, code = compiled(binding, found.key, interpreted)
     plain = {name: value if value.ndim else value.item() for name, value in settings.items()}
     plain |= {name: getattr(program, name) for name in SWITCHES}
-    return Job(binding, key, program_id(kind, found), code, interpreted, sorted(found.modules), plain, uniform)
+    return Job(
+        binding, key, program_id(kind, found), code, interpreted, sorted(found.modules), plain, uniform
+    )

@@ -22,6 +22,7 @@ class Operation(enum.IntEnum):
     TAKE_GHOSTS = 6
     COMBINE_DIRECT = 7
     DELIVER_DIRECT = 8
+    MAKE_ROOM = 9
 
 
 # The pull mode: which columns of the local matrix hold a broadcast that its receivers have yet to pull.

@@ -13,6 +13,7 @@ from vertexflow.compile.view import (
     Buffer,
     Constant,
     Element,
+    Growing,
     Part,
     Refused,
     Scalar,
@@ -182,7 +183,8 @@ class Binding:
     def _loop_view(self) -> type[Loop]:
         message, moved = self.message, self.moved
         kinds: list[type] = [Priorities] if self.has_priorities else []
-        columns = ["outbox", "previous", "inbox", "send_values", "arrived_values", "direct_values"]
+        buffers = ["outbox", "previous", "inbox", "send_values", "arrived_values"]
+        growing = ["direct_values"]
         main = storage_of(self.fields[self.main_field].type)
         members: dict[str, Any] = {"main_field": Buffer(main, f"v.{self.main_field}")}
         members["streams"] = self._streams()
@@ -199,13 +201,14 @@ class Binding:
             kinds.append(messages.Direct)
         if message.combine is None:
             kinds.append(messages.Lists if message.item else messages.Uncombined)
-            columns += ["entry_values", "gathered"]
+            growing += ["entry_values", "gathered"]
         if message.item:
             item = storage_of(message.item)
-            lists = messages.ReceivedLists.extended(previous_items=Buffer(item, writable=False))
-            members |= {"items": Buffer(item, guarded=True), "lists": Part(lists)}
+            lists = messages.ReceivedLists.extended(previous_items=Growing(item, writable=False))
+            members |= {"items": Growing(item, guarded=True), "lists": Part(lists)}
         combine = message.combine if callable(message.combine) else messages.REDUCTIONS[message.combine]
-        members |= {name: Buffer(moved, guarded=True) for name in columns}
+        members |= {name: Buffer(moved, guarded=True) for name in buffers}
+        members |= {name: Growing(moved, guarded=True) for name in growing}
         widened = float if dtype_of(moved).kind == "f" else moved
         members |= {
             "message": Scalar(moved),

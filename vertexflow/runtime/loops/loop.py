@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.compile.view import Buffer, Scalar
+from vertexflow.compile.view import Buffer, Growing, Scalar
 from vertexflow.runtime.loops.base import PULL_NONE, Operation
 from vertexflow.runtime.loops.pulling import Pulling
 from vertexflow.runtime.loops.pushing import Pushing
@@ -25,7 +25,9 @@ class Loop(Pulling, Pushing):
 
     # This superstep's point-to-point messages.
     direct_count = Scalar(int)
-    direct_positions = Buffer(np.uint32)
+    direct_positions = Growing(np.uint32)
+    position_room = Scalar(int, "direct_positions.length")
+    direct_room = Scalar(int, "direct_values.length")
     direct_values: Any
 
     def compute(self) -> None:
@@ -51,6 +53,9 @@ class Loop(Pulling, Pushing):
 
     def put_ghost(self, column: int, value: Any) -> None:
         self.previous[column], self.previous_sent[column] = value, 1
+
+    def make_room(self) -> None:
+        """Make room for the items of arriving lists."""
 
     def combine_direct(self) -> None:
         """Combine the point-to-point messages, which are sorted by receiver, into one for each."""

@@ -6,11 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vertexflow.compile.kernel import prefetch
-from vertexflow.compile.view import Buffer, Scalar, Sequence, dtype_of
+from vertexflow.compile.view import Buffer, Growing, Scalar, Sequence, dtype_of
 from vertexflow.runtime.loops.base import PULL_NONE
 from vertexflow.runtime.loops.loop import Loop
 
 FULL = "the messages of one superstep do not fit in memory: combine them, or use more machines"
+
+
+def _doubled(needed: int, most: int) -> int:
+    """The length to which a buffer grows."""
+    if needed > most:
+        raise MemoryError(FULL)
+    return min(2 * needed + 1024, most)
 
 
 def _least(a: Any, b: Any) -> Any:
@@ -109,17 +116,20 @@ class Bounded(Improving):
 class Uncombined(Loop):
     """Each vertex's inbox is a linked list of entries. Broadcasts cross the cut only by mirroring."""
 
-    capacity = Scalar(int)
+    most_entries = Scalar(int)
+    entry_room = Scalar(int, "entry_values.length")
+    link_room = Scalar(int, "entry_links.length")
+    gathered_room = Scalar(int, "gathered.length")
     entry_count = Scalar(int)
     last_entries = Buffer(int)  # by vertex
-    entry_links = Buffer(int)  # by entry: the one before it in its inbox, or -1
+    entry_links = Growing(int)  # by entry: the one before it in its inbox, or -1
     gathered_count = Scalar(int)
     entry_values: Any
     gathered: Any
 
     def keep(self, slot: int, value: Any, has_mail: bool) -> None:
-        if self.entry_count == self.capacity:
-            raise MemoryError(FULL)
+        if self.entry_count == self.entry_room:
+            self.entry_links = self.entry_values = _doubled(self.entry_count + 1, self.most_entries)
         self.entry_values[self.entry_count] = value
         self.entry_links[self.entry_count] = self.last_entries[slot] if has_mail else -1
         self.last_entries[slot] = self.entry_count
@@ -130,6 +140,11 @@ class Uncombined(Loop):
         if self.has_read:
             return
         count, self.has_read = 0, True
+        most = self.entry_count if self.has_mail else 0
+        if self.pull_mode != PULL_NONE:
+            most += int(self.row_offsets[self.slot + 1]) - int(self.row_offsets[self.slot])
+        if most > self.gathered_room:
+            self.gathered = 2 * most
         if self.pull_mode != PULL_NONE:
             for edge in range(self.row_offsets[self.slot], self.row_offsets[self.slot + 1]):
                 if self.previous_sent[self.row_columns[edge]]:
@@ -158,7 +173,7 @@ class ReceivedLists(Sequence):
     """The lists whose Spans have been gathered."""
 
     length = Scalar(int, "gathered_count")
-    gathered = Buffer(Span)
+    gathered = Growing(Span)
     previous_items: Any
 
     def item(self, at: int) -> Any:
@@ -169,18 +184,27 @@ class ReceivedLists(Sequence):
 class Lists(Uncombined):
     """A list is stored once, however many vertices receive it, and the engine moves its Span."""
 
+    most_items = Scalar(int)
+    item_room = Scalar(int, "items.length")
+    previous_item_room = Scalar(int, "previous_items.length")
     item_count = Scalar(int)
     items: Any
     lists: Any
 
     def stored(self, value: Any) -> Any:
         first = self.item_count
-        if first + len(value) > self.capacity:
-            raise MemoryError(FULL)
+        self.make_room_for(len(value))
         for item in value:
             self.items[self.item_count] = item
             self.item_count += 1
         return Span(first, self.item_count)
+
+    def make_room(self) -> None:
+        self.make_room_for(self.arrived_count)
+
+    def make_room_for(self, items: int) -> None:
+        if self.item_count + items > self.item_room:
+            self.items = _doubled(self.item_count + items, self.most_items)
 
     def receive_all(self) -> Any:
         self.gather()
@@ -190,15 +214,15 @@ class Lists(Uncombined):
 class Direct(Loop):
     """Point-to-point messages, from `v.send`. They wait in a list until the superstep ends."""
 
-    capacity = Scalar(int)
+    most_direct = Scalar(int)
     num_vertices = Scalar(int)
     positions = Buffer(np.uint32)
 
     def send(self, index: int, value: Any) -> None:
         if not 0 <= index < self.num_vertices:
             raise IndexError("it sent a message to a vertex that does not exist")
-        if self.direct_count == self.capacity:
-            raise MemoryError(FULL)
+        if self.direct_count == self.direct_room:
+            self.direct_positions = self.direct_values = _doubled(self.direct_count + 1, self.most_direct)
         self.direct_positions[self.direct_count] = self.positions[index]
         self.direct_values[self.direct_count] = self.stored(value)
         self.direct_count += 1

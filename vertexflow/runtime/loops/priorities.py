@@ -11,8 +11,6 @@ read.
 
 import math
 
-import numpy as np
-
 from vertexflow.compile.kernel import prefetch
 from vertexflow.compile.view import Buffer, Scalar
 from vertexflow.runtime.loops.frontier import AWAKE, DUE, HAS_RUN, RETIRED, WAITING, FrontierLoops

@@ -5,9 +5,9 @@ Dijkstra's algorithm or in peeling a graph.
 
 In relaxed order a bucket is a range of keys, and a new one opens in every superstep, as in delta-stepping. A
 narrow bucket wastes supersteps, and a wide one runs vertices before their keys are final, so that they need
-another turn. The width therefore grows while supersteps are small, and halves when turns are repeated. Keys may
-also span hundreds of powers of ten, which no one width suits. So after a very small superstep, the next bucket
-reaches far enough to hold a share of the waiting vertices, whatever their keys.
+another turn. The width therefore grows while supersteps are small, and halves when turns are repeated. Keys
+may also span hundreds of powers of ten, which no one width suits. So after a very small superstep, the next
+bucket reaches far enough to hold a share of the waiting vertices, whatever their keys.
 
 Every worker decides from the same reports, so all agree.
 """
@@ -15,8 +15,7 @@ Every worker decides from the same reports, so all agree.
 import math
 import sys
 from collections.abc import Sequence
-
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,8 +55,13 @@ class Buckets:
         while BRANCHES ** (len(self._levels) - 1) < leaves:
             self._levels.append(BRANCHES * self._levels[-1] + 1)
         self._loop.first_leaf = self._levels[-1]
-        self.keys, self.bounds = zeros(leaves * BRANCHES, float), np.full(self._levels[-1] + leaves + BRANCHES, math.inf)
-        first = max(first for level, first in enumerate(self._levels) if min(BRANCHES**level, leaves) <= _SAMPLE)
+        self.keys, self.bounds = (
+            zeros(leaves * BRANCHES, float),
+            np.full(self._levels[-1] + leaves + BRANCHES, math.inf),
+        )
+        first = max(
+            first for level, first in enumerate(self._levels) if min(BRANCHES**level, leaves) <= _SAMPLE
+        )
         self._sample = self.bounds[first : BRANCHES * first + 1]
         frame.bind(keys=self.keys, bounds=self.bounds, nodes=zeros(len(self.bounds) + 1, int))
         frame.bind(woken=np.zeros(BRANCHES, int), unless_waiting=np.array([math.inf, 0]))
@@ -105,7 +109,8 @@ class Buckets:
 
     def _open_range(self, *by_field: Sequence[float]) -> None:
         loop, active = self._loop, self._frame.program.active
-        total = Report(*(fold(field) for fold, field in zip((min, min, max, sum, min, max), by_field, strict=True)))
+        folds: Any = min, min, max, sum, min, max
+        total = Report(*(fold(field) for fold, field in zip(folds, by_field, strict=True)))
         if not self.width:
             self.width = total.scale or 1.0
             self.least_width = self.width * _NARROWEST

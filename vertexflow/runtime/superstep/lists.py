@@ -1,16 +1,15 @@
 """The message buffers whose length the graph does not bound.
 
 They hold point-to-point messages, the inbox entries of a program without a combiner, and the items of list
-messages. A program gets only the ones that it needs.
+messages. The loops enlarge them as they fill, up to limits that are set here from the free memory, so that a
+program whose messages explode gets an error before the system runs out.
 """
-
-from typing import Any
 
 import numpy as np
 
 from vertexflow.compile.kernel import kernel
 from vertexflow.compile.view import dtype_of
-from vertexflow.runtime.loops import messages
+from vertexflow.runtime.loops.base import Operation
 from vertexflow.runtime.loops.binding import storage_of
 from vertexflow.runtime.superstep.frame import ProgramFrame, zeros
 from vertexflow.system import machine
@@ -21,23 +20,24 @@ class MessageLists:
     def __init__(self, frame: ProgramFrame) -> None:
         self._frame, self._loop, binding = frame, frame.loop, frame.binding
         self._has_entries, self._has_items = binding.message.combine is None, bool(binding.message.item)
-        moved = dtype_of(binding.moved)
-        kinds: dict[str, Any] = {}
+        transport, size = frame.topology.transport, dtype_of(binding.moved).itemsize
+        crossings = (
+            3 if transport.workers > 1 else 0
+        )  # the copies in a batch, in the transport and on arrival
+        costs = {}  # in bytes for each, by the name of its limit
         if "send" in binding.verbs:
             frame.bind(positions=frame.topology.directory.positions)
-            kinds |= {"direct_positions": np.uint32, "direct_values": moved}
+            costs["most_direct"] = (4 + size) * (2 + crossings) + 16  # sorting takes a copy and two indices
         if self._has_entries:
-            frame.bind(last_entries=zeros(frame.topology.size, int))
-            kinds |= {"entry_links": int, "entry_values": moved, "gathered": moved}
+            self._last_entries = zeros(frame.topology.size, int)
+            frame.bind(last_entries=self._last_entries)
+            costs["most_entries"] = 8 + 2 * size
         if self._has_items:
-            kinds |= dict.fromkeys(("items", "previous_items"), storage_of(binding.message.item))
-        if kinds:
-            each = sum(np.dtype(kind).itemsize for kind in kinds.values())
-            capacity = min(
-                machine.available_memory() // (moved.itemsize + 8), machine.free_addresses() // 2 // each
-            )
-            self._loop.capacity = capacity = max(capacity, 1)
-            frame.bind(**{name: zeros(capacity, kind) for name, kind in kinds.items()})
+            item = dtype_of(storage_of(binding.message.item)).itemsize
+            costs["most_items"] = 2 * item + (crossings and (1 + crossings) * item + 16)
+        share = machine.available_memory() // transport.workers_here // len(costs) if costs else 0
+        for name, cost in costs.items():
+            setattr(self._loop, name, share // cost)
 
     def reset(self) -> None:
         self.after_compute()
@@ -46,8 +46,7 @@ class MessageLists:
 
     def before_compute(self) -> None:
         if self._has_items:
-            arrays = self._frame.arrays
-            self._frame.bind(items=arrays["previous_items"], previous_items=arrays["items"])
+            self._frame.swap("items", "previous_items")
             self._loop.item_count = 0
 
     def after_compute(self) -> None:
@@ -56,27 +55,27 @@ class MessageLists:
 
     def direct(self) -> tuple[Array, Array]:
         """This superstep's point-to-point messages: their receivers' positions, and their values."""
-        arrays, count = self._frame.arrays, self._loop.direct_count
-        return arrays["direct_positions"][:count], arrays["direct_values"][:count]
+        frame, count = self._frame, self._loop.direct_count
+        return frame.grown("direct_positions")[:count], frame.grown("direct_values")[:count]
 
     def entries(self, slots: Array) -> tuple[Array, Array]:
         """Every inbox entry's receiver and value, oldest first. `slots` are the vertices that have any."""
-        arrays, count = self._frame.arrays, self._loop.entry_count
-        return entry_receivers(slots, arrays["last_entries"], arrays["entry_links"][:count]), arrays[
-            "entry_values"
-        ][:count]
+        links, values = (
+            self._frame.grown(key)[: self._loop.entry_count] for key in ("entry_links", "entry_values")
+        )
+        return entry_receivers(slots, self._last_entries, links), values
 
     def items(self) -> Array:
         """The items of the list messages that are on their way."""
-        return self._frame.arrays["items"][: self._loop.item_count]
+        return self._frame.grown("items")[: self._loop.item_count]
 
     def add_items(self, items: Array) -> int:
         """Add the items of lists that arrive, and return the place of the first."""
         first: int = self._loop.item_count
-        if first + len(items) > self._loop.capacity:
-            raise MemoryError(messages.FULL)
-        self._frame.arrays["items"][first : first + len(items)] = items
+        self._loop.arrived_count = len(items)
+        self._frame.call(Operation.MAKE_ROOM)
         self._loop.item_count += len(items)
+        self.items()[first:] = items
         return first
 
 

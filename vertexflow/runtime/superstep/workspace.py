@@ -91,7 +91,7 @@ class Workspace:
 
     def release(self) -> None:
         """Free the arrays now. The views and their frame form a cycle, which would wait for the collector."""
-        self.frame.arrays.clear()
+        self.frame.free()
         self.frame.items.clear()
         vars(self).clear()
 

@@ -23,6 +23,7 @@ _SPIN_SECONDS = 0.002  # waking from sleep costs more than a short superstep
 class Transport(Protocol):
     worker: int
     workers: int
+    workers_here: int  # those that share this machine's memory
 
     def exchange(self, batches: Sequence[Batch]) -> Sequence[Batch]:
         """Give `batches[p]` to each worker p, and return what each gave us. Our own comes back as it is.
@@ -56,7 +57,7 @@ def exchange_arrays(transport: Transport, outgoing: Sequence[Sequence[Array]]) -
 class Alone:
     """The transport of a single worker."""
 
-    worker, workers = 0, 1
+    worker, workers, workers_here = 0, 1, 1
 
     def exchange(self, batches: Sequence[Batch]) -> Sequence[Batch]:
         return batches
@@ -78,7 +79,7 @@ class SharedMemory:
     def __init__(
         self, worker: int, trays: list[list[int]], bells: list[int], own_bell: int, marks: int, spin: bool
     ) -> None:
-        self.worker, self.workers = worker, len(bells)
+        self.worker, self.workers, self.workers_here = worker, len(bells), len(bells)
         self._trays = [[Window(tray) for tray in turn] for turn in trays]
         self._bells = bells[:worker] + bells[worker + 1 :]
         self._own_bell = own_bell
