@@ -71,7 +71,7 @@ def test_right_programs_pass():
     [
         (Hops(early=True), ["a"], "the hint early", "b", 0),
         (Counting(), None, "the hint improving", "d", 2),
-        (Leftovers(), None, "the partition over 2 workers", "e", 0),
+        (Leftovers(), None, "the partition over 2 workers", "d", 0),
         (Wrapping(), None, "running interpreted", "c", 0),
     ],
     ids=lambda value: type(value).__name__,

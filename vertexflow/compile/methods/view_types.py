@@ -266,6 +266,12 @@ def _copy(target: Any, source: Any) -> None:
         target[at] = source[at]
 
 
+@imputils.lower_cast(types.Integer, BufferType)
+def _length_as_buffer(context: Any, builder: Any, given: Any, _: Any, length: Any) -> Any:
+    """Numba converts a value to the type of the attribute that it is assigned to. `_set` converts it back."""
+    return builder.inttoptr(context.cast(builder, length, given, types.intp), cgutils.voidptr_t)
+
+
 def _resize(context: Any, builder: Any, view: ViewType, frame: Any, name: str, length: Any) -> None:
     pointer, size = cgutils.voidptr_t, WORD(dtype_of(getattr(view.view, name).kind).itemsize)
     realloc = cgutils.get_or_insert_function(
@@ -284,7 +290,7 @@ def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> 
     (view, given), (frame, value) = signature.args, values
     member, kind = view.uses.look_up(view, name, True), context.typing_context.resolve_getattr(view, name)
     if isinstance(member, Growing):
-        _resize(context, builder, view, frame, name, context.cast(builder, value, given, types.intp))
+        _resize(context, builder, view, frame, name, builder.ptrtoint(value, WORD))
         return
     if not (isinstance(member, Scalar | Element) and member.writable):
         raise errors.TypingError(f"'{name}' cannot be assigned in compute")
