@@ -200,9 +200,8 @@ class Mine(vf.Program):
 def test_a_master_that_uses_a_large_library_brings_little_of_it_into_the_key():
     import polars
 
-    assert (
-        len(Dependencies([lambda: polars.read_csv]).names) == len(Dependencies([polars.read_csv]).names) + 1
-    )
+    through_module, direct = Dependencies([lambda: polars.read_csv]), Dependencies([polars.read_csv])
+    assert through_module.names <= direct.names | {"read_csv"}
 
 
 def test_a_kernel_sees_an_edited_constant():
