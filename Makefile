@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+MINUTES ?= 30
+
+.PHONY: demo test fuzz lint bench
 
 demo: .venv/.with-base
 	$(BIN)/vertexflow demo
@@ -9,10 +11,17 @@ demo: .venv/.with-base
 test: .venv/.with-dev
 	$(BIN)/pytest -q -n 2
 
+# Rounds of the random tests with new seeds, until one fails or the time is up.
+fuzz: .venv/.with-dev
+	end=$$(($$(date +%s) + 60 * $(MINUTES))); while [ $$(date +%s) -lt $$end ]; do \
+		$(BIN)/pytest -q -x -m hypothesis --hypothesis-profile fuzz --timeout 1800 tests/model || exit; \
+	done
+
 lint: .venv/.with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: .venv/.with-bench
 	$(BIN)/python -m bench $(ARGS)

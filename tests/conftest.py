@@ -5,10 +5,15 @@ from hypothesis import HealthCheck, Phase, settings
 
 # Most examples are drawn from a seed, so shrinking them would take long and simplify little.
 settings.register_profile(
-    "quick", derandomize=True, phases=[Phase.explicit, Phase.generate], deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
+    "quick",
+    derandomize=True,
+    phases=[Phase.explicit, Phase.generate],
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
 )
 settings.register_profile(
-    "fuzz", settings.get_profile("quick"), derandomize=False, max_examples=100, print_blob=True
+    "fuzz", settings.get_profile("quick"), derandomize=False, max_examples=50, print_blob=True
 )
 settings.load_profile("quick")
 

@@ -40,7 +40,7 @@ if "cluster.process" in " ".join(sys.orig_argv) or "PMI_RANK" in os.environ:
     from vertexflow.system import files
     from vertexflow.runtime.superstep import supersteps
     from vertexflow.runtime.partition import topology
-    from vertexflow.runtime.transport import base as transport
+    from vertexflow.runtime.transport import shared_memory as transport
     from vertexflow.runtime.superstep import mail
     PLACE
 """

@@ -64,21 +64,23 @@ def test_links_built_in_pieces_are_the_same(monkeypatch):
     from vertexflow.runtime.partition.topology import Topology
     from vertexflow.runtime.transport.base import Alone
 
-    graph, trays, barrier = generate.rmat(500, weighted=True), [None, None], Barrier(2, timeout=20)
-    directory = build_partition_map(graph, np.arange(500, dtype=np.int32) % 2, 2)
+    graph, buffers, barrier = generate.rmat(500, weighted=True), [None, None], Barrier(2, timeout=20)
+    partition_map = build_partition_map(graph, np.arange(500, dtype=np.int32) % 2, 2)
 
     class Threads(Alone):
         def exchange(self, batches):
-            trays[self.worker] = batches
+            buffers[self.worker] = batches
             barrier.wait()
-            received = [tray[self.worker] for tray in trays]
+            received = [buffer[self.worker] for buffer in buffers]
             barrier.wait()
             return received
 
     def build(worker):
         transport = Threads()
         transport.worker, transport.workers = worker, 2
-        topology = Topology(lambda: shard.build_shard(graph, directory, worker), directory, True, transport)
+        topology = Topology(
+            lambda: shard.build_shard(graph, partition_map, worker), partition_map, True, transport
+        )
         return [array.tolist() for array in topology.matrix("out", False, "auto").rows]
 
     with ThreadPoolExecutor(2) as threads:

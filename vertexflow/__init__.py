@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from vertexflow.graph import Graph as Graph
     from vertexflow.io.formats.id_table import read_id_list as read_id_list
     from vertexflow.io.formats.id_table import read_id_table as read_id_table
-    from vertexflow.options import RunOptions as RunOptions
     from vertexflow.program import Aggregator as Aggregator
     from vertexflow.program import Direction as Direction
     from vertexflow.program import Input as Input
@@ -36,6 +35,7 @@ if TYPE_CHECKING:
     from vertexflow.report.comparison import Comparison as Comparison
     from vertexflow.report.comparison import compare as compare
     from vertexflow.result import Result as Result
+    from vertexflow.runtime.driver.options import RunOptions as RunOptions
     from vertexflow.runtime.driver.stats import add_stats as add_stats
     from vertexflow.runtime.loops.summation import sum_roundings as sum_roundings
     from vertexflow.runtime.loops.vertex import Vertex as Vertex
@@ -62,7 +62,7 @@ _NAMES = {
     "io.formats.id_table": ["read_id_list", "read_id_table"],
     "read": ["read_graph"],
     "compile.kernel": ["kernel"],
-    "options": ["RunOptions"],
+    "runtime.driver.options": ["RunOptions"],
     "program": ["Aggregator", "Direction", "Input", "Message", "Program", "Scratch", "State", "VertexIndex"],
     "result": ["Result"],
     "runtime.driver.stats": ["add_stats"],

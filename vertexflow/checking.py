@@ -13,9 +13,9 @@ import numpy as np
 from vertexflow.engine import Engine, graph_of, run
 from vertexflow.errors import CheckFailed, InputError, NotConverged, RunError
 from vertexflow.graph import Graph
-from vertexflow.options import RunOptions
 from vertexflow.program import Message, Program
 from vertexflow.result import Result
+from vertexflow.runtime.driver.options import RunOptions
 from vertexflow.runtime.loops.attributes import attributes_used
 from vertexflow.system import machine
 from vertexflow.system.shared_file import Array

@@ -15,19 +15,19 @@ from vertexflow.answers import Answers
 from vertexflow.compile import interrupts
 from vertexflow.errors import InputError, NotConverged, RunError
 from vertexflow.graph import Graph
-from vertexflow.options import PerRun, RunOptions
 from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean
 from vertexflow.program import Program
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import Cluster, count_workers, start_cluster
 from vertexflow.runtime.driver import placement, query_groups
 from vertexflow.runtime.driver.memory import Memory
+from vertexflow.runtime.driver.options import PerRun, RunOptions
 from vertexflow.runtime.driver.prepare import worker_jobs
 from vertexflow.runtime.driver.settings import with_ids
 from vertexflow.runtime.driver.stats import add_stats, run_stats
+from vertexflow.runtime.failure import ProgramFailed
 from vertexflow.runtime.job import Asked
 from vertexflow.runtime.partition.routing import Routing
-from vertexflow.runtime.superstep.failure import ProgramFailed
 
 _GROUP = 1024  # queries sent to the workers at a time
 _T = TypeVar("_T")
@@ -110,8 +110,8 @@ class Engine:
         """
 
         def work(cluster: Cluster) -> tuple[Result, bool]:
-            directory = cluster.directory
-            jobs = worker_jobs(program, options, self.graph, directory)
+            partition_map = cluster.partition_map
+            jobs = worker_jobs(program, options, self.graph, partition_map)
             if not sparse:
                 self._memory.check_run(program)
             began, binding = time.perf_counter(), jobs[0].binding  # compiling is no part of the run's time
@@ -119,11 +119,11 @@ class Engine:
                 vars(job).update(self._job_changes, sparse=sparse)
             if start is not None:
                 for job, part in zip(
-                    jobs, placement.starts(start, binding, self.graph, directory), strict=True
+                    jobs, placement.starts(start, binding, self.graph, partition_map), strict=True
                 ):
                     job.start = part
             outcomes = cluster.call("run", jobs, options.get("on_superstep") or options.get("progress"))
-            found, fields = placement.gather(outcomes, binding.fields, self.graph, directory, sparse)
+            found, fields = placement.gather(outcomes, binding.fields, self.graph, partition_map, sparse)
             stats = self._summary(run_stats(outcomes, list(binding.aggregators)), began)
             omitted = placement.omitted(program, binding.fields, self.graph) if sparse else {}
             final = with_ids(outcomes[0].final, program, self.graph)
@@ -153,20 +153,20 @@ class Engine:
         seeds = self.graph.index_of(starts, "seed")
 
         def work(cluster: Cluster) -> Answers:
-            jobs = worker_jobs(program, options, self.graph, cluster.directory)
+            jobs = worker_jobs(program, options, self.graph, cluster.partition_map)
             first = query_groups.first_message(jobs[0], message, top, len(seeds))
             groups = query_groups.Groups(jobs[0].binding, top)
             stats = None
             for done in range(0, len(seeds), _GROUP):
                 began = time.perf_counter()
-                asked = Asked(cluster.directory.positions[seeds[done : done + _GROUP]], first, top)
+                asked = Asked(cluster.partition_map.packed_ids[seeds[done : done + _GROUP]], first, top)
                 outcomes = cluster.call("run_each", [replace(job, queries=asked) for job in jobs])
                 groups.add(outcomes, done)
                 stats = add_stats(stats, self._summary(run_stats(outcomes, []), began), overlay=True)
                 if progress := options.get("progress"):
                     progress(
                         {
-                            "queries": done + len(asked.positions),
+                            "queries": done + len(asked.packed_ids),
                             "superstep": 0,
                             "active": 0,
                             "aggregators": {},

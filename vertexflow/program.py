@@ -13,9 +13,6 @@ import numpy as np
 
 from vertexflow.errors import InputError
 
-if TYPE_CHECKING:
-    from vertexflow.runtime.loops.vertex import Vertex
-
 Direction = Literal["out", "in", "both", "neighbors"]
 Reduction = Literal["sum", "min", "max"]
 
@@ -229,8 +226,8 @@ class Program:
             raise InputError(f"{type(self).__name__} has no parameter {name!r}; it has {', '.join(known)}")
         vars(self).update(values)
 
-    def compute(self, v: Vertex) -> None:
-        """Run one vertex for one superstep."""
+    def compute(self, v: Any) -> None:
+        """Run one vertex, a `vf.Vertex`, for one superstep."""
         raise NotImplementedError
 
     def along(self, message: Any, weight: float) -> Any:

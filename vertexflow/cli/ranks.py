@@ -17,7 +17,7 @@ def on_every_rank(words: Sequence[str]) -> contextlib.AbstractContextManager[Non
     """The block in which to run a command, so that an error on any rank reaches the first."""
     if machine.mpi_ranks() == 1:
         return contextlib.nullcontext()
-    from vertexflow.runtime.cluster.ranks import ranks
+    from vertexflow.runtime.transport.mpi import ranks
 
     if not is_first_rank():
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (for the rest of the process)
@@ -29,6 +29,6 @@ def on_every_rank(words: Sequence[str]) -> contextlib.AbstractContextManager[Non
 def is_first_rank() -> bool:
     if machine.mpi_ranks() == 1:
         return True
-    from vertexflow.runtime.cluster.ranks import ranks
+    from vertexflow.runtime.transport.mpi import ranks
 
     return ranks().worker == 0

@@ -93,7 +93,7 @@ class Vector(Member):
 
 
 class Element(Member):
-    """The item of a buffer at the frame's `slot`: a number, or with a width, a NumPy array."""
+    """The item of a buffer at the frame's `local`: a number, or with a width, a NumPy array."""
 
     def __init__(self, kind: Any, key: str, width: int = 0, *, writable: bool = True) -> None:
         super().__init__(kind, key, writable=writable)
@@ -102,15 +102,15 @@ class Element(Member):
     def __get__(self, view: Any, owner: type | None = None) -> Any:
         if view is None:
             return self
-        frame, slot = view._frame, view._frame.items["slot"][0]
+        frame, local = view._frame, view._frame.items["local"][0]
         if self.width:
-            return _seen_in_compute(frame.arrays[self.key][slot], self.writable)
-        return frame.items[self.key][slot]
+            return _seen_in_compute(frame.arrays[self.key][local], self.writable)
+        return frame.items[self.key][local]
 
     def __set__(self, view: Any, value: Any) -> None:
         if not self.writable:
             super().__set__(view, value)
-        view._frame.items[self.key][view._frame.items["slot"][0]] = value
+        view._frame.items[self.key][view._frame.items["local"][0]] = value
 
 
 class Part(Member):

@@ -17,15 +17,15 @@ _AGGREGATORS = [0.0, 0.0]  # the header is sized as PageRank's is
 
 def estimate_superstep(graph: Graph, owners: Array, workers: int, routing: Routing) -> dict[str, int]:
     """The cut edges, messages, values and bytes. It plans one worker at a time, in this process."""
-    directory = build_partition_map(graph, owners, workers)
+    partition_map = build_partition_map(graph, owners, workers)
     batches: collections.Counter[int] = collections.Counter()  # by their number of values
     messages = 0
     for worker in range(workers):
-        shard = build_shard(graph, directory, worker)
+        shard = build_shard(graph, partition_map, worker)
         plan = plan_routes(
-            CSR(shard.starts, shard.sources, or_empty(shard.weights)), directory, worker, routing
+            CSR(shard.starts, shard.sources, or_empty(shard.weights)), partition_map, worker, routing
         )
-        messages += len(shard.sources) - int(plan.edges[directory.span(worker)].sum())
+        messages += len(shard.sources) - int(plan.edges[partition_map.span(worker)].sum())
         batches.update(np.delete(plan.values, worker).tolist())
     active = graph.num_vertices // workers
     return {

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from vertexflow.engine import engine_for
 from vertexflow.graph import Graph
-from vertexflow.options import RunOptions
 from vertexflow.plugins import answers_each_seed
+from vertexflow.runtime.driver.options import RunOptions
 
 MOST_VERTICES_DRAWN = 200
 MOST_FRAMES = 200

@@ -12,23 +12,23 @@ Report = Callable[[Any], None]  # told of a run's progress
 
 
 class Values(NamedTuple):
-    """Values for some of a worker's slots, or with `slots` None, for all of them."""
+    """Values for some of a worker's local ids, or with `local_ids` None, for all of them."""
 
-    slots: Array | None
+    local_ids: Array | None
     values: Array
 
 
 class Start(NamedTuple):
-    """The slots that run first, and a first message for each unless that is None."""
+    """The local ids that run first, and a first message for each unless that is None."""
 
-    slots: Array
+    local_ids: Array
     messages: Array | None
 
 
 class Asked(NamedTuple):
     """A group of queries: where each starts, the first message of all, and how many vertices each returns."""
 
-    positions: Array
+    packed_ids: Array
     message: Array | None
     top: int
 
@@ -59,7 +59,7 @@ class Job:
 @dataclass
 class Outcome:
     finished: bool
-    slots: Array | None  # the slots that `fields` hold; None means all
+    local_ids: Array | None  # the local ids that `fields` hold; None means all
     fields: dict[str, Array]
     final: dict[Any, Any]  # the parameters and aggregators at the end; for queries, by their number
     steps: list[tuple[Any, ...]]

@@ -99,12 +99,12 @@ def _write_vertices(folder: NewFolder, graph: Graph, owners: Array) -> None:
 
 
 def _write_shards(folder: NewFolder, graph: Graph, owners: Array, workers: int) -> None:
-    directory = build_partition_map(graph, owners, workers)
+    partition_map = build_partition_map(graph, owners, workers)
     with folder.arrays(DIRECTORY) as file:
-        file.fill(vars(directory))
+        file.fill(partition_map.arrays())
 
     def write(worker: int) -> None:
         with folder.arrays(shard_name(worker)) as file:
-            write_shard(graph, directory, worker, file.allocate)
+            write_shard(graph, partition_map, worker, file.allocate)
 
     list(ahead(write, range(workers)))

@@ -46,7 +46,7 @@ class OpenStore:
         self.workers: int = folder.facts["workers"]
         self.partitioner: str = folder.facts["partitioner"]
 
-    def open_directory(self) -> ArrayFile:
+    def open_partition_map(self) -> ArrayFile:
         return self.folder.arrays(DIRECTORY)
 
     def open_shard(self, worker: int) -> ArrayFile:
@@ -97,16 +97,16 @@ class StoredGraph(Graph):
         edges = int(offsets[-1])
         check_memory(edges * (12 if self.weighted else 4), f"this loads the store's {edges:,} edges")
         sources, weights = np.empty(edges, np.uint32), np.empty(edges if self.weighted else 0)
-        directory = PartitionMap(**self._folder.arrays(DIRECTORY).map_and_close())
-        for worker in range(len(directory.sizes)):
+        partition_map = PartitionMap.from_arrays(self._folder.arrays(DIRECTORY).map_and_close())
+        for worker in range(len(partition_map.sizes)):
             shard = Shard(**self._folder.arrays(shard_name(worker)).map_and_close())
-            indices = directory.indices[directory.span(worker)]
-            for slots, held in pieces(shard.starts, 2**20, shard.sources):
+            indices = partition_map.indices[partition_map.span(worker)]
+            for local_ids, held in pieces(shard.starts, 2**20, shard.sources):
                 places = np.repeat(
-                    offsets[indices[slots]] - shard.starts[slots], self.in_degree[indices[slots]]
+                    offsets[indices[local_ids]] - shard.starts[local_ids], self.in_degree[indices[local_ids]]
                 )
                 places += np.arange(held.start, held.stop)
-                sources[places] = directory.indices[shard.sources[held]]
+                sources[places] = partition_map.indices[shard.sources[held]]
                 if shard.weights is not None:
                     weights[places] = shard.weights[held]
         return CSR(offsets, sources, weights)

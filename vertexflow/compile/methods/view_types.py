@@ -62,7 +62,7 @@ def frame_keys(member: Any) -> list[str]:
     if isinstance(member, Growing):
         return [member.key, f"{member.key}.length"]
     if isinstance(member, Element):
-        return [member.key, "slot"]
+        return [member.key, "local"]
     if isinstance(member, Vector) and member.times:
         return [member.key, member.times]
     return [member.key] if isinstance(member, Member) and not isinstance(member, Part) else []
@@ -221,8 +221,8 @@ def _address(context: Any, builder: Any, view: ViewType, frame: Any, name: str) 
     first = builder.load(view.place(builder, frame, name, item.as_pointer()))
     if not isinstance(member, Element):
         return first
-    slot = builder.load(view.place(builder, frame, name, WORD, 1))
-    return builder.gep(first, [builder.mul(slot, WORD(member.width or 1))], inbounds=True)
+    local = builder.load(view.place(builder, frame, name, WORD, 1))
+    return builder.gep(first, [builder.mul(local, WORD(member.width or 1))], inbounds=True)
 
 
 @extending.lower_getattr_generic(ViewType)

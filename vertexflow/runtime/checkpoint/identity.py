@@ -33,7 +33,9 @@ def identity_of(job: Job, run: Supersteps) -> Identity:
     by_vertex: dict[str, tuple[Array | None, Any]] = dict(job.inputs)
     if job.start:
         by_vertex["start vertices"] = job.start
-    sums = {name: _sum_of_values(topology, slots, values) for name, (slots, values) in by_vertex.items()}
+    sums = {
+        name: _sum_of_values(topology, local_ids, values) for name, (local_ids, values) in by_vertex.items()
+    }
     if topology not in _edge_sums:
         _edge_sums[topology] = _sum_of_edges(topology)
     edges, *totals = (
@@ -42,7 +44,7 @@ def identity_of(job: Job, run: Supersteps) -> Identity:
     settings = job.settings | job.uniform_inputs | dict(zip(sums, totals, strict=True))
     return Identity(
         version=VERSION,
-        graph=digest([topology.directed, len(topology.directory.positions), edges]),
+        graph=digest([topology.directed, len(topology.partition_map.packed_ids), edges]),
         program=job.program_id,
         settings={name: digest([value]) for name, value in settings.items()},
     )
@@ -74,14 +76,14 @@ def _sum_of_edges(topology: Topology) -> int:
         targets = np.repeat(
             topology.indices[rows].astype(np.uint64), np.diff(offsets[rows.start : rows.stop + 1])
         )
-        pairs = targets << 32 | topology.directory.indices.take(sources[edges]).view(np.uint32)
+        pairs = targets << 32 | topology.partition_map.indices.take(sources[edges]).view(np.uint32)
         total += _sum_of_hashes(pairs, as_bytes(weights[edges]))
     topology.drop_shard()
     return total % 2**64
 
 
-def _sum_of_values(topology: Topology, slots: Array | None, values: Array | None) -> int:
-    indices = topology.indices if slots is None else topology.indices[slots]
+def _sum_of_values(topology: Topology, local_ids: Array | None, values: Array | None) -> int:
+    indices = topology.indices if local_ids is None else topology.indices[local_ids]
     if values is None:
         values = np.empty(0)
     elif not values.ndim:

@@ -22,7 +22,8 @@ def capture(run: Supersteps, identity: Identity, attempt: bytes) -> Part:
     standing, buckets = frontier.standing(), frontier.buckets
     columns = 0 if loop.pull_mode == PULL_NONE else mail.matrix.ghost_offsets[-1]
     pushed, pulled = (
-        Messages(receivers=indices[slots], values=values) for slots, values in (mail.pushed(), mail.pulled())
+        Messages(receivers=indices[local_ids], values=values)
+        for local_ids, values in (mail.pushed(), mail.pulled())
     )
     return Part(
         identity=identity,
@@ -106,14 +107,14 @@ def _restore(run: Supersteps, parts: Sequence[Part], with_pulled: bool) -> None:
     )
     for part in parts:
         vertices: Any = part["vertices"]
-        owned, slots = _own(space, vertices["indices"])
+        owned, local_ids = _own(space, vertices["indices"])
         for name, values in space.fields.items():
-            values[slots] = vertices["fields"][name][owned]
+            values[local_ids] = vertices["fields"][name][owned]
         for name, flags in standing._asdict().items():
-            flags[slots] = vertices[name][owned]
+            flags[local_ids] = vertices[name][owned]
         if buckets and vertices["keys"] is not None:
-            owned, slots = _own(space, vertices["indices"][vertices["waiting"]])
-            buckets.keys[slots] = vertices["keys"][owned]
+            owned, local_ids = _own(space, vertices["indices"][vertices["waiting"]])
+            buckets.keys[local_ids] = vertices["keys"][owned]
     space.frontier.restore(standing, np.concatenate([_own(space, part["queue"])[1] for part in parts]))
     if buckets:
         buckets.restore(totals["buckets"], standing.waiting)
@@ -122,16 +123,16 @@ def _restore(run: Supersteps, parts: Sequence[Part], with_pulled: bool) -> None:
     for part in parts:
         first_item = 0 if part["items"] is None else space.mail.lists.add_items(part["items"])
         for messages in (part["pushed"], part["pulled"]) if with_pulled else (part["pushed"],):
-            owned, slots = _own(space, messages["receivers"])
+            owned, local_ids = _own(space, messages["receivers"])
             values = messages["values"][owned].view(space.mail.dtype)
             if first_item:
                 values["first"] += first_item
                 values["end"] += first_item
-            space.mail.deliver(slots, values)
+            space.mail.deliver(local_ids, values)
 
 
 def _own(space: Workspace, indices: Array) -> tuple[Array, Array]:
-    """Which of these vertices this worker owns, and the slots of those."""
-    span, positions = space.topology.span, space.topology.directory.positions[indices]
-    owned = (positions >= span.start) & (positions < span.stop)
-    return owned, positions[owned] - np.uint32(span.start)
+    """Which of these vertices this worker owns, and the local ids of those."""
+    span, packed_ids = space.topology.span, space.topology.partition_map.packed_ids[indices]
+    owned = (packed_ids >= span.start) & (packed_ids < span.stop)
+    return owned, packed_ids[owned] - np.uint32(span.start)

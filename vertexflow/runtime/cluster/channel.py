@@ -19,9 +19,9 @@ class Channel:
     Those arrays are valid until either end sends large arrays again.
     """
 
-    def __init__(self, connection: int, tray: int) -> None:
+    def __init__(self, connection: int, buffer: int) -> None:
         self.connection = Connection(connection)
-        self._tray = Window(tray)
+        self._buffer = Window(buffer)
 
     def send(self, message: Any, inline: bool = False) -> None:
         """`inline` keeps all in the socket, for a message that others may follow before it is read."""
@@ -30,7 +30,7 @@ class Channel:
         def keep_inline(buffer: pickle.PickleBuffer) -> bool:
             raw = buffer.raw()
             if len(raw) >= _LARGE:
-                write_at(self._tray.file, raw, _aligned(ends[-1]))
+                write_at(self._buffer.file, raw, _aligned(ends[-1]))
                 ends.append(_aligned(ends[-1]) + len(raw))
             return len(raw) < _LARGE
 
@@ -45,7 +45,7 @@ class Channel:
             return None
         (count,) = struct.unpack_from("q", packet)
         ends = struct.unpack_from(f"{count}q", packet, 8)
-        buffers = [self._tray.up_to(end)[_aligned(first) : end] for first, end in pairwise(ends)]
+        buffers = [self._buffer.up_to(end)[_aligned(first) : end] for first, end in pairwise(ends)]
         return pickle.loads(packet[8 + 8 * count :], buffers=buffers)
 
     def send_file(self, file: ArrayFile, process: int) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol
@@ -10,13 +9,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from vertexflow.errors import InputError
+from vertexflow.runtime.cluster.in_process import InProcess
 from vertexflow.runtime.job import Report
-from vertexflow.runtime.partition.partition_map import PartitionMap, build_partition_map
+from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.routing import Routing
-from vertexflow.runtime.partition.shard import Shard, build_shard
-from vertexflow.runtime.partition.topology import Topology
-from vertexflow.runtime.transport.base import Alone, Transport
-from vertexflow.runtime.worker.worker import Worker
+from vertexflow.runtime.transport.base import Alone
 from vertexflow.system import machine
 from vertexflow.system.shared_file import Array
 
@@ -31,7 +28,7 @@ _WORK_PER_WORKER = 2_000_000
 
 
 class Cluster(Protocol):
-    directory: PartitionMap
+    partition_map: PartitionMap
     recoveries: int  # from dead workers, since the Engine last set it to 0
 
     def load(self, owners: Array) -> None:
@@ -83,35 +80,3 @@ def start_cluster(graph: Graph, workers: int, routing: Routing) -> Cluster:
     from vertexflow.runtime.cluster.supervisor import Supervisor
 
     return Supervisor(graph, workers, routing)
-
-
-class InProcess:
-    """One worker, in the caller's own process."""
-
-    recoveries = 0
-
-    def __init__(self, graph: Graph, routing: Routing, transport: Transport) -> None:
-        self._graph, self._routing, self._transport = graph, routing, transport
-
-    def load(self, owners: Array) -> None:
-        graph, transport = self._graph, self._transport
-        if graph.store:
-            self.directory = PartitionMap(**graph.store.open_directory().map_and_close())
-        else:
-            self.directory = build_partition_map(graph, owners, transport.workers)
-        fetch = functools.partial(_own_shard, graph, self.directory, transport.worker)
-        self._worker = Worker(Topology(fetch, self.directory, graph.directed, transport), self._routing)
-
-    def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
-        return [getattr(self._worker, method)(report, jobs[self._transport.worker])]
-
-    def close(self) -> None:
-        if hasattr(self, "_worker"):  # starting may have failed
-            self._worker.close()
-        vars(self).clear()
-
-
-def _own_shard(graph: Graph, directory: PartitionMap, worker: int) -> Shard:
-    if graph.store:
-        return Shard(**graph.store.open_shard(worker).map_and_close())
-    return build_shard(graph, directory, worker)

@@ -15,10 +15,12 @@ from typing import Any
 
 from vertexflow.errors import RunError
 from vertexflow.runtime.cluster.channel import Channel
-from vertexflow.runtime.transport.base import MARK_BYTES, marked_superstep
+from vertexflow.runtime.transport.shared_memory import MARK_BYTES, marked_superstep
 from vertexflow.system import machine, shared_file, streams
 
-_FILES_A_WORKER = 9  # in the parent: three trays, a bell's two ends, a socket, a shard and two mappings
+_FILES_A_WORKER = (
+    9  # in the parent: three buffers, a wake-up pipe's two ends, a socket, a shard and two mappings
+)
 _FILES_BESIDES = 32
 _START = "import gc; gc.disable(); from vertexflow.runtime.cluster.process import main; main()"
 
@@ -51,10 +53,10 @@ class WorkerPool:
                 raise
 
     def _launch(self, workers: int) -> None:
-        trays = [[self._kept(shared_file.create()) for _ in range(workers)] for _ in range(2)]
+        buffers = [[self._kept(shared_file.create()) for _ in range(workers)] for _ in range(2)]
         marks = self._kept(shared_file.create())
         os.ftruncate(marks, MARK_BYTES * workers)
-        own_bells, bells = zip(*(map(self._kept, os.pipe()) for _ in range(workers)), strict=True)
+        own_pipes, pipes = zip(*(map(self._kept, os.pipe()) for _ in range(workers)), strict=True)
         spin = workers <= machine.available_cpus()
         # A fresh interpreter imports no `__main__`. Forking would hang after a library has used threads.
         command = [sys.executable, "-P", "-c", _START]
@@ -62,17 +64,17 @@ class WorkerPool:
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
             "OPENBLAS_NUM_THREADS": "1",
         }
-        for worker, own_bell in enumerate(own_bells):
-            tray = self._kept(shared_file.create())
+        for worker, own_pipe in enumerate(own_pipes):
+            buffer = self._kept(shared_file.create())
             ours, theirs = socket.socketpair()
             with ours, theirs:
                 ours.setblocking(True)  # whatever default timeout the user has set
                 theirs.setblocking(True)
-                self.channels.append(Channel(ours.detach(), tray))
-                own = [theirs.fileno(), tray, own_bell]
+                self.channels.append(Channel(ours.detach(), buffer))
+                own = [theirs.fileno(), buffer, own_pipe]
                 process = subprocess.Popen(
-                    [*command, *map(str, [os.getpid(), theirs.fileno(), tray])],
-                    pass_fds=[*own, marks, *bells, *trays[0], *trays[1]],
+                    [*command, *map(str, [os.getpid(), theirs.fileno(), buffer])],
+                    pass_fds=[*own, marks, *pipes, *buffers[0], *buffers[1]],
                     stdin=subprocess.DEVNULL,
                     stdout=None if os.get_inheritable(1) else subprocess.DEVNULL,
                     stderr=None if os.get_inheritable(2) else subprocess.DEVNULL,
@@ -80,8 +82,8 @@ class WorkerPool:
                     process_group=0,  # Ctrl-C reaches the parent alone, which then stops them
                 )
                 self.processes.append(process)
-            common = {"trays": trays, "bells": list(bells), "marks": marks, "spin": spin}
-            self.transports.append({"worker": worker, "own_bell": own_bell, **common})
+            common = {"buffers": buffers, "pipes": list(pipes), "marks": marks, "spin": spin}
+            self.transports.append({"worker": worker, "own_pipe": own_pipe, **common})
 
     def death_of(self, worker: int) -> WorkerDied:
         """End the others too, and say what became of a worker whose channel has closed."""

@@ -10,17 +10,17 @@ import time
 from typing import Any, NamedTuple
 
 from vertexflow.runtime.cluster.channel import Channel
+from vertexflow.runtime.failure import portable
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.shard import Shard
 from vertexflow.runtime.partition.topology import Topology
-from vertexflow.runtime.superstep.failure import portable
-from vertexflow.runtime.transport.base import SharedMemory
+from vertexflow.runtime.transport.shared_memory import SharedMemory
 from vertexflow.runtime.worker.worker import Worker
 
 
 class Setup(NamedTuple):
-    """A worker's first message. The directory's file follows it."""
+    """A worker's first message. The partition map's file follows it."""
 
     directed: bool
     routing: Routing
@@ -30,12 +30,12 @@ class Setup(NamedTuple):
 def main() -> None:
     gc.freeze()  # the WorkerPool turned the collector off for the imports, which make no garbage
     gc.enable()
-    parent, connection, tray = map(int, sys.argv[1:])
+    parent, connection, buffer = map(int, sys.argv[1:])
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     with contextlib.suppress(AttributeError, OSError):
         # On Linux, a worker that is woken would push the Engine aside before that has woken the others.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    channel = Channel(connection, tray)
+    channel = Channel(connection, buffer)
     try:
         _serve(channel)
     except ConnectionError:
@@ -55,9 +55,9 @@ def _serve(channel: Channel) -> None:
         channel.send(("shard", None))
         return Shard(**channel.map_file())
 
-    directory = PartitionMap(**channel.map_file())
+    partition_map = PartitionMap.from_arrays(channel.map_file())
     transport = SharedMemory(**setup.transport)
-    worker = Worker(Topology(fetch_shard, directory, setup.directed, transport), setup.routing)
+    worker = Worker(Topology(fetch_shard, partition_map, setup.directed, transport), setup.routing)
     channel.send(("done", None))
     next_job = select.poll()
     next_job.register(channel.connection, select.POLLIN)

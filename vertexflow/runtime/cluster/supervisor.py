@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING, Any
 
 from vertexflow.compile import interrupts
 from vertexflow.errors import RunError
+from vertexflow.runtime.cluster.pickling import PickledBinding
 from vertexflow.runtime.cluster.pool import WorkerDied, WorkerPool, explaining_limits
 from vertexflow.runtime.cluster.process import Setup
-from vertexflow.runtime.driver.program_code import PickledBinding
 from vertexflow.runtime.job import Job, Report
 from vertexflow.runtime.partition.partition_map import PartitionMap, build_partition_map
 from vertexflow.runtime.partition.routing import Routing
@@ -37,53 +37,55 @@ _POLL_MILLISECONDS = 50  # between looks at whether another thread has closed th
 
 
 _launched_early: dict[int, WorkerPool] = {}  # by their number of workers
-_DIRECTORY = -1  # beside the shards' files, which go by their workers' numbers
+_PARTITION_MAP = -1  # beside the shards' files, which go by their workers' numbers
 
 
 @contextlib.contextmanager
 def launching_early(workers: int) -> Iterator[None]:
     """Let workers start up during the block, for its first Engine of that many."""
-    _launched_early[workers] = crew = WorkerPool()
+    _launched_early[workers] = pool = WorkerPool()
     try:
-        crew.launch(workers)
+        pool.launch(workers)
         yield
     finally:
         if _launched_early.pop(workers, None):
-            crew.stop()
+            pool.stop()
 
 
 class Supervisor:
     def __init__(self, graph: Graph, workers: int, routing: Routing) -> None:
         self._graph, self._workers, self._routing = graph, workers, routing
         self.recoveries = 0
-        self._crew = _launched_early.pop(workers) if workers in _launched_early else WorkerPool()
+        self._pool = _launched_early.pop(workers) if workers in _launched_early else WorkerPool()
         self._files: dict[int, ArrayFile] = {}
-        self._free = weakref.finalize(self, _free, self._crew, self._files)
-        if not self._crew.processes:
-            self._crew.launch(workers)  # they import NumPy while the shards are made
+        self._free = weakref.finalize(self, _free, self._pool, self._files)
+        if not self._pool.processes:
+            self._pool.launch(workers)  # they import NumPy while the shards are made
 
     def load(self, owners: Array) -> None:
         graph = self._graph
         with explaining_limits(self._workers):
-            self._files[_DIRECTORY] = file = graph.store.open_directory() if graph.store else ArrayFile()
+            self._files[_PARTITION_MAP] = file = (
+                graph.store.open_partition_map() if graph.store else ArrayFile()
+            )
             if not graph.store:
-                file.fill(vars(build_partition_map(graph, owners, self._workers)))
-            self.directory = PartitionMap(**file.map())
+                file.fill(build_partition_map(graph, owners, self._workers).arrays())
+            self.partition_map = PartitionMap.from_arrays(file.map())
         self._make_shards()
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         self._reported = self._repeated = -1  # the last superstep reported: so far, and before a recovery
         places: list[int] = []  # of the deaths since the run last got further than ever
-        if not self._crew.is_usable:
-            self._crew.stop()
+        if not self._pool.is_usable:
+            self._pool.stop()
         while True:
             try:
-                self._crew.is_busy = True
+                self._pool.is_busy = True
                 replies = self._attempt(method, jobs, report)
-                self._crew.is_busy = False
+                self._pool.is_busy = False
                 return replies
             except WorkerDied as death:
-                self._crew.stop()
+                self._pool.stop()
                 self._repeated = self._reported
                 if death.superstep > max(places, default=-1):
                     places.clear()
@@ -92,16 +94,16 @@ class Supervisor:
                 self.recoveries += 1
                 logging.getLogger("vertexflow").info("%s. Recovering.", str(death))
             except BaseException:
-                self._crew.stop()
+                self._pool.stop()
                 raise
 
     def close(self) -> None:
         self._free()
-        vars(self).pop("directory", None)
+        vars(self).pop("partition_map", None)
 
     def _attempt(self, method: str, jobs: Sequence[Any], report: Report | None) -> list[Any]:
-        crew = self._crew
-        if not crew.is_set_up:
+        pool = self._pool
+        if not pool.is_set_up:
             self._set_up()
             if method != "prepare":  # these workers replace others, and must be as ready as they were
                 self._attempt("prepare", [None] * self._workers, None)
@@ -110,30 +112,30 @@ class Supervisor:
         first = jobs[0]
         if isinstance(first, Job):
             binding: Any = PickledBinding(first.binding, first.modules)
-            code = None if first.key in crew.known_code else first.code
+            code = None if first.key in pool.known_code else first.code
             jobs = [replace(job, binding=binding, code=code) for job in jobs]
             if code:
-                crew.known_code.add(first.key)
+                pool.known_code.add(first.key)
         for worker, job in enumerate(jobs):
             self._send(worker, (method, job))
         return self._collect(report)
 
     def _set_up(self) -> None:
-        crew = self._crew
-        if not crew.processes:
-            crew.launch(self._workers)
-        for worker, transport in enumerate(crew.transports):
+        pool = self._pool
+        if not pool.processes:
+            pool.launch(self._workers)
+        for worker, transport in enumerate(pool.transports):
             self._send(worker, Setup(self._graph.directed, self._routing, transport))
-            self._send(worker, self._files[_DIRECTORY])
+            self._send(worker, self._files[_PARTITION_MAP])
         self._collect(None)
-        crew.is_set_up = True
+        pool.is_set_up = True
 
     def _make_shards(self) -> None:
         def make(worker: int) -> None:
             store = self._graph.store
             self._files[worker] = file = store.open_shard(worker) if store else ArrayFile()
             if not store:
-                write_shard(self._graph, self.directory, worker, file.allocate)
+                write_shard(self._graph, self.partition_map, worker, file.allocate)
 
         if self._graph.weighted:
             _ = self._graph.out_weight  # worked out once, before the threads all want it
@@ -155,17 +157,17 @@ class Supervisor:
             _close(self._files, [worker])
 
     def _send(self, worker: int, message: Any) -> None:
-        channel = self._crew.channels[worker]
+        channel = self._pool.channels[worker]
         try:
             if isinstance(message, ArrayFile):
-                channel.send_file(message, self._crew.processes[worker].pid)
+                channel.send_file(message, self._pool.processes[worker].pid)
             else:
                 channel.send(message)
         except ConnectionError:
-            raise self._crew.death_of(worker) from None
+            raise self._pool.death_of(worker) from None
 
     def _collect(self, report: Report | None) -> list[Any]:
-        channels = self._crew.channels
+        channels = self._pool.channels
         workers = {channel.connection.fileno(): worker for worker, channel in enumerate(channels)}
         ready = select.poll()
         for file in workers:
@@ -175,7 +177,7 @@ class Supervisor:
             interrupts.thread.check()
             for file, _ in ready.poll(_POLL_MILLISECONDS):
                 if not (message := channels[workers[file]].receive()):
-                    death = self._crew.death_of(workers[file])
+                    death = self._pool.death_of(workers[file])
                     while message := channels[0].receive():  # a checkpoint may be ahead of what we have read
                         self._pass_on(message, report)
                     raise death
@@ -207,8 +209,8 @@ def _give_up_if_stuck(death: WorkerDied, places: list[int]) -> None:
     raise RunError(f"{death}. Giving up after {count}.{hint}") from None
 
 
-def _free(crew: WorkerPool, files: dict[int, ArrayFile]) -> None:
-    crew.stop()
+def _free(pool: WorkerPool, files: dict[int, ArrayFile]) -> None:
+    pool.stop()
     _close(files, list(files))
 
 

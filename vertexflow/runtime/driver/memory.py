@@ -82,7 +82,7 @@ class Memory:
     def _free(self) -> int:
         if not self._ranks:
             return machine.available_memory()
-        from vertexflow.runtime.cluster.ranks import ranks
+        from vertexflow.runtime.transport.mpi import ranks
 
         return ranks().free_memory()
 

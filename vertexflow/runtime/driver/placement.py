@@ -1,4 +1,4 @@
-"""Moves per-vertex values between id order, which users see, and the workers' slots."""
+"""Moves per-vertex values between id order, which users see, and the workers' local ids."""
 
 from __future__ import annotations
 
@@ -21,25 +21,25 @@ if TYPE_CHECKING:
     from vertexflow.graph import Graph
 
 
-def locate(indices: Array, directory: PartitionMap) -> list[tuple[Array, Array]]:
-    """For each worker: which of `indices` it owns, and their slots."""
-    positions = directory.positions[indices]
-    order = positions.argsort(kind="stable")
-    positions = positions[order]
-    bounds = positions.searchsorted(directory.firsts).tolist()
+def locate(indices: Array, partition_map: PartitionMap) -> list[tuple[Array, Array]]:
+    """For each worker: which of `indices` it owns, and their local ids."""
+    packed_ids = partition_map.packed_ids[indices]
+    order = packed_ids.argsort(kind="stable")
+    packed_ids = packed_ids[order]
+    bounds = packed_ids.searchsorted(partition_map.firsts).tolist()
     return [
-        (order[begin:end], positions[begin:end] - first)
-        for begin, end, first in zip(bounds, bounds[1:], directory.firsts.tolist(), strict=False)
+        (order[begin:end], packed_ids[begin:end] - first)
+        for begin, end, first in zip(bounds, bounds[1:], partition_map.firsts.tolist(), strict=False)
     ]
 
 
-def starts(start: Iterable[Any], binding: Binding, graph: Graph, directory: PartitionMap) -> list[Start]:
+def starts(start: Iterable[Any], binding: Binding, graph: Graph, partition_map: PartitionMap) -> list[Start]:
     """Each worker's part of the ids that run first, or of their first messages by id."""
     indices, values = by_id(graph, start, "start vertex")
     messages = None if values is None else as_messages(values, binding)
     return [
-        Start(slots, None if messages is None else messages[which])
-        for which, slots in locate(indices, directory)
+        Start(local_ids, None if messages is None else messages[which])
+        for which, local_ids in locate(indices, partition_map)
     ]
 
 
@@ -55,15 +55,15 @@ def as_messages(values: Sequence[Any], binding: Binding) -> Array:
     return messages
 
 
-def scatter(name: str, field: State, given: Any, graph: Graph, directory: PartitionMap) -> list[Values]:
+def scatter(name: str, field: State, given: Any, graph: Graph, partition_map: PartitionMap) -> list[Values]:
     """Each worker's part of a field's first values: values by id, an array in id order, or one for all."""
     indices, values = _first_values(name, field, given, graph)
     if indices is not None:
-        return [Values(slots, values[which]) for which, slots in locate(indices, directory)]
+        return [Values(local_ids, values[which]) for which, local_ids in locate(indices, partition_map)]
     if not values.ndim:
-        return [Values(None, values)] * len(directory.sizes)
+        return [Values(None, values)] * len(partition_map.sizes)
     values = np.broadcast_to(values, (graph.num_vertices, *_shape(field)))
-    owned = (directory.indices[directory.span(worker)] for worker in range(len(directory.sizes)))
+    owned = (partition_map.indices[partition_map.span(worker)] for worker in range(len(partition_map.sizes)))
     return [Values(None, values.take(indices, axis=0)) for indices in owned]
 
 
@@ -138,13 +138,14 @@ def gather(
     outcomes: Sequence[Outcome],
     fields: Mapping[str, State],
     graph: Graph,
-    directory: PartitionMap,
+    partition_map: PartitionMap,
     sparse: bool,
 ) -> tuple[Array | None, dict[str, Array]]:
     """Indices and fields, in id order. The indices are None unless `sparse`."""
-    owned = [directory.indices[directory.span(worker)] for worker in range(len(outcomes))]
+    owned = [partition_map.indices[partition_map.span(worker)] for worker in range(len(outcomes))]
     owned = [
-        own if done.slots is None else own[done.slots] for own, done in zip(owned, outcomes, strict=True)
+        own if done.local_ids is None else own[done.local_ids]
+        for own, done in zip(owned, outcomes, strict=True)
     ]
     count = sum(map(len, owned))
     indices, whole = None, {}

@@ -7,9 +7,9 @@ import numbers
 from typing import TYPE_CHECKING
 
 from vertexflow.errors import InputError
-from vertexflow.options import PerRun
 from vertexflow.program import Program
 from vertexflow.runtime.driver import placement
+from vertexflow.runtime.driver.options import PerRun
 from vertexflow.runtime.driver.program_code import compiled, dependencies_of, program_id
 from vertexflow.runtime.driver.settings import check_spelling, parameters_of, uniform_inputs
 from vertexflow.runtime.job import Job
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from vertexflow.graph import Graph
 
 
-def worker_jobs(program: Program, options: PerRun, graph: Graph, directory: PartitionMap) -> list[Job]:
+def worker_jobs(program: Program, options: PerRun, graph: Graph, partition_map: PartitionMap) -> list[Job]:
     for name in options.keys() - PerRun.__annotations__:
         raise TypeError(f"unknown option {name!r}")
     job = prepare_job(program, graph, options.get("interpreted", False))
@@ -38,13 +38,13 @@ def worker_jobs(program: Program, options: PerRun, graph: Graph, directory: Part
     elif options.get("progress"):
         job.watch = "progress"
     inputs = {
-        name: placement.scatter(name, field, vars(program)[name], graph, directory)
+        name: placement.scatter(name, field, vars(program)[name], graph, partition_map)
         for name, field in job.binding.fields.items()
         if vars(program).get(name) is not None
     }
     return [
         dataclasses.replace(job, inputs={name: parts[worker] for name, parts in inputs.items()})
-        for worker in range(len(directory.sizes))
+        for worker in range(len(partition_map.sizes))
     ]
 
 

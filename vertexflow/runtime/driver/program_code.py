@@ -1,4 +1,4 @@
-"""A program's code: what it depends on, its machine code, and its class in a form for other processes."""
+"""A program's code: what it depends on, and its machine code."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import functools
 import hashlib
 import logging
 import operator
-import pickle
 import sys
 import typing
 from collections.abc import Collection
@@ -17,7 +16,7 @@ from typing import Any
 from vertexflow.compile import machine_code
 from vertexflow.compile.dependencies import MISSING, Dependencies
 from vertexflow.compile.view import dtype_of
-from vertexflow.errors import CompileError, InputError
+from vertexflow.errors import CompileError
 from vertexflow.program import Declaration, Program
 from vertexflow.runtime import loops
 from vertexflow.runtime.loops.binding import Binding
@@ -118,29 +117,3 @@ def _contracts(binding: Binding, loop: Any) -> list[Any]:
 def _runtime_digest() -> str:
     sources = (path.read_bytes() for path in sorted(Path(loops.__file__).parent.glob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()
-
-
-class PickledBinding:
-    """Unpickles as a Binding. Editable modules travel by value, so that no worker runs an old import."""
-
-    def __init__(self, binding: Binding, editable_modules: Collection[str]) -> None:
-        import cloudpickle
-
-        added = [
-            sys.modules[name] for name in {*editable_modules} - cloudpickle.list_registry_pickle_by_value()
-        ]
-        for module in added:
-            cloudpickle.register_pickle_by_value(module)
-        try:
-            self._pickled = cloudpickle.dumps(binding)
-        except (pickle.PicklingError, TypeError) as error:
-            name = binding.program.__name__
-            raise InputError(
-                f"{name} refers to something that cannot be sent to a worker process: {error}"
-            ) from error
-        finally:
-            for module in added:
-                cloudpickle.unregister_pickle_by_value(module)
-
-    def __reduce__(self) -> Any:
-        return pickle.loads, (self._pickled,)

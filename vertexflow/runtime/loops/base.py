@@ -36,7 +36,7 @@ class Base(View):
     pull_mode = Scalar(int)
 
     # The vertex that is running.
-    slot = Scalar(int)
+    local = Scalar(int)
     has_mail = Scalar(bool)  # its inbox holds something
     has_sent = Scalar(bool)
     has_read = Scalar(bool)

@@ -84,27 +84,29 @@ class FrontierLoops(Base):
             for stream, size in self.streams:
                 for line in range(0, STRIDE * size, CACHE_LINE):
                     prefetch(stream, (first + VERTICES_AHEAD) * size + line)
-            for slot in range(first, end):
-                status = self.run(slot, AWAKE)
-                self.sent[slot] = self.has_sent
+            for local in range(first, end):
+                status = self.run(local, AWAKE)
+                self.sent[local] = self.has_sent
                 if not status & AWAKE:
-                    self.status[slot] = status
+                    self.status[local] = status
                     self.awake -= 1
 
     def run_dense(self) -> None:
         self.head = self.tail = 0
         settled = 0
-        for slot in range(self.size):
-            status = self.status[slot]
+        for local in range(self.size):
+            status = self.status[local]
             self.has_sent = False
-            if status & (AWAKE | MAIL) or (not status & RETIRED and self.listens(slot) and self.hears(slot)):
+            if status & (AWAKE | MAIL) or (
+                not status & RETIRED and self.listens(local) and self.hears(local)
+            ):
                 if self.pull_mode == PULL_ALL:
-                    self.approach(slot, slot + 1)
-                self.status[slot] = self.run(slot, status)
+                    self.approach(local, local + 1)
+                self.status[local] = self.run(local, status)
                 self.active += 1
                 self.awake += self.halt_state == AWAKE
-            self.sent[slot] = self.has_sent
-            settled += not self.listens(slot)
+            self.sent[local] = self.has_sent
+            settled += not self.listens(local)
         if self.pull_mode != PULL_NONE:
             self.settled = settled
 
@@ -113,38 +115,38 @@ class FrontierLoops(Base):
         self.pull_mode = PULL_NONE  # a constant, as in `run_full`
         staying = 0
         while self.head < self.tail and self.active < self.size + 1024:
-            slot = self.queue[self.head & self.queue_mask]
+            local = self.queue[self.head & self.queue_mask]
             self.head += 1
             if self.head + QUEUE_AHEAD < self.tail:
                 prefetch(self.main_field, self.queue[(self.head + QUEUE_AHEAD) & self.queue_mask])
                 if self.delivering_early:
                     self.prefetch_pushes(self.queue, self.head, self.queue_mask)
-            before = self.status[slot]
+            before = self.status[local]
             if not before & HAS_RUN:
-                self.visited[self.visited_count] = slot
+                self.visited[self.visited_count] = local
                 self.visited_count += 1
-            self.status[slot] = self.run(slot, before) | before & STAYS
+            self.status[local] = self.run(local, before) | before & STAYS
             self.active += 1
             if self.halt_state == AWAKE and not before & STAYS:
-                self.status[slot] |= STAYS
-                self.staying[staying] = slot
+                self.status[local] |= STAYS
+                self.staying[staying] = local
                 staying += 1
             if self.has_sent and self.delivering_early:
-                self.push_broadcast(slot)
+                self.push_broadcast(local)
             elif self.has_sent:
-                self.sent[slot] = 1
-                self.senders[self.sender_count] = slot
+                self.sent[local] = 1
+                self.senders[self.sender_count] = local
                 self.sender_count += 1
         for at in range(staying):
-            slot = self.staying[at]
-            self.status[slot] ^= STAYS
-            if self.status[slot] & AWAKE:  # an early message may have run it again, and it may have halted
+            local = self.staying[at]
+            self.status[local] ^= STAYS
+            if self.status[local] & AWAKE:  # an early message may have run it again, and it may have halted
                 self.awake += 1
-                self.enqueue(slot, 0)
+                self.enqueue(local, 0)
 
-    def run(self, slot: int, status: int) -> int:
+    def run(self, local: int, status: int) -> int:
         """Call `compute` for one vertex, and return its new status."""
-        self.slot = slot
+        self.local = local
         self.has_mail = status & MAIL != 0
         self.halt_state = AWAKE
         self.has_sent = self.has_read = False
@@ -160,34 +162,34 @@ class FrontierLoops(Base):
     def retire(self) -> None:
         self.halt_state = RETIRED
 
-    def deliver(self, slot: int, value: Any) -> None:
-        status = self.status[slot]
+    def deliver(self, local: int, value: Any) -> None:
+        status = self.status[local]
         if not status & RETIRED:
-            self.keep(slot, value, status & MAIL != 0)
-            self.enqueue(slot, MAIL)
+            self.keep(local, value, status & MAIL != 0)
+            self.enqueue(local, MAIL)
 
-    def enqueue(self, slot: int, bits: int) -> None:
+    def enqueue(self, local: int, bits: int) -> None:
         """Queue a vertex unless it is queued, and add these bits to its status."""
-        status = self.status[slot]
-        self.status[slot] = status | QUEUED | bits
+        status = self.status[local]
+        self.status[local] = status | QUEUED | bits
         if not status & QUEUED:
-            self.queue[self.tail & self.queue_mask] = slot
+            self.queue[self.tail & self.queue_mask] = local
             self.tail += 1
 
     def queue_awake(self) -> None:
-        for slot in range(self.size):
-            if self.status[slot] & AWAKE:
-                self.enqueue(slot, 0)
+        for local in range(self.size):
+            if self.status[local] & AWAKE:
+                self.enqueue(local, 0)
 
     def list_senders(self) -> None:
         """Fill `senders`, which a sparse superstep has done as it went."""
         if self.mode != SPARSE:
-            for slot in range(self.size):
-                self.senders[self.sender_count] = slot
-                self.sender_count += self.sent[slot]
+            for local in range(self.size):
+                self.senders[self.sender_count] = local
+                self.sender_count += self.sent[local]
 
-    def prefetch_status(self, slot: int) -> None:
-        prefetch(self.status, slot)
+    def prefetch_status(self, local: int) -> None:
+        prefetch(self.status, local)
 
     # `priorities.py` replaces these for a program that calls `v.schedule`.
 

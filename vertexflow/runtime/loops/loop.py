@@ -20,13 +20,13 @@ class Loop(Pulling, Pushing):
     # One section of an arriving batch.
     arrived_count = Scalar(int)
     arrived_first = Scalar(int)  # the first ghost column of the peer that sent it
-    arrived_slots = Buffer(np.uint32)
+    arrived_rows = Buffer(np.uint32)
     arrived_values: Any
 
     # This superstep's point-to-point messages.
     direct_count = Scalar(int)
-    direct_positions = Growing(np.uint32)
-    position_room = Scalar(int, "direct_positions.length")
+    direct_receivers = Growing(np.uint32)
+    receiver_room = Scalar(int, "direct_receivers.length")
     direct_room = Scalar(int, "direct_values.length")
     direct_values: Any
 
@@ -36,7 +36,7 @@ class Loop(Pulling, Pushing):
             self.send_counts[peer] = 0
         self.run_frontier()
         # Overwriting these spares the compiler keeping their last values in registers all through the loops.
-        self.slot = self.lookahead = 0
+        self.local = self.lookahead = 0
         self.has_mail = self.has_sent = self.has_read = False
         self.message = self.nothing
 
@@ -45,7 +45,7 @@ class Loop(Pulling, Pushing):
     def take_ghosts(self) -> None:
         """Store a peer's broadcasts for pulling, or push them on, as this worker does with its own."""
         for at in range(self.arrived_count):
-            column = self.arrived_first + self.arrived_slots[at]
+            column = self.arrived_first + self.arrived_rows[at]
             if self.pull_mode == PULL_NONE:
                 self.push(column, self.arrived_values[at])
             else:
@@ -61,17 +61,17 @@ class Loop(Pulling, Pushing):
         """Combine the point-to-point messages, which are sorted by receiver, into one for each."""
         last = 0
         for at in range(1, self.direct_count):
-            if self.direct_positions[at] == self.direct_positions[last]:
+            if self.direct_receivers[at] == self.direct_receivers[last]:
                 self.direct_values[last] = self.combine(self.direct_values[last], self.direct_values[at])
             else:
                 last += 1
-                self.direct_positions[last] = self.direct_positions[at]
+                self.direct_receivers[last] = self.direct_receivers[at]
                 self.direct_values[last] = self.direct_values[at]
         self.direct_count = last + 1
 
     def deliver_direct(self) -> None:
         for at in range(self.arrived_count):
-            self.deliver(self.arrived_slots[at], self.arrived_values[at])
+            self.deliver(self.arrived_rows[at], self.arrived_values[at])
 
     # What a vertex reads and writes
 
@@ -79,9 +79,9 @@ class Loop(Pulling, Pushing):
         """The running vertex's combined message, which is pulled only if it asks."""
         if not self.has_read:
             self.has_read = True
-            found, value = self.pull(self.slot)
+            found, value = self.pull(self.local)
             if self.has_mail:
-                value = self.combine(value, self.inbox[self.slot]) if found else self.inbox[self.slot]
+                value = self.combine(value, self.inbox[self.local]) if found else self.inbox[self.local]
             self.message = value
             self.remember(value)
         return self.message
@@ -98,4 +98,4 @@ class Loop(Pulling, Pushing):
         return self.stored(value)
 
     def put(self, value: Any) -> None:
-        self.outbox[self.slot] = value
+        self.outbox[self.local] = value

@@ -96,8 +96,8 @@ class Bounded(Improving):
     best_previous: Any  # of those that wait to be pulled, ghosts included
 
     def put(self, value: Any) -> None:
-        self.outbox[self.slot] = value
-        self.best_sent = self.combine(self.best_sent, self.outbox[self.slot])
+        self.outbox[self.local] = value
+        self.best_sent = self.combine(self.best_sent, self.outbox[self.local])
 
     def put_ghost(self, column: int, value: Any) -> None:
         self.previous[column], self.previous_sent[column] = value, 1
@@ -110,7 +110,7 @@ class Bounded(Improving):
         return bool(value == self.best_previous)
 
     def remember(self, value: Any) -> None:
-        self.inbox[self.slot] = self.combine(self.inbox[self.slot], value)
+        self.inbox[self.local] = self.combine(self.inbox[self.local], value)
 
 
 class Uncombined(Loop):
@@ -127,12 +127,12 @@ class Uncombined(Loop):
     entry_values: Any
     gathered: Any
 
-    def keep(self, slot: int, value: Any, has_mail: bool) -> None:
+    def keep(self, local: int, value: Any, has_mail: bool) -> None:
         if self.entry_count == self.entry_room:
             self.entry_links = self.entry_values = _doubled(self.entry_count + 1, self.most_entries)
         self.entry_values[self.entry_count] = value
-        self.entry_links[self.entry_count] = self.last_entries[slot] if has_mail else -1
-        self.last_entries[slot] = self.entry_count
+        self.entry_links[self.entry_count] = self.last_entries[local] if has_mail else -1
+        self.last_entries[local] = self.entry_count
         self.entry_count += 1
 
     def gather(self) -> None:
@@ -142,15 +142,15 @@ class Uncombined(Loop):
         count, self.has_read = 0, True
         most = self.entry_count if self.has_mail else 0
         if self.pull_mode != PULL_NONE:
-            most += int(self.row_offsets[self.slot + 1]) - int(self.row_offsets[self.slot])
+            most += int(self.row_offsets[self.local + 1]) - int(self.row_offsets[self.local])
         if most > self.gathered_room:
             self.gathered = 2 * most
         if self.pull_mode != PULL_NONE:
-            for edge in range(self.row_offsets[self.slot], self.row_offsets[self.slot + 1]):
+            for edge in range(self.row_offsets[self.local], self.row_offsets[self.local + 1]):
                 if self.previous_sent[self.row_columns[edge]]:
                     self.gathered[count] = self.carried(edge)
                     count += 1
-        entry = self.last_entries[self.slot] if self.has_mail else -1
+        entry = self.last_entries[self.local] if self.has_mail else -1
         while entry >= 0:
             self.gathered[count] = self.entry_values[entry]
             count += 1
@@ -216,13 +216,13 @@ class Direct(Loop):
 
     most_direct = Scalar(int)
     num_vertices = Scalar(int)
-    positions = Buffer(np.uint32)
+    packed_ids = Buffer(np.uint32)
 
     def send(self, index: int, value: Any) -> None:
         if not 0 <= index < self.num_vertices:
             raise IndexError("it sent a message to a vertex that does not exist")
         if self.direct_count == self.direct_room:
-            self.direct_positions = self.direct_values = _doubled(self.direct_count + 1, self.most_direct)
-        self.direct_positions[self.direct_count] = self.positions[index]
+            self.direct_receivers = self.direct_values = _doubled(self.direct_count + 1, self.most_direct)
+        self.direct_receivers[self.direct_count] = self.packed_ids[index]
         self.direct_values[self.direct_count] = self.stored(value)
         self.direct_count += 1

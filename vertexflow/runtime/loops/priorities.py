@@ -44,8 +44,8 @@ class Priorities(FrontierLoops):
             self.note_due(key)
         elif key < math.inf:
             self.request = WAITING
-            self.keys[self.slot] = key
-            node = self.first_leaf + self.slot // BRANCHES
+            self.keys[self.local] = key
+            node = self.first_leaf + self.local // BRANCHES
             while node >= 0 and key < self.bounds[node]:
                 self.bounds[node] = key
                 node = (node - 1) // BRANCHES
@@ -126,11 +126,11 @@ class Priorities(FrontierLoops):
             count += key <= reached
             least = _least(least, math.inf if key <= reached else key)
         for at in range(count):
-            slot = self.woken[at]
-            self.awake += not self.status[slot] & AWAKE
-            self.status[slot] ^= WAITING
-            self.enqueue(slot, AWAKE | DUE)
-            self.note_due(self.keys[slot])
+            local = self.woken[at]
+            self.awake += not self.status[local] & AWAKE
+            self.status[local] ^= WAITING
+            self.enqueue(local, AWAKE | DUE)
+            self.note_due(self.keys[local])
         return least
 
 

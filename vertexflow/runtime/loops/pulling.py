@@ -115,8 +115,8 @@ class Pulling(Base):
     def pull_sends(self) -> None:
         """Fill the send buffer, by pulling along each peer's send rows."""
         if self.pull_mode == PULL_SOME:
-            for slot in range(self.size):
-                self.crossing += self.previous_sent[slot] * self.cut_degrees[slot]
+            for local in range(self.size):
+                self.crossing += self.previous_sent[local] * self.cut_degrees[local]
         for peer in range(self.workers):
             first = at = self.send_offsets[peer] - self.send_offsets[0]
             for row in range(self.send_offsets[peer], self.send_offsets[peer + 1]):

@@ -32,9 +32,9 @@ class Pushing(FrontierLoops):
         """Whether a row has any use for this message."""
         return True
 
-    def keep(self, slot: int, value: Any, has_mail: bool) -> None:
+    def keep(self, local: int, value: Any, has_mail: bool) -> None:
         """Add a message to a vertex's inbox."""
-        self.inbox[slot] = self.combine(self.inbox[slot], value) if has_mail else value
+        self.inbox[local] = self.combine(self.inbox[local], value) if has_mail else value
 
     def push(self, column: int, value: Any) -> None:
         self.has_cut = False
@@ -54,11 +54,11 @@ class Pushing(FrontierLoops):
                 self.send_rows[at] = row - self.send_offsets[peer]
                 self.send_counts[peer] += 1
 
-    def push_broadcast(self, slot: int) -> None:
-        self.fanout -= self.degrees[slot]
-        self.push(slot, self.outbox[slot])
+    def push_broadcast(self, local: int) -> None:
+        self.fanout -= self.degrees[local]
+        self.push(local, self.outbox[local])
         if self.has_cut:
-            self.crossing += self.cut_degrees[slot]
+            self.crossing += self.cut_degrees[local]
 
     def push_broadcasts(self) -> None:
         """Push what is left of this superstep's broadcasts, and fill the send buffer."""
@@ -75,18 +75,18 @@ class Pushing(FrontierLoops):
                 self.send_values[at] = self.inbox[row]
                 self.send_is_filled[row - self.size] = 0
 
-    def prefetch_pushes(self, slots: Any, at: int, mask: int) -> None:
-        """Prefetch for the senders after `slots[at]`, whose order the CPU cannot predict.
+    def prefetch_pushes(self, local_ids: Any, at: int, mask: int) -> None:
+        """Prefetch for the senders after `local_ids[at]`, whose order the CPU cannot predict.
 
         A push follows three dependent loads (offset, rows, inboxes), so each is started for a nearer sender.
         """
-        slot = slots[(at + QUEUE_AHEAD) & mask]
-        prefetch(self.column_offsets, slot)
-        prefetch(self.degrees, slot)
-        prefetch(self.outbox, slot)
-        prefetch(self.column_rows, self.column_offsets[slots[(at + QUEUE_AHEAD * 2 // 3) & mask]])
-        slot = slots[(at + QUEUE_AHEAD // 3) & mask]
-        first, end = self.column_offsets[slot], self.column_offsets[slot + 1]
+        local = local_ids[(at + QUEUE_AHEAD) & mask]
+        prefetch(self.column_offsets, local)
+        prefetch(self.degrees, local)
+        prefetch(self.outbox, local)
+        prefetch(self.column_rows, self.column_offsets[local_ids[(at + QUEUE_AHEAD * 2 // 3) & mask]])
+        local = local_ids[(at + QUEUE_AHEAD // 3) & mask]
+        first, end = self.column_offsets[local], self.column_offsets[local + 1]
         if first < end:
             for row in self.column_rows[first], self.column_rows[end - 1]:
                 prefetch(self.inbox, row)

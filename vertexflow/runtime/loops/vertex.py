@@ -10,7 +10,7 @@ from vertexflow.compile.view import Buffer, Scalar, View, Zipped
 class Edges(View):
     """One direction of the running vertex's edges. Its columns are declared for each direction."""
 
-    slot = Scalar(int)
+    local = Scalar(int)
     weighted: bool
     offsets: Any
     all_neighbors: Any
@@ -18,11 +18,11 @@ class Edges(View):
 
     @property
     def neighbors(self) -> Any:
-        return self.all_neighbors[self.offsets[self.slot] : self.offsets[self.slot + 1]]
+        return self.all_neighbors[self.offsets[self.local] : self.offsets[self.local + 1]]
 
     @property
     def weights(self) -> Any:
-        first, end = int(self.offsets[self.slot]), int(self.offsets[self.slot + 1])
+        first, end = int(self.offsets[self.local]), int(self.offsets[self.local + 1])
         return self.all_weights[first:end] if self.weighted else self.all_weights[0 : end - first]
 
 
@@ -47,7 +47,7 @@ class Vertex(View):
     @property
     def index(self) -> int:
         """Its place in id order, from 0: `graph.ids[v.index]` is its id."""
-        return int(np.int64(self._indices[self._loop.slot]))  # compiled, `int` alone keeps 32 bits
+        return int(np.int64(self._indices[self._loop.local]))  # compiled, `int` alone keeps 32 bits
 
     @property
     def message(self) -> Any:
@@ -61,7 +61,7 @@ class Vertex(View):
 
     @property
     def has_message(self) -> bool:
-        return bool(self._loop.has_mail or self._loop.hears(self._loop.slot))
+        return bool(self._loop.has_mail or self._loop.hears(self._loop.local))
 
     def broadcast(self, value: Any) -> None:
         """Send a value along every edge in the program's `direction`, once in a `compute` at most."""
@@ -70,7 +70,7 @@ class Vertex(View):
             raise RuntimeError("it broadcast twice in one compute: send one record, or use send")
         loop.has_sent = True
         loop.put(loop.outgoing(value))
-        loop.fanout += loop.degrees[loop.slot]
+        loop.fanout += loop.degrees[loop.local]
 
     def send(self, index: int, value: Any) -> None:
         """Send a value to the vertex with that index, neighbour or not."""
@@ -100,21 +100,21 @@ class Vertex(View):
     @property
     def degree(self) -> int:
         """The number of edges that a broadcast follows."""
-        return int(np.int64(self._loop.degrees[self._loop.slot]))
+        return int(np.int64(self._loop.degrees[self._loop.local]))
 
     @property
     def out_degree(self) -> int:
-        return int(np.int64(self._out_degrees[self._loop.slot]))
+        return int(np.int64(self._out_degrees[self._loop.local]))
 
     @property
     def in_degree(self) -> int:
-        return int(np.int64(self._in_degrees[self._loop.slot]))
+        return int(np.int64(self._in_degrees[self._loop.local]))
 
     @property
     def out_weight(self) -> float:
         """The sum of its out-edges' weights. An edge without a weight counts 1."""
-        slot = self._loop.slot
-        return float(self._out_weights[slot] if self._weighted else self._out_degrees[slot])
+        local = self._loop.local
+        return float(self._out_weights[local] if self._weighted else self._out_degrees[local])
 
     @property
     def out_neighbors(self) -> Any:

@@ -32,8 +32,8 @@ class LocalMatrix:
     rows: CSR
     ghost_offsets: Array  # by peer: its first column, and then the end
     send_offsets: Array  # by peer: its first row, and then the end
-    degrees: Array  # by slot: the edges that its broadcast follows
-    cut_degrees: Array  # by slot: those of them that leave this worker
+    degrees: Array  # by local id: the edges that its broadcast follows
+    cut_degrees: Array  # by local id: those of them that leave this worker
 
     def __post_init__(self) -> None:
         self.edges = int(self.degrees.sum(dtype=np.int64))
@@ -61,17 +61,17 @@ def build_local_matrix(
     senders: CSR,
     degrees: Array,
     weighted: bool,
-    directory: PartitionMap,
+    partition_map: PartitionMap,
     transport: Transport,
     routing: Routing,
 ) -> LocalMatrix:
-    """Turn each vertex's `senders` (positions) into the local matrix. All workers call it together."""
-    size, own = len(degrees), directory.span(transport.worker)
+    """Turn each vertex's `senders` (packed ids) into the local matrix. All workers call it together."""
+    size, own = len(degrees), partition_map.span(transport.worker)
     if transport.workers == 1:
         return LocalMatrix(senders, np.full(2, size), np.full(2, size), degrees, np.zeros(size, np.uint32))
 
-    plan = plan_routes(senders, directory, transport.worker, routing)
-    moved_edges = sum_by_owner(plan.edges * ~plan.mirrored, directory)
+    plan = plan_routes(senders, partition_map, transport.worker, routing)
+    moved_edges = sum_by_owner(plan.edges * ~plan.mirrored, partition_map)
     moved_edges[transport.worker] = 0
 
     # We ask each peer for its send rows for us: the senders that we mirror, then the receivers it combines
@@ -87,15 +87,17 @@ def build_local_matrix(
     column_of = np.full(len(plan.edges), _MOVED, np.uint32)
     column_of[own] = np.arange(size, dtype=np.uint32)
     for peer in np.flatnonzero(plan.mirrors).tolist():
-        slots = np.flatnonzero(plan.mirrored[directory.span(peer)])
-        column_of[directory.firsts[peer] + slots] = ghost_offsets[peer] + np.arange(len(slots))
-        _write_relays(asked, ghost_offsets[peer] - size, first_edges[peer], slots)
+        local_ids = np.flatnonzero(plan.mirrored[partition_map.span(peer)])
+        column_of[partition_map.firsts[peer] + local_ids] = ghost_offsets[peer] + np.arange(len(local_ids))
+        _write_relays(asked, ghost_offsets[peer] - size, first_edges[peer], local_ids)
 
     kept_edges = len(senders.neighbors) - moved_edges.sum() + plan.partials.sum()
     rows = CSR.allocate(send_offsets[-1], kept_edges + send_edges.sum(), weighted)
-    no_slot = np.full(transport.workers, -1)
-    cursors = np.stack([ghost_offsets[:-1] + plan.mirrors, first_edges[:-1] + plan.mirrors, no_slot], axis=1)
-    placing = column_of, directory.page_owners, directory.firsts, cursors, routing == "raw"
+    no_vertex = np.full(transport.workers, -1)
+    cursors = np.stack(
+        [ghost_offsets[:-1] + plan.mirrors, first_edges[:-1] + plan.mirrors, no_vertex], axis=1
+    )
+    placing = column_of, partition_map.page_owners, partition_map.firsts, cursors, routing == "raw"
     for piece, _ in pieces(senders.offsets, PIECE_EDGES, senders.neighbors):
         _split(piece.start, piece.stop, *senders, *rows, *asked, *placing)
 
@@ -111,10 +113,10 @@ def _swap_counts(transport: Transport, *by_peer: Array) -> Array:
     return np.stack([counts for (counts,) in told], axis=1)
 
 
-def _write_relays(rows: CSR, first_row: int, first_edge: int, slots: Array) -> None:
-    edges = slice(first_edge, first_edge + len(slots))
-    rows.offsets[first_row : first_row + len(slots)] = np.arange(edges.start, edges.stop)
-    rows.neighbors[edges], rows.weights[edges] = slots, RELAY
+def _write_relays(rows: CSR, first_row: int, first_edge: int, local_ids: Array) -> None:
+    edges = slice(first_edge, first_edge + len(local_ids))
+    rows.offsets[first_row : first_row + len(local_ids)] = np.arange(edges.start, edges.stop)
+    rows.neighbors[edges], rows.weights[edges] = local_ids, RELAY
 
 
 def _write_rows(rows: CSR, first_row: int, part: CSR) -> None:
@@ -130,8 +132,8 @@ def _firsts(first: int, counts: Array) -> Array:
 
 @kernel
 def _split(
-    first_slot: int,
-    end_slot: int,
+    first_local: int,
+    end_local: int,
     starts: Array,
     senders: Array,
     weights: Array,
@@ -139,7 +141,7 @@ def _split(
     kept_columns: Array,
     kept_weights: Array,
     moved_starts: Array,
-    moved_slots: Array,
+    moved_local_ids: Array,
     moved_weights: Array,
     column_of: Array,
     owners: Array,
@@ -148,9 +150,9 @@ def _split(
     one_each: bool,
 ) -> None:
     """Keep the local and mirrored edges. Move the rest to their senders, and keep a relay for each group."""
-    size, kept = len(starts) - 1, np.int64(kept_starts[first_slot])
-    for slot in range(first_slot, end_slot):
-        for edge in range(starts[slot], starts[slot + 1]):
+    size, kept = len(starts) - 1, np.int64(kept_starts[first_local])
+    for local in range(first_local, end_local):
+        for edge in range(starts[local], starts[local + 1]):
             sender = fetch_ahead(column_of, senders, edge)
             column = column_of[sender]
             if column != _MOVED:
@@ -160,16 +162,16 @@ def _split(
                 kept += 1
                 continue
             peer = owners[sender >> PAGE_BITS]
-            next_ghost, next_edge, last_slot = cursors[peer, 0], cursors[peer, 1], cursors[peer, 2]
-            if last_slot != slot or one_each:
+            next_ghost, next_edge, last_local = cursors[peer, 0], cursors[peer, 1], cursors[peer, 2]
+            if last_local != local or one_each:
                 kept_columns[kept] = next_ghost
                 if len(weights):
                     kept_weights[kept] = RELAY
                 kept += 1
                 moved_starts[next_ghost - size] = next_edge
-                cursors[peer, 0], cursors[peer, 2] = next_ghost + 1, slot
-            moved_slots[next_edge] = sender - firsts[peer]
+                cursors[peer, 0], cursors[peer, 2] = next_ghost + 1, local
+            moved_local_ids[next_edge] = sender - firsts[peer]
             if len(weights):
                 moved_weights[next_edge] = weights[edge]
             cursors[peer, 1] = next_edge + 1
-        kept_starts[slot + 1] = kept
+        kept_starts[local + 1] = kept

@@ -1,8 +1,10 @@
-"""The directory: where every vertex lives.
+"""The partition map: where every vertex lives.
 
-A vertex has three numbers. Its *index* is its place in id order, and is what programs see. Its *slot* is
-its place in its owner's arrays. Its *position* is its slot plus its owner's first position, so one number
-names both the owner and the slot.
+A vertex has three numbers:
+
+    index      its global id: its place in id order, which is what programs and users see
+    local id   its place in its owner's arrays. The code calls one `local`
+    packed id  its local id plus its owner's first packed id, so that one number names both
 """
 
 from __future__ import annotations
@@ -18,26 +20,34 @@ from vertexflow.system.shared_file import Array
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
 
-PAGE_BITS = 8  # each worker's positions begin on a page, so a small table maps a position to its owner
+PAGE_BITS = 8  # each worker's packed ids begin on a page, so a small table maps a packed id to its owner
 _WINDOW = 6007  # not a power of two, or the hubs of all windows would compete for the same cache sets
 _LONG_ROW = 127
+_NAMES_IN_A_FILE = "firsts", "sizes", "positions", "indices"  # the store's format fixes these
 
 
 @dataclass(frozen=True)
 class PartitionMap:
     """All workers map the same one."""
 
-    firsts: Array  # each worker's first position, then the end of the last worker's page
+    firsts: Array  # each worker's first packed id, then the end of the last worker's page
     sizes: Array  # each worker's number of vertices
-    positions: Array  # by index
-    indices: Array  # by position
+    packed_ids: Array  # by index
+    indices: Array  # by packed id
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> PartitionMap:
+        return cls(*(arrays[name] for name in _NAMES_IN_A_FILE))
+
+    def arrays(self) -> dict[str, Array]:
+        return dict(zip(_NAMES_IN_A_FILE, vars(self).values(), strict=True))
 
     @property
     def page_owners(self) -> Array:
         return np.repeat(np.arange(len(self.sizes), dtype=np.uint32), np.diff(self.firsts) >> PAGE_BITS)
 
     def span(self, worker: int) -> slice:
-        """The positions of a worker's vertices."""
+        """The packed ids of a worker's vertices."""
         first = self.firsts.item(worker)
         return slice(first, first + self.sizes.item(worker))
 
@@ -45,17 +55,20 @@ class PartitionMap:
 def build_partition_map(graph: Graph, owners: Array, workers: int) -> PartitionMap:
     """Number each worker's vertices in index order, but by in-degree inside short windows.
 
-    The edge loop is bound by mispredicted row lengths. Runs of equal rows cure that, and short windows keep
-    the locality of the ids. Dead ends go together too, because programs branch on them.
+    The CPU mispredicts the end of a row's loop unless rows of equal length follow each other. Sorting only
+    within short windows keeps the locality of the ids. Vertices without out-edges are grouped too, because
+    programs branch on that.
     """
     sizes = np.zeros(workers, np.int64)
     _count_owners(owners, sizes)
     firsts = np.concatenate([[0], np.cumsum(-(-sizes >> PAGE_BITS) << PAGE_BITS)])
-    directory = PartitionMap(firsts, sizes, np.empty(len(owners), np.uint32), np.zeros(firsts[-1], np.int32))
+    partition_map = PartitionMap(
+        firsts, sizes, np.empty(len(owners), np.uint32), np.zeros(firsts[-1], np.int32)
+    )
     scratch = np.empty(_WINDOW, np.int32), np.empty(257, np.int64)
     kinds = np.minimum(graph.in_degree, _LONG_ROW).astype(np.uint8) * 2 + (graph.out_degree == 0)
-    _number(kinds, owners, firsts, firsts.copy(), directory.positions, directory.indices, *scratch)
-    return directory
+    _number(kinds, owners, firsts, firsts.copy(), partition_map.packed_ids, partition_map.indices, *scratch)
+    return partition_map
 
 
 @kernel
@@ -70,7 +83,7 @@ def _number(
     owners: Array,
     firsts: Array,
     ends: Array,
-    positions: Array,
+    packed_ids: Array,
     indices: Array,
     window: Array,
     places: Array,
@@ -88,6 +101,6 @@ def _number(
             for kind in range(len(places) - 1):
                 places[kind + 1] += places[kind]
             for index in window[:count]:
-                positions[index] = first + places[kinds[index]]
-                indices[positions[index]] = index
+                packed_ids[index] = first + places[kinds[index]]
+                indices[packed_ids[index]] = index
                 places[kinds[index]] += 1

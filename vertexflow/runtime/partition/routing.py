@@ -18,8 +18,8 @@ Routing = Literal["auto", "combine", "mirror", "raw"]
 
 
 class Plan(NamedTuple):
-    edges: Array  # by position: its edges into this worker
-    mirrored: Array  # by position
+    edges: Array  # by packed id: its edges into this worker
+    mirrored: Array  # by packed id
     mirrors: Array  # by peer: the senders mirrored from it
     partials: Array  # by peer: the combined values that it sends
 
@@ -30,20 +30,20 @@ class Plan(NamedTuple):
         return values
 
 
-def plan_routes(rows: CSR, directory: PartitionMap, worker: int, routing: Routing) -> Plan:
-    """Plan the edges in `rows`, which lists the senders' positions for each vertex of `worker`."""
-    peers, own = len(directory.sizes), directory.span(worker)
-    edges, none = np.zeros(directory.firsts[-1], np.uint32), np.zeros(peers, np.int64)
+def plan_routes(rows: CSR, partition_map: PartitionMap, worker: int, routing: Routing) -> Plan:
+    """Plan the edges in `rows`, which lists the senders' packed ids for each vertex of `worker`."""
+    peers, own = len(partition_map.sizes), partition_map.span(worker)
+    edges, none = np.zeros(partition_map.firsts[-1], np.uint32), np.zeros(peers, np.int64)
     _count_senders(rows.neighbors, edges)
     senders = edges > 0
     senders[own] = False
     if routing == "mirror":
-        return Plan(edges, senders, sum_by_owner(senders, directory), none)
+        return Plan(edges, senders, sum_by_owner(senders, partition_map), none)
     nobody = np.zeros_like(senders)
     if routing == "raw":
-        return Plan(edges, nobody, none, sum_by_owner(edges * senders, directory))
+        return Plan(edges, nobody, none, sum_by_owner(edges * senders, partition_map))
 
-    graph = rows.offsets, rows.neighbors, directory.page_owners
+    graph = rows.offsets, rows.neighbors, partition_map.page_owners
     greedy, receivers, combined = np.zeros_like(senders), none.copy(), np.zeros(len(rows.offsets), np.uint16)
     scratch = np.empty(rows.lengths.max(initial=0), np.uint32), np.zeros((3, peers), np.uint32)
     _choose(*graph, own.start, own.stop, edges, greedy, combined, receivers, *scratch)
@@ -54,22 +54,22 @@ def plan_routes(rows: CSR, directory: PartitionMap, worker: int, routing: Routin
     greedy[own] = False
 
     # The greedy cover can lose to either pure way, so each pair of workers takes the best of the three.
-    mirrors = np.stack([none, sum_by_owner(greedy, directory), sum_by_owner(senders, directory)])
+    mirrors = np.stack([none, sum_by_owner(greedy, partition_map), sum_by_owner(senders, partition_map)])
     partials = np.stack([receivers, partials, none])
     best = np.argmin(mirrors + partials, axis=0)
-    pages = best[directory.page_owners, None]
+    pages = best[partition_map.page_owners, None]
     mirrored = np.where(pages == 1, _by_page(greedy), _by_page(senders) & (pages == 2)).ravel()
     return Plan(edges, mirrored, mirrors[best, range(peers)], partials[best, range(peers)])
 
 
-def sum_by_owner(by_position: Array, directory: PartitionMap) -> Array:
-    running = np.concatenate([[0], np.cumsum(_by_page(by_position).sum(axis=1, dtype=np.int64))])
-    sums: Array = np.diff(running[directory.firsts >> PAGE_BITS])
+def sum_by_owner(by_packed_id: Array, partition_map: PartitionMap) -> Array:
+    running = np.concatenate([[0], np.cumsum(_by_page(by_packed_id).sum(axis=1, dtype=np.int64))])
+    sums: Array = np.diff(running[partition_map.firsts >> PAGE_BITS])
     return sums
 
 
-def _by_page(by_position: Array) -> Array:
-    return by_position.reshape(-1, 1 << PAGE_BITS)
+def _by_page(by_packed_id: Array) -> Array:
+    return by_packed_id.reshape(-1, 1 << PAGE_BITS)
 
 
 @kernel
@@ -97,9 +97,9 @@ def _choose(
     A group is combined if it has more edges than its quietest sender. Otherwise its senders are mirrored.
     """
     sizes, quietest, present = by_peer[0], by_peer[1], by_peer[2]
-    for slot in range(len(starts) - 1):
+    for local in range(len(starts) - 1):
         count = groups = 0
-        for edge in range(starts[slot], starts[slot + 1]):
+        for edge in range(starts[local], starts[local + 1]):
             cut[np.uint64(count)] = sender = fetch_ahead(edges, senders, edge)
             count += (sender < first) | (sender >= end)
         for sender in cut[:count]:
@@ -110,8 +110,8 @@ def _choose(
             sizes[peer] += 1
             quietest[peer] = min(quietest[peer], edges[sender])
         for peer in present[:groups]:
-            combined[slot] += sizes[peer] > quietest[peer]
-        if combined[slot] < groups:
+            combined[local] += sizes[peer] > quietest[peer]
+        if combined[local] < groups:
             for sender in cut[:count]:
                 peer = owners[sender >> PAGE_BITS]
                 mirrored[sender] |= sizes[peer] <= quietest[peer]
@@ -131,13 +131,13 @@ def _count_partials(
     counted_for: Array,
 ) -> None:
     """Count the combined groups that are still needed, because some sender of theirs is not `served`."""
-    for slot in range(len(starts) - 1):
-        left = np.int64(combined[slot])
-        for edge in range(starts[slot], starts[slot + 1]):
+    for local in range(len(starts) - 1):
+        left = np.int64(combined[local])
+        for edge in range(starts[local], starts[local + 1]):
             if not left:
                 break
             sender = fetch_ahead(served, senders, edge)
-            if not served[sender] and counted_for[owners[sender >> PAGE_BITS]] != slot:
-                counted_for[owners[sender >> PAGE_BITS]] = slot
+            if not served[sender] and counted_for[owners[sender >> PAGE_BITS]] != local:
+                counted_for[owners[sender >> PAGE_BITS]] = local
                 partials[owners[sender >> PAGE_BITS]] += 1
                 left -= 1

@@ -23,19 +23,21 @@ PIECE_EDGES = 2**18  # at a time: they fit in the CPU's cache
 
 @dataclass(frozen=True)
 class Shard:
-    starts: Array  # by slot: where its in-edges begin
-    sources: Array  # by edge: the source's position
-    out_degrees: Array  # by slot
+    starts: Array  # by local id: where its in-edges begin
+    sources: Array  # by edge: the source's packed id
+    out_degrees: Array  # by local id
     weights: Array | None = None  # by edge
-    out_weights: Array | None = None  # by slot
+    out_weights: Array | None = None  # by local id
 
 
-def build_shard(graph: Graph, directory: PartitionMap, worker: int) -> Shard:
-    return Shard(**write_shard(graph, directory, worker, _in_memory))
+def build_shard(graph: Graph, partition_map: PartitionMap, worker: int) -> Shard:
+    return Shard(**write_shard(graph, partition_map, worker, _in_memory))
 
 
-def write_shard(graph: Graph, directory: PartitionMap, worker: int, allocate: Allocator) -> dict[str, Any]:
-    indices = directory.indices[directory.span(worker)]
+def write_shard(
+    graph: Graph, partition_map: PartitionMap, worker: int, allocate: Allocator
+) -> dict[str, Any]:
+    indices = partition_map.indices[partition_map.span(worker)]
     degrees = graph.in_degree.take(indices)
     edges = int(degrees.sum(dtype=np.int64))
     check_edge_count(edges)
@@ -52,11 +54,11 @@ def write_shard(graph: Graph, directory: PartitionMap, worker: int, allocate: Al
     shard["starts"][:], shard["out_degrees"][:] = starts, graph.out_degree.take(indices)
     if graph.weighted:
         shard["out_weights"][:] = graph.out_weight.take(indices)
-    for slots, held in pieces(starts, PIECE_EDGES, graph.in_sources, graph.in_weights):
-        rows = indices[slots], graph.in_offsets
+    for local_ids, held in pieces(starts, PIECE_EDGES, graph.in_sources, graph.in_weights):
+        rows = indices[local_ids], graph.in_offsets
         sources = np.empty(held.stop - held.start, np.uint32)
         _copy_rows(*rows, graph.in_sources, sources)
-        _look_up(directory.positions, sources)
+        _look_up(partition_map.packed_ids, sources)
         shard["sources"][held] = sources
         if graph.in_weights is not None:
             _copy_rows(*rows, graph.in_weights, weights := np.empty(len(sources)))
@@ -71,12 +73,12 @@ def _in_memory(arrays: dict[str, tuple[Any, int]]) -> dict[str, Array]:
 @kernel
 def _copy_rows(indices: Array, offsets: Array, items: Array, copied: Array) -> None:
     first, last = 0, len(indices) - 1
-    for slot in range(len(indices)):
-        prefetch(offsets, indices[min(slot + 64, last)])
-        coming = offsets[indices[min(slot + 32, last)]]
+    for local in range(len(indices)):
+        prefetch(offsets, indices[min(local + 64, last)])
+        coming = offsets[indices[min(local + 32, last)]]
         prefetch(items, coming)
         prefetch(items, coming + 16)
-        row = items[offsets[indices[slot]] : offsets[indices[slot] + 1]]
+        row = items[offsets[indices[local]] : offsets[indices[local] + 1]]
         for at in range(len(row)):
             copied[np.uint64(first + at)] = row[at]
         first += len(row)

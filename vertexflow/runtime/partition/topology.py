@@ -31,12 +31,16 @@ def check_direction(direction: object) -> None:
 
 class Topology:
     def __init__(
-        self, fetch_shard: Callable[[], Shard], directory: PartitionMap, directed: bool, transport: Transport
+        self,
+        fetch_shard: Callable[[], Shard],
+        partition_map: PartitionMap,
+        directed: bool,
+        transport: Transport,
     ) -> None:
-        self.directory, self.directed, self.transport = directory, directed, transport
+        self.partition_map, self.directed, self.transport = partition_map, directed, transport
         self._fetch_shard = fetch_shard
-        self.span = directory.span(transport.worker)
-        self.indices = directory.indices[self.span]
+        self.span = partition_map.span(transport.worker)
+        self.indices = partition_map.indices[self.span]
         self.size = len(self.indices)
         shard = self.shard
         self.weighted = shard.weights is not None
@@ -65,7 +69,7 @@ class Topology:
         return self._matrices(*self._canonical(direction, simple), routing)
 
     def adjacent(self, direction: Direction, simple: bool) -> CSR:
-        """For each vertex, the positions at the other ends of its edges in a direction."""
+        """For each vertex, the packed ids at the other ends of its edges in a direction."""
         return self._adjacent(*self._canonical(direction, simple))
 
     def degrees(self, direction: Direction, simple: bool) -> Array:
@@ -81,26 +85,26 @@ class Topology:
     def _build_matrix(self, direction: Direction, simple: bool, routing: Routing) -> LocalMatrix:
         senders, degrees = self.adjacent(_OPPOSITE[direction], simple), self.degrees(direction, simple)
         weighted = self.is_weighted(direction, simple)
-        return build_local_matrix(senders, degrees, weighted, self.directory, self.transport, routing)
+        return build_local_matrix(senders, degrees, weighted, self.partition_map, self.transport, routing)
 
     def _build_adjacent(self, direction: Direction, simple: bool) -> CSR:
         if direction == "both":
             return joined([self.adjacent("in", simple), self.adjacent("out", simple)])
         if simple:
             every = self.adjacent("both" if direction == "neighbors" else direction, False)
-            named = every.distinct(self.directory.indices, self.span.start)
-            return named._replace(neighbors=self.directory.positions[named.neighbors])
+            named = every.distinct(self.partition_map.indices, self.span.start)
+            return named._replace(neighbors=self.partition_map.packed_ids[named.neighbors])
         incoming = CSR(self.shard.starts, self.shard.sources, or_empty(self.shard.weights))
         if direction == "in" or not self.directed:
             return incoming
-        by_source = incoming.transposed(self.directory.firsts[-1], self.span.start)
-        parts = [by_source.part(self.directory.span(peer)) for peer in range(self.transport.workers)]
+        by_source = incoming.transposed(self.partition_map.firsts[-1], self.span.start)
+        parts = [by_source.part(self.partition_map.span(peer)) for peer in range(self.transport.workers)]
         return joined([CSR(*part) for part in exchange_arrays(self.transport, parts)])
 
     def _name_edges(self, direction: Direction, simple: bool) -> CSR:
-        """`adjacent` as a program sees it: indices for positions, and a weight of 1 where there is none."""
+        """`adjacent` as a program sees it: indices for packed ids, and a weight of 1 where there is none."""
         rows = self.adjacent(direction, simple)
         weights = (
             rows.weights if self.is_weighted(direction, simple) else np.ones(rows.lengths.max(initial=0))
         )
-        return CSR(rows.offsets, self.directory.indices[rows.neighbors], weights)
+        return CSR(rows.offsets, self.partition_map.indices[rows.neighbors], weights)

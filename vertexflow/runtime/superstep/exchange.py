@@ -54,19 +54,19 @@ class Exchange:
                 self._mail.deliver(*self._to_itself)
 
     def _collect_direct(self, outgoing: list[list[Array]]) -> int:
-        loop, firsts = self._loop, self._frame.topology.directory.firsts
-        positions, values = self._mail.lists.direct()
-        order = np.argsort(positions, kind="stable")
-        positions[:], values[:] = positions[order], values[order]
-        bounds = np.searchsorted(positions, firsts)
-        loop.crossing += len(positions) - int(bounds[self._worker + 1] - bounds[self._worker])
+        loop, firsts = self._loop, self._frame.topology.partition_map.firsts
+        packed_ids, values = self._mail.lists.direct()
+        order = np.argsort(packed_ids, kind="stable")
+        packed_ids[:], values[:] = packed_ids[order], values[order]
+        bounds = np.searchsorted(packed_ids, firsts)
+        loop.crossing += len(packed_ids) - int(bounds[self._worker + 1] - bounds[self._worker])
         if self._frame.binding.message.combine:
             self._frame.call(Operation.COMBINE_DIRECT)
-            bounds = np.searchsorted(positions[: loop.direct_count], firsts)
+            bounds = np.searchsorted(packed_ids[: loop.direct_count], firsts)
         sent = 0
         for peer in np.flatnonzero(np.diff(bounds)):
             part = slice(bounds[peer], bounds[peer + 1])
-            section = positions[part] - np.uint32(firsts[peer]), values[part]
+            section = packed_ids[part] - np.uint32(firsts[peer]), values[part]
             if peer == self._worker:
                 self._to_itself = section
                 continue

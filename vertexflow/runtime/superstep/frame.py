@@ -10,10 +10,10 @@ import numpy as np
 from vertexflow.compile import interrupts
 from vertexflow.compile.machine_code import Function
 from vertexflow.compile.view import Frame
+from vertexflow.runtime.failure import program_failed
 from vertexflow.runtime.loops.base import Operation
 from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.partition.topology import Topology
-from vertexflow.runtime.superstep.failure import program_failed
 from vertexflow.system.shared_file import Array
 
 
@@ -27,7 +27,7 @@ class ProgramFrame(Frame):
         self.loop: Any = self.view(views)
         self.program: Any = self.loop.program
         self.loop.size, self.loop.workers = topology.size, topology.transport.workers
-        self.program.num_vertices = len(topology.directory.positions)
+        self.program.num_vertices = len(topology.partition_map.packed_ids)
 
     def call(self, operation: Operation) -> None:
         self.computing = True
@@ -40,7 +40,7 @@ class ProgramFrame(Frame):
             if interrupts.came_from_outside(error):
                 raise
             in_compute = operation == Operation.COMPUTE
-            where = self.topology.indices.item(self.loop.slot) if in_compute else "delivering messages"
+            where = self.topology.indices.item(self.loop.local) if in_compute else "delivering messages"
             raise program_failed(error, self.loop.superstep, where) from error
         finally:
             self.computing = False

@@ -84,11 +84,11 @@ class Frontier:
         if self.buckets:
             self.buckets.reset(self._is_relaxed, everyone_starts)
 
-    def wake(self, slots: Array) -> None:
+    def wake(self, local_ids: Array) -> None:
         """Wake these distinct vertices, at the start of a run."""
-        self._status[slots] = AWAKE | QUEUED
-        self._queue[: len(slots)] = slots
-        self._loop.tail = self._loop.awake = len(slots)
+        self._status[local_ids] = AWAKE | QUEUED
+        self._queue[: len(local_ids)] = local_ids
+        self._loop.tail = self._loop.awake = len(local_ids)
 
     def wake_all(self) -> None:
         wakeable = self._status & RETIRED == 0

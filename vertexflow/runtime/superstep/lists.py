@@ -26,7 +26,7 @@ class MessageLists:
         )  # the copies in a batch, in the transport and on arrival
         costs = {}  # in bytes for each, by the name of its limit
         if "send" in binding.verbs:
-            frame.bind(positions=frame.topology.directory.positions)
+            frame.bind(packed_ids=frame.topology.partition_map.packed_ids)
             costs["most_direct"] = (4 + size) * (2 + crossings) + 16  # sorting takes a copy and two indices
         if self._has_entries:
             self._last_entries = zeros(frame.topology.size, int)
@@ -54,16 +54,16 @@ class MessageLists:
             self._loop.entry_count = 0
 
     def direct(self) -> tuple[Array, Array]:
-        """This superstep's point-to-point messages: their receivers' positions, and their values."""
+        """This superstep's point-to-point messages: their receivers' packed ids, and their values."""
         frame, count = self._frame, self._loop.direct_count
-        return frame.grown("direct_positions")[:count], frame.grown("direct_values")[:count]
+        return frame.grown("direct_receivers")[:count], frame.grown("direct_values")[:count]
 
-    def entries(self, slots: Array) -> tuple[Array, Array]:
-        """Every inbox entry's receiver and value, oldest first. `slots` are the vertices that have any."""
+    def entries(self, local_ids: Array) -> tuple[Array, Array]:
+        """Every inbox entry's receiver and value, oldest first. It takes the vertices that have any."""
         links, values = (
             self._frame.grown(key)[: self._loop.entry_count] for key in ("entry_links", "entry_values")
         )
-        return entry_receivers(slots, self._last_entries, links), values
+        return entry_receivers(local_ids, self._last_entries, links), values
 
     def items(self) -> Array:
         """The items of the list messages that are on their way."""
@@ -79,17 +79,17 @@ class MessageLists:
         return first
 
 
-def entry_receivers(slots: Array, last_entries: Array, links: Array) -> Array:
+def entry_receivers(local_ids: Array, last_entries: Array, links: Array) -> Array:
     """The vertex whose linked list each entry is in."""
     receivers = np.empty(len(links), np.uint32)
-    _follow_links(slots, last_entries, links, receivers)
+    _follow_links(local_ids, last_entries, links, receivers)
     return receivers
 
 
 @kernel
-def _follow_links(slots: Array, last_entries: Array, links: Array, receivers: Array) -> None:
-    for slot in slots:
-        entry = last_entries[slot]
+def _follow_links(local_ids: Array, last_entries: Array, links: Array, receivers: Array) -> None:
+    for local in local_ids:
+        entry = last_entries[local]
         while entry >= 0:
-            receivers[entry] = slot
+            receivers[entry] = local
             entry = links[entry]

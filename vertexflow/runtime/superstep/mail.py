@@ -140,12 +140,12 @@ class Mail:
                 Operation.TAKE_GHOSTS, rows if len(rows) else np.arange(len(values), dtype=np.uint32), values
             )
 
-    def deliver(self, slots: Array, values: Array) -> None:
+    def deliver(self, local_ids: Array, values: Array) -> None:
         """Put messages in these vertices' inboxes."""
-        self._take(Operation.DELIVER_DIRECT, slots, values)
+        self._take(Operation.DELIVER_DIRECT, local_ids, values)
 
-    def _take(self, operation: Operation, slots: Array, values: Array) -> None:
-        self._frame.bind(arrived_slots=slots, arrived_values=values)
+    def _take(self, operation: Operation, local_ids: Array, values: Array) -> None:
+        self._frame.bind(arrived_rows=local_ids, arrived_values=values)
         self._loop.arrived_count = len(values)
         self._frame.call(operation)
 
@@ -175,9 +175,11 @@ class Mail:
 
     def pushed(self) -> tuple[Array, Array]:
         """What the inboxes hold, in the order of its arrival."""
-        slots = self._frontier.with_mail()
+        local_ids = self._frontier.with_mail()
         return (
-            (slots, self.inbox[slots]) if self._frame.binding.message.combine else self.lists.entries(slots)
+            (local_ids, self.inbox[local_ids])
+            if self._frame.binding.message.combine
+            else self.lists.entries(local_ids)
         )
 
     def pulled(self) -> tuple[Array, Array]:

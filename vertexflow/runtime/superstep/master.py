@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from vertexflow.errors import InputError
 from vertexflow.program import Program
+from vertexflow.runtime.failure import program_failed
 from vertexflow.runtime.loops.attributes import attributes_used
-from vertexflow.runtime.superstep.failure import program_failed
 from vertexflow.runtime.superstep.frame import ProgramFrame
 
 

@@ -63,11 +63,11 @@ class Workspace:
     ) -> None:
         """Give the fields their first values. `changed` holds every vertex that the last run changed."""
         for name, field in self.binding.fields.items():
-            slots, values = inputs.get(name, ((), ()))
-            if slots is not None and (field.initial or not self._is_new):
+            local_ids, values = inputs.get(name, ((), ()))
+            if local_ids is not None and (field.initial or not self._is_new):
                 self.fields[name][changed] = field.initial
             if name in inputs:
-                self.fields[name][slice(None) if slots is None else slots] = values
+                self.fields[name][slice(None) if local_ids is None else local_ids] = values
         self._is_new = False
         for name, value in uniform_inputs.items():
             self.frame.scalars[f"v.{name}"][0] = value

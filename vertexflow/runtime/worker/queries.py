@@ -67,8 +67,8 @@ class Queries:
 
     def run(self) -> Outcome:
         began, span, transport = time.perf_counter(), self._topology.span, self._topology.transport
-        positions = self._asked.positions
-        own = np.flatnonzero((positions >= span.start) & (positions < span.stop))
+        packed_ids = self._asked.packed_ids
+        own = np.flatnonzero((packed_ids >= span.start) & (packed_ids < span.stop))
         shared: list[int] = []
         # The workers build a matrix together, so that must come before any runs alone.
         self._runs.space.mail.turn(DIRECTIONS.index(self._job.settings["direction"]))
@@ -92,10 +92,10 @@ class Queries:
         )
 
     def _answer(self, query: int, kind: type[Supersteps]) -> bool:
-        span, position = self._topology.span, self._asked.positions.item(query)
-        here = span.start <= position < span.stop
+        span, packed_id = self._topology.span, self._asked.packed_ids.item(query)
+        here = span.start <= packed_id < span.stop
         first = self._asked.message
-        start = Start(np.array([position - span.start] if here else [], np.uint32), first)
+        start = Start(np.array([packed_id - span.start] if here else [], np.uint32), first)
         job = replace(self._job, code=None, start=start)
         run = self._runs.begin(job, kind)
         try:
@@ -103,25 +103,25 @@ class Queries:
         except _ReachedTheCut:
             return False
         finally:
-            slots = self._runs.end(job)
-        self._keep_best(query, run, slots)
+            local_ids = self._runs.end(job)
+        self._keep_best(query, run, local_ids)
         if here:
             self._finals[query] = run.space.parameters() | run.space.aggregators()
         self._count(run)
         return True
 
-    def _keep_best(self, query: int, run: Supersteps, slots: Array | None) -> None:
+    def _keep_best(self, query: int, run: Supersteps, local_ids: Array | None) -> None:
         values, indices = run.space.main_field, self._topology.indices
-        if slots is None:
-            slots = run.space.frontier.all_that_ran()
-        values, top = values[slots], self._asked.top
+        if local_ids is None:
+            local_ids = run.space.frontier.all_that_ran()
+        values, top = values[local_ids], self._asked.top
         if len(values) > top:
             keys = ranking_keys(values, run.space.binding.program.order)
             best = np.flatnonzero(~(keys > np.partition(keys, top - 1)[top - 1]))
             if len(best) > top:
-                best = best[np.lexsort((indices[slots[best]], keys[best]))[:top]]
-            slots, values = slots[best], values[best]
-        self._found.append((np.full(len(slots), query), indices[slots], values))
+                best = best[np.lexsort((indices[local_ids[best]], keys[best]))[:top]]
+            local_ids, values = local_ids[best], values[best]
+        self._found.append((np.full(len(local_ids), query), indices[local_ids], values))
 
     def _count(self, run: Supersteps) -> None:
         """Add a query's supersteps to those of the same number, so that the log stays short."""

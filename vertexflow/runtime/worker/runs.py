@@ -25,16 +25,16 @@ class Runs:
         if job.start is None:
             space.frontier.wake_all()
         elif job.start.messages is None:
-            space.frontier.wake(job.start.slots)
-        elif len(job.start.slots):
-            space.mail.deliver(job.start.slots, job.start.messages)
+            space.frontier.wake(job.start.local_ids)
+        elif len(job.start.local_ids):
+            space.mail.deliver(job.start.local_ids, job.start.messages)
         return kind(space)
 
     def end(self, job: Job) -> Array | None:
         """The vertices that ran, or None unless they are few."""
         frontier = self.space.frontier
         ran = frontier.few_that_ran()
-        given = [slots for slots, _ in job.inputs.values() if slots is not None]
+        given = [local_ids for local_ids, _ in job.inputs.values() if local_ids is not None]
         if ran is not None and len(given) == len(job.inputs):
             self._changed = np.concatenate([ran, frontier.queued(), *given])
         return ran

@@ -60,12 +60,12 @@ class Watcher:
         event: dict[str, Any] = dict(
             zip(("messages", "values", "bytes"), map(sum, zip(*counts, strict=True)), strict=True)
         )
-        directory, fields = space.topology.directory, {}
+        partition_map, fields = space.topology.partition_map, {}
         for name, parts in zip(names, zip(*arrays, strict=True), strict=True):
             dtype, shape = space.fields[name].dtype, space.fields[name].shape[1:]
-            fields[name] = whole = np.empty((len(directory.positions), *shape), dtype)
+            fields[name] = whole = np.empty((len(partition_map.packed_ids), *shape), dtype)
             for worker, raw in enumerate(parts):
-                whole[directory.indices[directory.span(worker)]] = np.frombuffer(raw, dtype).reshape(
+                whole[partition_map.indices[partition_map.span(worker)]] = np.frombuffer(raw, dtype).reshape(
                     -1, *shape
                 )
         if self._mode == "snapshots":

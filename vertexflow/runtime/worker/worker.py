@@ -46,16 +46,19 @@ class Worker:
                 finished = run.run(job.max_supersteps, watcher, checkpoints.save_if_due)
         else:
             resumed_from, finished = 0, run.run(job.max_supersteps, watcher)
-        slots = runs.end(job)
+        local_ids = runs.end(job)
         if not job.sparse and job.inputs:
-            slots = None
-        elif job.sparse and slots is None:
-            slots = space.frontier.all_that_ran()
+            local_ids = None
+        elif job.sparse and local_ids is None:
+            local_ids = space.frontier.all_that_ran()
         outputs = [name for name, field in space.binding.fields.items() if field.output]
         outcome = Outcome(
             finished,
-            slots,
-            {name: space.fields[name] if slots is None else space.fields[name][slots] for name in outputs},
+            local_ids,
+            {
+                name: space.fields[name] if local_ids is None else space.fields[name][local_ids]
+                for name in outputs
+            },
             final=space.parameters() | space.aggregators(),
             steps=list(map(tuple, run.steps)),
             bytes_to=run.bytes_to,
@@ -64,7 +67,7 @@ class Worker:
             peak_memory=machine.peak_memory(),
             resumed_from=resumed_from,
         )
-        if slots is None and (job.one_off or self.topology.size > _HUGE):
+        if local_ids is None and (job.one_off or self.topology.size > _HUGE):
             self._unload()
         else:
             self._loaded = _kind_of(job)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vertexflow.errors import NotConverged, RunError, VertexflowError
 
-_PACKAGE = f"{Path(__file__).parents[2]}/"
+_PACKAGE = f"{Path(__file__).parents[1]}/"
 
 
 class ProgramFailed(Exception):
