@@ -6,7 +6,7 @@ import vertexflow as vf
 from bench import graphs
 from bench.measure import call, here
 from bench.rows import Row, require
-from vertexflow.compile.kernel import prefetch
+from vertexflow.compile.prefetching import prefetch
 from vertexflow.system.threads import in_threads, spans
 
 AHEAD = 256

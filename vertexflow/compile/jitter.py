@@ -12,9 +12,9 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import make_array, populate_array
 
 from vertexflow.compile.dependencies import MISSING, is_followed, member_of, names_in, unwrapped
-from vertexflow.compile.kernel import prefetch
 from vertexflow.compile.linker import WORD
 from vertexflow.compile.pipeline import INNER
+from vertexflow.compile.prefetching import prefetch
 
 _NUMBA_KNOWS = tuple, enum.Enum, BaseException
 UNCHECKED: dict[str, Any] = {"error_model": "numpy", "boundscheck": False, "forceinline": True}

@@ -16,17 +16,6 @@ from vertexflow.compile.dependencies import Dependencies
 _SCALARS = {"b": np.dtype(bool), "i": np.dtype(np.int64), "u": np.dtype(np.int64), "f": np.dtype(float)}
 
 
-def prefetch(array: Any, at: int) -> None:
-    """In compiled code, start loading `array[at]` into the CPU's cache. The index may be out of bounds."""
-
-
-def fetch_ahead(table: Any, keys: Any, at: int) -> Any:
-    """`keys[at]`, for a kernel that looks each key up in a large table. It prefetches for later keys."""
-    prefetch(keys, at + 1024)
-    prefetch(table, keys[np.uint64(min(at + 256, len(keys) - 1))])
-    return keys[np.uint64(at)]
-
-
 def kernel(function: Callable[..., Any]) -> Callable[..., int]:
     """Compile `function` with Numba on first use, and cache its machine code for later processes.
 

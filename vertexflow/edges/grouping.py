@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from vertexflow.compile.kernel import fetch_ahead, kernel, prefetch
+from vertexflow.compile.kernel import kernel
+from vertexflow.compile.prefetching import fetch_ahead, prefetch
 from vertexflow.edges.csr import CSR, or_empty
 from vertexflow.errors import InputError
 from vertexflow.system.threads import in_threads, spans

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from vertexflow.compile.kernel import fetch_ahead, kernel, prefetch
+from vertexflow.compile.kernel import kernel
+from vertexflow.compile.prefetching import fetch_ahead, prefetch
 from vertexflow.ids import Ids
 from vertexflow.system.threads import in_threads, spans
 

@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from vertexflow.compile.kernel import kernel, prefetch
+from vertexflow.compile.kernel import kernel
+from vertexflow.compile.prefetching import prefetch
 from vertexflow.edges.growing_array import GrowingArray
 from vertexflow.edges.numbering import Codes, HashNumbering, inverse, mixed, recode
 from vertexflow.edges.packed import WORD, Bytes, Packed, Places, word_at

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vertexflow.compile.kernel import kernel, prefetch
+from vertexflow.compile.kernel import kernel
+from vertexflow.compile.prefetching import prefetch
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
 from vertexflow.program import Program, State, VertexIndex

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.compile.kernel import prefetch
+from vertexflow.compile.prefetching import prefetch
 from vertexflow.compile.view import Buffer, Scalar
 from vertexflow.runtime.loops.base import CACHE_LINE, PULL_ALL, PULL_NONE, Base
 

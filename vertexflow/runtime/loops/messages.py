@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vertexflow.compile.kernel import prefetch
+from vertexflow.compile.prefetching import prefetch
 from vertexflow.compile.view import Buffer, Growing, Scalar, Sequence, dtype_of
 from vertexflow.runtime.loops.base import PULL_NONE
 from vertexflow.runtime.loops.loop import Loop

@@ -11,7 +11,7 @@ read.
 
 import math
 
-from vertexflow.compile.kernel import prefetch
+from vertexflow.compile.prefetching import prefetch
 from vertexflow.compile.view import Buffer, Scalar
 from vertexflow.runtime.loops.frontier import AWAKE, DUE, HAS_RUN, RETIRED, WAITING, FrontierLoops
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.compile.kernel import prefetch
+from vertexflow.compile.prefetching import prefetch
 from vertexflow.compile.view import Buffer, Scalar
 from vertexflow.runtime.loops.base import PULL_ALL, PULL_NONE, PULL_SOME, Base
 from vertexflow.runtime.loops.frontier import STRIDE

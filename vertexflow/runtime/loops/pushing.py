@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.compile.kernel import prefetch
+from vertexflow.compile.prefetching import prefetch
 from vertexflow.compile.view import Buffer, Scalar
 from vertexflow.runtime.loops.frontier import QUEUE_AHEAD, FrontierLoops
 

@@ -15,7 +15,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from vertexflow.compile.kernel import fetch_ahead, kernel
+from vertexflow.compile.kernel import kernel
+from vertexflow.compile.prefetching import fetch_ahead
 from vertexflow.edges.csr import CSR, pieces
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
 from vertexflow.runtime.partition.routing import Routing, plan_routes, sum_by_owner

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from vertexflow.compile.kernel import fetch_ahead, kernel
+from vertexflow.compile.kernel import kernel
+from vertexflow.compile.prefetching import fetch_ahead
 from vertexflow.edges.csr import CSR
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
 from vertexflow.system.shared_file import Array

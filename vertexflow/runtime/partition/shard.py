@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vertexflow.compile.kernel import fetch_ahead, kernel, prefetch
+from vertexflow.compile.kernel import kernel
+from vertexflow.compile.prefetching import fetch_ahead, prefetch
 from vertexflow.edges.csr import check_edge_count, pieces
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.system.shared_file import Array
