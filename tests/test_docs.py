@@ -17,7 +17,7 @@ from vertexflow.algorithms import pagerank
 import vertexflow as vf
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 SELF_CONTAINED = "README.md", "tutorial.md"
 LINKS = "a,b a,c b,c c,a c,ATL ATL,a ATL,d d,e"
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
