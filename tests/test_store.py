@@ -151,8 +151,8 @@ def test_damage_is_refused_by_name(cli, store):
 
 def test_a_newer_store_is_refused(store):
     manifest = store / "vertexflow-store.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 2}))
-    with pytest.raises(vf.InputError, match="version 2, which is newer"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 3}))
+    with pytest.raises(vf.InputError, match="version 3, which is newer"):
         vf.read_graph(store)
 
 

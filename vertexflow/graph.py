@@ -7,7 +7,7 @@ options to them, and a GraphBuilder groups them.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from vertexflow.edges.builder import EdgeBatch, GraphBuilder, checked_batch
 from vertexflow.edges.csr import CSR
+from vertexflow.edges.data import EdgeData
 from vertexflow.edges.grouping import count_self_loops, count_sources, sum_by_source
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_ids, find, ids_for_nodes
@@ -50,8 +51,9 @@ class Graph:
     """A graph that never changes. Make one with `read_graph` or a `from_` method.
 
     A vertex's *index* is its place in id order. The in-edges of index `v` lie at
-    `in_offsets[v]:in_offsets[v + 1]` of `in_sources` and `in_weights`. An undirected edge is held
-    both ways, a self-loop once.
+    `in_offsets[v]:in_offsets[v + 1]` of `in_sources`, `in_weights` and each array of `edge_data`. An
+    undirected edge is held both ways, a self-loop once. `edge_types` has the dtypes of those arrays. A column
+    of text holds int32 places in its sorted labels, which are in `edge_categories`.
 
     >>> Graph.from_edges(["a", "a", "b"], ["b", "c", "c"])
     <Graph: 3 vertices, 3 edges, directed, unweighted>
@@ -60,13 +62,23 @@ class Graph:
     store: Store | None = None  # where its shards lie, if it was read from a store
     _nodes: dict[Any, int] | None = None  # the index of each node, where those are not their own ids
 
-    def __init__(self, ids: Ids | range, rows: CSR, directed: bool, weighted: bool, facts: LoadFacts) -> None:
+    def __init__(
+        self,
+        ids: Ids | range,
+        rows: CSR,
+        directed: bool,
+        weighted: bool,
+        facts: LoadFacts,
+        data: EdgeData | None = None,
+    ) -> None:
         self._held_ids = ids
         self._rows = rows
         self._facts = facts
         self.in_offsets, self.in_sources = rows.offsets, rows.neighbors
         self.in_weights = rows.weights if weighted else None
-        for array in rows:
+        self.edge_data, self.edge_categories = data or EdgeData({}, {})
+        self.edge_types = {name: array.dtype for name, array in self.edge_data.items()}
+        for array in *rows, *self.edge_data.values():
             array.flags.writeable = False  # a running Engine may make its shards from them again
         self.directed = directed
         self.weighted = weighted
@@ -81,20 +93,28 @@ class Graph:
         targets: Any,
         weights: ArrayLike | None = None,
         directed: bool = True,
+        *,
+        edge_data: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Graph:
-        """From aligned lists, arrays or frame columns.
+        """From aligned lists, arrays or frame columns. `edge_data` holds more of them, by name.
 
         Here and below, `options` are the keywords of `read_graph`, such as `vertices`, `keep_duplicates`,
         `drop_self_loops`, `reverse`, `bipartite` and `where`.
         """
+        data = {} if edge_data is None else edge_data
+        if not (hasattr(data, "items") and all(isinstance(name, str) for name in data)):
+            raise InputError("here, `edge_data=` takes a dict of columns by name")
         if options.keys() & {"source", "target", "weight", "where", "skip_rows"}:
             columns = {"source": sources, "target": targets} | (
                 {} if weights is None else {"weight": weights}
             )
-            return cls.from_frame(columns, directed=directed, **options)
-        reading = _in_memory(directed=directed, **options)
-        edges = checked_batch(sources, targets, None if reading.options.unweighted else weights)
+            for name in columns.keys() & set(data):
+                raise InputError(f"the column {name!r} is given twice; rename it in `edge_data=`")
+            options.setdefault("unweighted", weights is None and options.get("weight") is None)
+            return cls.from_frame({**columns, **data}, directed=directed, edge_data=list(data), **options)
+        reading = _in_memory(directed=directed, edge_data=list(data), **options)
+        edges = checked_batch(sources, targets, None if reading.options.unweighted else weights, data)
         return cls.from_batches(reading.finished([edges]), reading)
 
     @classmethod
@@ -168,7 +188,7 @@ class Graph:
         repeats = reading.repeats(builder.weighted)
         ids, rows = builder.finish(reading.directed, repeats, reading.options.drop_self_loops)
         reading.facts.self_loops_dropped = builder.self_loops_dropped
-        return cls(ids, rows, reading.directed, builder.weighted, reading.facts)
+        return cls(ids, rows, reading.directed, builder.weighted, reading.facts, builder.data)
 
     @cached_property
     def _ids(self) -> Ids:
@@ -256,12 +276,6 @@ class Graph:
         if self.in_weights is None:
             return self.out_degree.astype(np.float64)
         return sum_by_source([(self.in_sources, self.in_weights)], self.num_vertices)
-
-    @cached_property
-    def weight_sample(self) -> NDArray[np.float64]:
-        """Up to 1,000 of the weights, evenly spaced. A store gives them without loading its edges."""
-        weights = np.empty(0) if self.in_weights is None else self.in_weights
-        return weights[:: len(weights) // 1000 + 1].copy()
 
     @property
     def summary(self) -> Summary:

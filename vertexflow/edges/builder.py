@@ -6,14 +6,16 @@ codes become indices in id order, and a counting sort groups the edges by target
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from vertexflow.edges.csr import CSR
-from vertexflow.edges.grouping import Weights, group_by_target, merge_repeats, sum_repeats
+from vertexflow.edges.data import Column, DataBuilder, EdgeData, as_column
+from vertexflow.edges.grouping import Weights, group_with_columns, merge_repeats, sum_repeats
 from vertexflow.edges.growing_array import GrowingArray
 from vertexflow.edges.numbering import Codes, HashNumbering, Numbering, OwnNumbering, recode
 from vertexflow.errors import InputError
@@ -35,25 +37,31 @@ class EdgeBatch(NamedTuple):
     sources: Ids | Packed
     targets: Ids | Packed
     weights: Weights | None = None
+    data: Mapping[str, Column] = MappingProxyType({})
 
     def reversed(self) -> EdgeBatch:
-        return EdgeBatch(self.targets, self.sources, self.weights)
+        return self._replace(sources=self.targets, targets=self.sources)
 
     def ways_back(self, chosen: NDArray[np.bool_]) -> EdgeBatch:
         """The reverse of each chosen edge that is no self-loop."""
         sources, targets = as_text(self.sources), as_text(self.targets)
         rows = np.flatnonzero(chosen & (sources != targets).to_numpy())
         weights = None if self.weights is None else self.weights[rows]
-        return EdgeBatch(self.targets[rows], self.sources[rows], weights)
+        data = {name: column[rows] for name, column in self.data.items()}
+        return EdgeBatch(self.targets[rows], self.sources[rows], weights, data)
 
 
-def checked_batch(sources: Any, targets: Any, weights: ArrayLike | None) -> EdgeBatch:
+def checked_batch(
+    sources: Any, targets: Any, weights: ArrayLike | None, data: Mapping[str, Any] | None = None
+) -> EdgeBatch:
     """From aligned lists, arrays or frame columns."""
     edges = EdgeBatch(as_ids(sources, "source"), as_ids(targets, "target"), _checked_weights(weights))
-    lengths = {name: len(column) for name, column in edges._asdict().items() if column is not None}
+    columns = {name: as_column(values, name) for name, values in (data or {}).items()}
+    named = edges._asdict() | {"data": None} | {f"of {name!r}": column for name, column in columns.items()}
+    lengths = {name: len(column) for name, column in named.items() if column is not None}
     if len(set(lengths.values())) > 1:
         raise InputError("the lengths differ: " + ", ".join(f"{n:,} {of}" for of, n in lengths.items()))
-    return edges
+    return edges._replace(data=columns)
 
 
 def _checked_weights(given: ArrayLike | None) -> NDArray[np.float64] | None:
@@ -92,6 +100,8 @@ class GraphBuilder:
         self._numbering: OwnNumbering | Numbering = OwnNumbering()
         self._sources, self._targets, self._vertices = (self._new_column(np.uint32) for _ in range(3))
         self._weights: GrowingArray | None = None
+        self._data = DataBuilder(self._new_column)
+        self.data = EdgeData({}, {})  # once finished: aligned with the rows
         self.num_edges = 0  # as given
         self.self_loops_dropped = 0
 
@@ -99,7 +109,9 @@ class GraphBuilder:
         self.num_edges += len(edges.sources)
         count = self._sources.length + len(edges.sources)  # of those in memory
         if count >> 24 > self._sources.length >> 24:  # now and then, see that grouping will still fit
-            check_memory(count * (4 if edges.weights is None else 12), f"there are at least {count:,} edges")
+            each = 28 + 8 * len(edges.data) if edges.data else 4 if edges.weights is None else 12
+            check_memory(count * each, f"there are at least {count:,} edges")
+        self._data.add(edges.data)
         self._add(edges.sources, self._sources)
         self._add(edges.targets, self._targets)
         if edges.weights is None:
@@ -118,13 +130,16 @@ class GraphBuilder:
         self._add(ids, self._vertices)
 
     def finish(self, directed: bool, repeats: Repeats, drop_self_loops: bool) -> tuple[Ids | range, CSR]:
-        """The ids in id order, and the edges by target."""
+        """The ids in id order, and the edges by target. With edge data, `repeats` must be "keep"."""
         ids = self._codes_to_indices()
         sources, targets = self._sources.take(), self._targets.take()
         weights = self._weights.take() if self._weights else None
         self.self_loops_dropped = int(np.count_nonzero(sources == targets)) if drop_self_loops else 0
-        rows = group_by_target(len(ids), sources, targets, weights, not directed, not drop_self_loops)
-        del sources, targets
+        arrays, categories = self._data.finish()
+        edges = sources, targets, weights, list(arrays.values())
+        rows, columns = group_with_columns(len(ids), *edges, not directed, not drop_self_loops)
+        self.data = EdgeData(dict(zip(arrays, columns, strict=True)), categories)
+        del sources, targets, edges
         return ids, without_repeats(rows, len(ids), repeats)
 
     def _add(self, ids: Ids | Packed, column: GrowingArray) -> None:

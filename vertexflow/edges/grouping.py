@@ -43,6 +43,24 @@ def group_by_target(
     return CSR(offsets, in_sources, in_weights)
 
 
+def group_with_columns(
+    vertices: int,
+    sources: Indices,
+    targets: Indices,
+    weights: Weights | None,
+    columns: list[NDArray[Any]],
+    both_ways: bool,
+    loops: bool,
+) -> tuple[CSR, list[NDArray[Any]]]:
+    """As `group_by_target`, with more columns. Each edge carries its number in place of its weight."""
+    if not columns:
+        return group_by_target(vertices, sources, targets, weights, both_ways, loops), []
+    rows = group_by_target(vertices, sources, targets, np.arange(float(len(sources))), both_ways, loops)
+    order = rows.weights.astype(np.int64)
+    rows = rows._replace(weights=np.empty(0) if weights is None else weights.take(order))
+    return rows, [column.take(order) for column in columns]
+
+
 def merge_repeats(rows: CSR, vertices: int) -> CSR:
     """Keep the first of each repeated link, in the rows of some or all vertices. Their arrays are reused."""
     offsets, sources, _ = rows

@@ -49,6 +49,7 @@ class ReadOptions:
     source: ColumnKey | None = None
     target: ColumnKey | None = None
     weight: ColumnKey | None = None
+    edge_data: tuple[ColumnKey, ...] = ()
     unweighted: bool = False
     undirected: bool = False
     where: tuple[Condition, ...] = ()
@@ -75,20 +76,37 @@ class ReadOptions:
             raise InputError("`separator=` takes some text without a quote or a line break")
 
     @classmethod
-    def of(cls, where: Where | None = None, directed: bool = True, **keywords: Any) -> ReadOptions:
+    def of(
+        cls, where: Where | None = None, directed: bool = True, edge_data: Any = None, **keywords: Any
+    ) -> ReadOptions:
         """From the keywords as users write them. `directed=False` is the same as `undirected=True`."""
-        options = cls(where=conditions(where), **keywords)
+        options = cls(where=conditions(where), edge_data=_column_keys(edge_data), **keywords)
         return options if directed else replace(options, undirected=True)
 
     @property
     def columns(self) -> list[ColumnKey]:
         """Every column that the user pointed at."""
-        given = [self.source, self.target, self.weight, *(condition.column for condition in self.where)]
+        given = [
+            self.source,
+            self.target,
+            self.weight,
+            *self.edge_data,
+            *(condition.column for condition in self.where),
+        ]
         return [column for column in given if column is not None]
 
     def with_ends_first(self) -> ReadOptions:
         """For input whose columns 1 and 2 are known to be the ends. The user may still name others."""
         return replace(self, source=1, target=2) if self.source is None and self.target is None else self
+
+
+def _column_keys(given: Any) -> tuple[ColumnKey, ...]:
+    keys = () if given is None else (given,) if isinstance(given, str | int) else given
+    if isinstance(keys, Mapping) or not isinstance(keys, Iterable):
+        raise InputError(
+            "`edge_data=` takes the names or positions of columns; only `from_edges` takes arrays"
+        )
+    return tuple(dict.fromkeys(keys))
 
 
 def conditions(where: Where | None) -> tuple[Condition, ...]:

@@ -70,6 +70,8 @@ class Reading:
 
     def repeats(self, weighted: bool) -> Repeats:
         """What becomes of edges that join the same two vertices."""
+        if self.options.edge_data:
+            return "keep"
         if self.lists_both_ends and not self.directed:
             return "merge"
         if self.options.keep_duplicates:
@@ -114,6 +116,8 @@ class Reading:
     def finished(self, batches: Iterable[EdgeBatch]) -> Iterator[EdgeBatch]:
         """A reader's edges, as the options ask for them."""
         for edges in batches:
+            if self.options.edge_data and not edges.data and len(edges.sources):
+                raise InputError("`edge_data=` names columns of a table, and this input has none")
             for watcher in self.watchers:
                 watcher.watch(edges)
             yield self._oriented(edges)
@@ -150,7 +154,8 @@ class Reading:
 
     def _oriented(self, edges: EdgeBatch) -> EdgeBatch:
         if self.bipartite:
-            return EdgeBatch(*_sided(as_text(edges.sources), as_text(edges.targets)), edges.weights)
+            sources, targets = _sided(as_text(edges.sources), as_text(edges.targets))
+            return edges._replace(sources=sources, targets=targets)
         return edges.reversed() if self.options.reverse else edges
 
 

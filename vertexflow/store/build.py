@@ -61,10 +61,15 @@ def partition(
                 "graph": {name: getattr(graph, name) for name in _COUNTS},
                 "reading": graph.store.folder.facts["reading"] if graph.store else described(options),
                 "summary": dataclasses.asdict(graph.summary.facts),
+                **({"edge_data": _edge_columns(graph)} if graph.edge_types else {}),
             }
         )
     del graph, owners
     return StoredGraph(Path(os.path.expanduser(output)), ReadOptions())
+
+
+def _edge_columns(graph: Graph) -> list[tuple[str, str, list[str] | None]]:
+    return [(name, dtype.str, graph.edge_categories.get(name)) for name, dtype in graph.edge_types.items()]
 
 
 def _spilled(
@@ -87,7 +92,7 @@ def _spilled(
 def _write_vertices(folder: NewFolder, graph: Graph, owners: Array) -> None:
     arrays = {"owners": owners, "in_degree": graph.in_degree, "out_degree": graph.out_degree}
     if graph.weighted:
-        arrays |= {"out_weight": graph.out_weight, "weight_sample": graph.weight_sample}
+        arrays["out_weight"] = graph.out_weight
         drop_pages(graph.in_weights)
     if graph.has_text_ids:
         graph.id_column.to_frame().write_parquet(folder.path / TEXT_IDS)

@@ -4,7 +4,7 @@ vertexflow-store.json   the manifest: what the graph is, how it was read, where 
 vertices.bin            integer ids, degrees and owners, in id order
 ids.parquet             text ids, in id order
 directory.bin           the PartitionMap
-shard-N.bin             one worker's Shard
+shard-N.bin             one worker's Shard, with its edge data, whose types and labels are in the manifest
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from vertexflow.errors import InputError
 from vertexflow.system.files import atomic_folder
 from vertexflow.system.shared_file import ArrayFile, Place, sync_folder
 
-VERSION = 1
+VERSION = 2  # version 1 lacks only edge data, so a store without any is still written as that
 MANIFEST, VERTICES, TEXT_IDS, DIRECTORY = (
     "vertexflow-store.json",
     "vertices.bin",
@@ -111,7 +111,11 @@ class NewFolder:
             self._files[name] = {"checksum": _file_checksum(file), "bytes": file.tell(), **facts}
 
     def finish(self, facts: dict[str, Any]) -> None:
-        manifest = {"version": VERSION, **facts, "files": dict(sorted(self._files.items()))}
+        manifest = {
+            "version": VERSION if "edge_data" in facts else 1,
+            **facts,
+            "files": dict(sorted(self._files.items())),
+        }
         with (self.path / MANIFEST).open("x") as file:
             json.dump({**manifest, "checksum": _manifest_checksum(manifest)}, file, indent=1)
             file.flush()

@@ -6,7 +6,7 @@ import os
 import re
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -75,10 +75,14 @@ class StoredGraph(Graph):
         arrays = folder.arrays(VERTICES).map_and_close()
         self.store = store = OpenStore(folder, arrays.pop("owners"))
         self._integer_ids = arrays.pop("ids", None)
+        arrays.pop("weight_sample", None)  # early stores hold it
+        columns = folder.facts.get("edge_data", ())
+        self.edge_types = {name: np.dtype(dtype) for name, dtype, _ in columns}
+        self.edge_categories = {name: labels for name, _, labels in columns if labels is not None}
         vars(self).update(arrays, **folder.facts["graph"])  # what a Graph would work out from its edges
         self._facts = LoadFacts(**folder.facts["summary"])
         self.read_seconds = time.perf_counter() - began
-        self._check_reading(store, described(options))
+        self._check_reading(store, options)
         _OPEN.add(self)
 
     @cached_property
@@ -93,23 +97,41 @@ class StoredGraph(Graph):
 
     @cached_property
     def _rows(self) -> CSR:  # type: ignore[override]
-        offsets = self.in_offsets
-        edges = int(offsets[-1])
-        check_memory(edges * (12 if self.weighted else 4), f"this loads the store's {edges:,} edges")
+        edges = self._check_loading(12 if self.weighted else 4)
         sources, weights = np.empty(edges, np.uint32), np.empty(edges if self.weighted else 0)
+        for indices, shard, held, places in self._pieces():
+            sources[places] = indices[shard.sources[held]]
+            if shard.weights is not None:
+                weights[places] = shard.weights[held]
+        return CSR(self.in_offsets, sources, weights)
+
+    @cached_property
+    def edge_data(self) -> dict[str, Array]:  # type: ignore[override]
+        if not self.edge_types:
+            return {}
+        edges = self._check_loading(sum(dtype.itemsize for dtype in self.edge_types.values()))
+        data = {name: np.empty(edges, dtype) for name, dtype in self.edge_types.items()}
+        for _, shard, held, places in self._pieces():
+            for name, column in data.items():
+                column[places] = shard.data[name][held].view(column.dtype)
+        return data
+
+    def _check_loading(self, bytes_each: int) -> int:
+        edges = int(self.in_offsets[-1])
+        check_memory(edges * bytes_each, f"this loads the store's {edges:,} edges")
+        return edges
+
+    def _pieces(self) -> Iterator[tuple[Array, Shard, slice, Array]]:
+        """The index of each packed id, a shard, a run of its edges, and their places in the whole graph."""
         partition_map = PartitionMap.from_arrays(self._folder.arrays(DIRECTORY).map_and_close())
         for worker in range(len(partition_map.sizes)):
-            shard = Shard(**self._folder.arrays(shard_name(worker)).map_and_close())
+            shard = Shard.from_arrays(self._folder.arrays(shard_name(worker)).map_and_close())
             indices = partition_map.indices[partition_map.span(worker)]
             for local_ids, held in pieces(shard.starts, 2**20, shard.sources):
-                places = np.repeat(
-                    offsets[indices[local_ids]] - shard.starts[local_ids], self.in_degree[indices[local_ids]]
-                )
+                rows = indices[local_ids]
+                places = np.repeat(self.in_offsets[rows] - shard.starts[local_ids], self.in_degree[rows])
                 places += np.arange(held.start, held.stop)
-                sources[places] = partition_map.indices[shard.sources[held]]
-                if shard.weights is not None:
-                    weights[places] = shard.weights[held]
-        return CSR(offsets, sources, weights)
+                yield partition_map.indices, shard, held, places
 
     @cached_property
     def in_offsets(self) -> Offsets:  # type: ignore[override]
@@ -123,9 +145,10 @@ class StoredGraph(Graph):
     def in_weights(self) -> Weights | None:  # type: ignore[override]
         return self._rows.weights if self.weighted else None
 
-    def _check_reading(self, store: OpenStore, given: dict[str, str]) -> None:
-        stored = self._folder.facts["reading"]
+    def _check_reading(self, store: OpenStore, options: ReadOptions) -> None:
+        stored, given = self._folder.facts["reading"], described(options)
         already_so = {"undirected": not self.directed, "unweighted": not self.weighted}
+        already_so["edge_data"] = set(options.edge_data) <= set(self.edge_types)
         for name, text in given.items():
             if text != stored.get(name) and not already_so.get(name):
                 raise store.conflict(stored.get(name), text)
@@ -153,6 +176,8 @@ def described(options: ReadOptions) -> dict[str, str]:
             continue
         if name == "where":
             texts[name] = " ".join(sorted(f"{flag} {condition}" for condition in value))
+        elif name == "edge_data":
+            texts[name] = " ".join(sorted(f"{flag} {column}" for column in value))
         elif isinstance(value, bool):
             texts[name] = flag if value else f"--no-{name}"
         else:

@@ -45,5 +45,5 @@ class InProcess:
 
 def _own_shard(graph: Graph, partition_map: PartitionMap, worker: int) -> Shard:
     if graph.store:
-        return Shard(**graph.store.open_shard(worker).map_and_close())
+        return Shard.from_arrays(graph.store.open_shard(worker).map_and_close())
     return build_shard(graph, partition_map, worker)

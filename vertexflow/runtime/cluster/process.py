@@ -53,7 +53,7 @@ def _serve(channel: Channel) -> None:
 
     def fetch_shard() -> Shard:
         channel.send(("shard", None))
-        return Shard(**channel.map_file())
+        return Shard.from_arrays(channel.map_file())
 
     partition_map = PartitionMap.from_arrays(channel.map_file())
     transport = SharedMemory(**setup.transport)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Allocator = Callable[[dict[str, tuple[Any, int]]], dict[str, Any]]  # arrays, or a file's Writers
 
 PIECE_EDGES = 2**18  # at a time: they fit in the CPU's cache
+_DATA = "data."  # in a file, this comes before the name of each column of edge data
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,17 @@ class Shard:
     out_degrees: Array  # by local id
     weights: Array | None = None  # by edge
     out_weights: Array | None = None  # by local id
+    data: dict[str, Array] = field(default_factory=dict)  # by edge, with dates as int64 microseconds
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> Shard:
+        """From the arrays that `write_shard` wrote."""
+        data = {name.removeprefix(_DATA): array for name, array in arrays.items() if name.startswith(_DATA)}
+        return cls(**{name: array for name, array in arrays.items() if not name.startswith(_DATA)}, data=data)
 
 
 def build_shard(graph: Graph, partition_map: PartitionMap, worker: int) -> Shard:
-    return Shard(**write_shard(graph, partition_map, worker, _in_memory))
+    return Shard.from_arrays(write_shard(graph, partition_map, worker, _in_memory))
 
 
 def write_shard(
@@ -49,21 +57,25 @@ def write_shard(
     }
     if graph.weighted:
         shapes |= {"weights": (float, edges), "out_weights": (float, len(indices))}
+    by_edge = {} if graph.in_weights is None else {"weights": graph.in_weights}
+    for name, column in graph.edge_data.items():
+        by_edge[_DATA + name] = column = column.view(np.int64) if column.dtype.kind == "M" else column
+        shapes[_DATA + name] = column.dtype, edges
     shard = allocate(shapes)
     starts = np.zeros(len(indices) + 1, np.uint32)
     np.cumsum(degrees, out=starts[1:])
     shard["starts"][:], shard["out_degrees"][:] = starts, graph.out_degree.take(indices)
     if graph.weighted:
         shard["out_weights"][:] = graph.out_weight.take(indices)
-    for local_ids, held in pieces(starts, PIECE_EDGES, graph.in_sources, graph.in_weights):
+    for local_ids, held in pieces(starts, PIECE_EDGES, graph.in_sources, *by_edge.values()):
         rows = indices[local_ids], graph.in_offsets
         sources = np.empty(held.stop - held.start, np.uint32)
         _copy_rows(*rows, graph.in_sources, sources)
         _look_up(partition_map.packed_ids, sources)
         shard["sources"][held] = sources
-        if graph.in_weights is not None:
-            _copy_rows(*rows, graph.in_weights, weights := np.empty(len(sources)))
-            shard["weights"][held] = weights
+        for name, column in by_edge.items():
+            _copy_rows(*rows, column, values := np.empty(len(sources), column.dtype))
+            shard[name][held] = values
     return shard
 
 
