@@ -100,9 +100,10 @@ def real(draw, depth):
         return Node(draw.choice(["v.x", "v.y", "v.f32[0]", "0.5", "3.0", "-2.0"]), (), 0)
     if draw.random() < 0.2:
         form = draw.choice(["float({})", "{} / {}", "{} * v.x", "v.y - {}"])
-        return Node(form, tuple(integer(draw, depth - 1) for _ in range(form.count("{}"))), 0)
-    form = draw.choice(OF_BOTH + OF_FLOATS)
-    node = Node(form, tuple(real(draw, draw.randrange(depth)) for _ in range(form.count("{}"))), 0)
+        node = Node(form, tuple(integer(draw, depth - 1) for _ in range(form.count("{}"))), 0)
+    else:
+        form = draw.choice(OF_BOTH + OF_FLOATS)
+        node = Node(form, tuple(real(draw, draw.randrange(depth)) for _ in range(form.count("{}"))), 0)
     return node if "v." in str(node) else real(draw, depth)
 
 
@@ -119,6 +120,9 @@ def expected(node, v, differences):
         value = eval(node.form.format(*names), {"v": v, "math": math} | names)
     except (ArithmeticError, ValueError):
         return None
+    if node.form == "{} ** 2" and value != values[0] * values[0]:
+        differences.append(node)
+        return values[0] * values[0]
     is_rounded = node.form in ROUNDINGS and not node.parts[0].bits
     if isinstance(value, complex) or (is_rounded and not -(2**63) <= value < 2**63):
         differences.append(node)

@@ -186,7 +186,7 @@ class Hashes(vf.Program):
             return v.vote_to_halt()
         v.whole = (scramble(v.index) + self.SALT) % 2**64
         v.broadcast(v.whole)
-        v.share = v.whole / 2**64
+        v.share = v.whole / 2**64 + -v.whole // 2**40 + math.pow(0.5, v.index / 7)
         v.bucket[v.whole >> 62] = {v.whole: 1}[v.whole] + v.whole % 1000
         v.bits |= 1 << v.index
         v.numpys = scramble_in_numpy(v.index)
@@ -229,6 +229,9 @@ class Slips(vf.Program):
         for last in range(int(which != 6)):  # noqa: B007
             pass
         v.small[0] += 55 + bonus * last + (which == 7)
+        for unused in range(0):
+            v.whole = unused
+        v.whole = len([unused for unused in v.out_neighbors])  # noqa: C416
         v.whole = MASK if which == 8 else 1 << -(which == 9)
         v.vote_to_halt()
 

@@ -105,7 +105,7 @@ def _of_integers(function: Any, given: Sequence[Any], kinds: list[Any], common: 
         if function is operator.not_:
             return rule(types.boolean, lambda code, a: cgutils.is_null(code.builder, a))
         if function is abs:
-            return rule(common, lambda code, a: _extreme(max, common, code, a, _negated(code, common, a)))
+            return rule(common, _magnitude, common)
         if function in _UNARY:
             return rule(common, lambda code, a: getattr(code.builder, _UNARY[function])(a))
         return None
@@ -144,8 +144,8 @@ def _is_negative(code: Any, kind: Any, value: Any) -> Any:
     return _compare(code, kind, "<", value, value.type(0))
 
 
-def _negated(code: Any, kind: Any, value: Any) -> Any:
-    return value if kind == types.uint64 else code.builder.neg(value)
+def _magnitude(kind: Any, code: Any, value: Any) -> Any:
+    return code.builder.select(_is_negative(code, kind, value), code.builder.neg(value), value)
 
 
 def _extreme(function: Any, kind: Any, code: Any, best: Any, *others: Any) -> Any:
@@ -172,8 +172,10 @@ def _divide(kind: Any, code: Any, a: Any, b: Any) -> list[Any]:
             with short:
                 words = builder.trunc(a, _WORD), builder.trunc(b, _WORD)
                 builder.store(builder.zext(builder.udiv(*words), a.type), result)
-            with long:
-                builder.store(builder.sdiv(a, b), result)
+            with long:  # by magnitudes, because LLVM aborts on a wide signed division by a power of two
+                size = builder.udiv(_magnitude(kind, code, a), _magnitude(kind, code, b))
+                is_negative = _is_negative(code, kind, builder.xor(a, b))
+                builder.store(builder.select(is_negative, builder.neg(size), size), result)
         quotient = builder.load(result)
     else:
         quotient = builder.sdiv(a, b)
@@ -234,6 +236,7 @@ def _math(function: Any, kinds: list[Any], numbas: Callable[[Sequence[Any]], Any
     undefined = ValueError, "math domain error"
 
     def emit(code: Any, result: Any, *arguments: Any) -> Any:
+        result = _pow(code.builder, *arguments) if function is math.pow else result
         floats = [argument for argument in arguments if argument.type == _FLOAT]
         return _checked(code, result, floats, undefined, undefined, overflows=function not in _HAVE_POLES)
 

@@ -4,6 +4,7 @@ Definite-assignment analysis finds the reads that some path reaches with no assi
 get a flag, which each assignment sets and each such read tests.
 """
 
+import dis
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,10 @@ from numba.core import analysis, cgutils, ir, types
 
 def check_reads(function: Any) -> None:
     """Add the flags and their tests to a function in Numba's IR."""
-    blocks, doubtful = function.blocks, _doubtful_reads(function.blocks)
+    # From Python 3.12 a comprehension saves the outer value of its variable, which is no read by the user.
+    steps = dis.get_instructions(function.func_id.code)
+    saved = {step.argval for step in steps if step.opname == "LOAD_FAST_AND_CLEAR"}
+    blocks, doubtful = function.blocks, _doubtful_reads(function.blocks, saved)
     first = blocks[min(blocks)]
     names = sorted({name for names in doubtful.values() for name in names})
     flags = {name: first.scope.redefine(f"{name}_is_assigned", first.loc) for name in names}
@@ -34,7 +38,7 @@ def check_reads(function: Any) -> None:
     first.body[:0] = [ir.Assign(ir.Const(False, first.loc), flag, first.loc) for flag in flags.values()]
 
 
-def _doubtful_reads(blocks: dict[int, Any]) -> dict[int, set[str]]:
+def _doubtful_reads(blocks: dict[int, Any], saved: set[str]) -> dict[int, set[str]]:
     """By the id of a statement, the variables that it may read before they are assigned."""
     graph = analysis.compute_cfg_from_blocks(blocks)
     assigned = analysis.compute_use_defs(blocks).defmap
@@ -55,7 +59,10 @@ def _doubtful_reads(blocks: dict[int, Any]) -> dict[int, set[str]]:
             target = statement.target.name if isinstance(statement, ir.Assign) else None
             if target:
                 read.remove(target)
-            if names := unassigned[label].intersection(read):
+            is_saving = (target or "").startswith("$phi") and all(
+                name.partition(".")[0] in saved for name in read
+            )
+            if not is_saving and (names := unassigned[label].intersection(read)):
                 found[id(statement)] = names
             unassigned[label] -= {target}
     return found
