@@ -66,7 +66,7 @@ def ctrl_c():
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
 
 
-@pytest.mark.timeout(120, method="thread")
+@pytest.mark.timeout(90, method="thread")
 @pytest.mark.parametrize("way", range(len(WAYS)), ids=WAYS)
 def test_ctrl_c_ends_an_endless_compute(ctrl_c, way):
     with vf.Engine(GRAPH, workers=1) as engine:
@@ -77,7 +77,7 @@ def test_ctrl_c_ends_an_endless_compute(ctrl_c, way):
         assert engine.run(Endless()).values.tolist() == [2, 2]
 
 
-@pytest.mark.timeout(120, method="thread")
+@pytest.mark.timeout(90, method="thread")
 def test_a_check_ends_the_loops_of_its_own_thread():
     vf.run(GRAPH, Endless(), workers=1)
     caught = {}

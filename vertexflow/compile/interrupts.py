@@ -35,11 +35,12 @@ thread = _Thread()
 def polling(check: Callable[[], object]) -> Iterator[None]:
     """Make long loops in this thread's compiled programs call `check` now and then.
 
-    An exception from `check` ends the compiled code and propagates from the call to it.
+    An exception from `check` ends the compiled code and propagates from the call to it. In nested blocks,
+    every `check` is called.
     """
     outer = thread.check
     try:
-        thread.check = check
+        thread.check = lambda: (outer(), check())
         yield
     finally:
         thread.check = outer
