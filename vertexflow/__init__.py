@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from vertexflow.program import Aggregator as Aggregator
     from vertexflow.program import Direction as Direction
     from vertexflow.program import Input as Input
+    from vertexflow.program import Lookup as Lookup
     from vertexflow.program import Message as Message
+    from vertexflow.program import Output as Output
     from vertexflow.program import Program as Program
     from vertexflow.program import Scratch as Scratch
     from vertexflow.program import State as State
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from vertexflow.runtime.loops.summation import sum_roundings as sum_roundings
     from vertexflow.runtime.loops.vertex import Vertex as Vertex
     from vertexflow.store.build import partition as partition
+    from vertexflow.tables import Table as Table
     from vertexflow.vertex_values import by_id as by_id
 
 # Names load on first use, so that `--help` and each worker process import only what they need.
@@ -63,7 +66,19 @@ _NAMES = {
     "read": ["read_graph"],
     "compile.kernel": ["kernel"],
     "runtime.driver.options": ["RunOptions"],
-    "program": ["Aggregator", "Direction", "Input", "Message", "Program", "Scratch", "State", "VertexIndex"],
+    "program": [
+        "Lookup",
+        "Output",
+        "Aggregator",
+        "Direction",
+        "Input",
+        "Message",
+        "Program",
+        "Scratch",
+        "State",
+        "VertexIndex",
+    ],
+    "tables": ["Table"],
     "result": ["Result"],
     "runtime.driver.stats": ["add_stats"],
     "runtime.loops.summation": ["sum_roundings"],

@@ -27,7 +27,9 @@ from vertexflow.runtime.driver.settings import with_ids
 from vertexflow.runtime.driver.stats import add_stats, run_stats
 from vertexflow.runtime.failure import ProgramFailed
 from vertexflow.runtime.job import Asked
+from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.partition.routing import Routing
+from vertexflow.tables import Table
 
 _GROUP = 1024  # queries sent to the workers at a time
 _T = TypeVar("_T")
@@ -127,7 +129,10 @@ class Engine:
             stats = self._summary(run_stats(outcomes, list(binding.aggregators)), began)
             omitted = placement.omitted(program, binding.fields, self.graph) if sparse else {}
             final = with_ids(outcomes[0].final, program, self.graph)
-            result = Result(self.graph, fields, stats, found, program.order, final=final, omitted=omitted)
+            rows = self._rows(binding, outcomes, stats)
+            result = Result(
+                self.graph, fields, stats, found, program.order, final=final, omitted=omitted, rows=rows
+            )
             return result, outcomes[0].finished
 
         result, finished = self._in_turn(program, work)
@@ -242,6 +247,13 @@ class Engine:
 
     def _forget_threads(self) -> None:
         self._turn, self._is_running = threading.RLock(), False
+
+    def _rows(self, binding: Binding, outcomes: list[Any], stats: dict[str, Any]) -> Table | None:
+        if not binding.output:
+            return None
+        return Table(
+            self.graph, *placement.gather_rows([done.rows for done in outcomes], binding.output.type), stats
+        )
 
     def _summary(self, counts: dict[str, Any], began: float) -> dict[str, Any]:
         assert self._cluster

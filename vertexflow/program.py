@@ -28,6 +28,14 @@ def _check_number(kind: Any, what: str) -> None:
         )
 
 
+def _check_record(kind: Any, what: str) -> None:
+    parts = typing.get_type_hints(kind).values()
+    if len(parts) != len(kind._fields):
+        raise InputError(f"{what} must be a typing.NamedTuple with a type for every field")
+    for part in parts:
+        _check_number(part, f"{what}, in each field,")
+
+
 def _check_size(size: Any) -> None:
     if not isinstance(size, numbers.Integral) or size < 0:
         raise InputError(f"A vector's size must be a whole number, or 0 for no vector, not {size!r}")
@@ -74,6 +82,30 @@ class Input(State):
     output: bool = False
 
 
+@dataclass(frozen=True, init=False)
+class Lookup(Input):
+    """Another vertex's value of a field, which `v.ask(index)` fetches for the next superstep.
+
+    `of` is that field's declaration, such as `vf.Lookup(parent)`. This field has the same type and default.
+    """
+
+    of: Any = None  # once the class is made, the other field's name
+
+    def __init__(self, of: State) -> None:
+        if not isinstance(of, State) or isinstance(of, Lookup):
+            raise InputError("vf.Lookup takes a vf.State or a vf.Input of the same program")
+        vars(self).update(vars(of), output=False, of=of)
+
+    def __set_name__(self, owner: type[Program], name: str) -> None:
+        if isinstance(self.of, State):
+            names = [other for other, member in owner.members().items() if member is self.of]
+            if not names:
+                raise InputError(
+                    f"{owner.__name__}.{name} looks up a field that {owner.__name__} does not have"
+                )
+            vars(self)["of"] = names[0]
+
+
 @dataclass(frozen=True)
 class Message:
     """What vertices send: a number, a NamedTuple of numbers, or a `list[...]` of numbers.
@@ -93,11 +125,10 @@ class Message:
         if self.improving and self.combine not in ("min", "max"):
             raise InputError("Only messages combined by 'min' or 'max' can be improving")
         is_record = hasattr(self.type, "_fields")
-        parts = typing.get_type_hints(self.type).values() if is_record else [self.item or self.type]
-        if is_record and len(parts) != len(self.type._fields):
-            raise InputError("A record message must be a typing.NamedTuple with a type for every field")
-        for part in parts:
-            _check_number(part, "A message, or each field or item of it,")
+        if is_record:
+            _check_record(self.type, "A record message")
+        else:
+            _check_number(self.item or self.type, "A message, or each item of it,")
         if self.combine is not None and self.item:
             raise InputError("List messages cannot be combined")
         if not (self.combine is None or callable(self.combine)):
@@ -163,7 +194,27 @@ class Scratch:
         def __setitem__(self, at: Any, value: Any) -> None: ...
 
 
-Declaration = State | Message | Aggregator | Scratch
+@dataclass(frozen=True)
+class Output:
+    """Rows that any vertex may add to, any number of times. `type` is a NamedTuple of numbers.
+
+    The result's `rows` is a Table with the column `vertex`, which added the row, and then the record's
+    fields.
+    """
+
+    type: Any
+
+    def __post_init__(self) -> None:
+        if not hasattr(self.type, "_fields") or "vertex" in self.type._fields:
+            raise InputError("vf.Output takes a typing.NamedTuple, which must have no field named 'vertex'")
+        _check_record(self.type, "A row")
+
+    if TYPE_CHECKING:
+
+        def add(self, row: Any) -> None: ...
+
+
+Declaration = Output | State | Message | Aggregator | Scratch
 
 
 def _check_reduction(name: object) -> None:

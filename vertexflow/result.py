@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from vertexflow.graph import Graph
+    from vertexflow.tables import Table
 
 _ROWS_SHOWN = 10
 
@@ -57,6 +58,7 @@ class Result(Mapping[Any, Any]):
     notes: tuple[str, ...] = ()
     final: dict[str, Any] = field(default_factory=dict)  # the program's parameters and aggregators at the end
     omitted: dict[str, FirstValues] = field(default_factory=dict)
+    rows: Table | None = None  # what the program added to its `vf.Output`
 
     @property
     def ids(self) -> NDArray[Any]:

@@ -162,3 +162,13 @@ class FirstValues(NamedTuple):
         if self.given and len(places := np.flatnonzero(self.given.indices == index)):
             return self.given.values[places[0]]
         return self.default
+
+
+def ids_or_none(graph: Graph, indices: NDArray[Any]) -> NDArray[Any]:
+    """The id at each index, and None where there is no such vertex."""
+    is_vertex = (indices >= 0) & (indices < graph.num_vertices)
+    if is_vertex.all():
+        return graph.ids_at(indices)
+    ids = np.full(indices.shape, None)
+    ids[is_vertex] = graph.ids_at(indices[is_vertex]).astype(object)
+    return ids

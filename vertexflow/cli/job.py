@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,9 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
     say(_run_summary(answer.stats), *answer.notes)
 
     top, on_terminal = values["top"], prints_to_terminal()
-    if isinstance(answer, vf.Result):
+    if isinstance(answer, vf.Result) and answer.rows is not None:
+        answer = answer.rows
+    if isinstance(answer, vf.Result | vf.Table):
         rows = answer.to_polars(top or (ROWS_ON_A_TERMINAL if on_terminal and not values["output"] else None))
         total = len(answer)
     else:
@@ -54,7 +57,7 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
 
     if on_terminal:
         shown = rows.head(top or ROWS_ON_A_TERMINAL)
-        print(format_table(shown.columns, shown.iter_rows(), id_columns=shown.columns.index("vertex") + 1))
+        print(format_table(shown.columns, shown.iter_rows(), id_columns=_id_columns(answer)))
         if len(shown) < total and not (top or values["output"]):
             say(f"{total - len(shown):,} more rows: --output FILE or a pipe takes them all.")
     elif not values["output"]:
@@ -69,6 +72,13 @@ def read(values: dict[str, Any]) -> vf.Graph:
     check_outputs(values, inputs)
     say(*map(with_flags, graph.summary.lines()))
     return graph
+
+
+def _id_columns(answer: Any) -> int:
+    """How many leading columns hold ids."""
+    if isinstance(answer, vf.Table):
+        return len(list(itertools.takewhile(answer.id_columns.__contains__, answer.columns)))
+    return 1 if isinstance(answer, vf.Result) else 2
 
 
 def page(*contents: Any) -> str:

@@ -68,3 +68,4 @@ class Outcome:
     waiting_seconds: float
     peak_memory: int = 0
     resumed_from: int = 0  # the supersteps that a checkpoint supplied
+    rows: list[Array] | None = None  # of output: each one's vertex, and the rows

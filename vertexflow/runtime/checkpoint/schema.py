@@ -76,5 +76,6 @@ class Part(TypedDict):
     pushed: Messages  # those in the inboxes
     pulled: Messages  # what the broadcasts in `replay["previous"]` amount to
     items: Array | None
+    rows: list[Array] | None  # of output so far: each one's vertex, and the rows
     steps: list[Any]  # this worker's counts in each superstep so far
     replay: Replay

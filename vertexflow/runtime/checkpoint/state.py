@@ -47,6 +47,7 @@ def capture(run: Supersteps, identity: Identity, attempt: bytes) -> Part:
         pushed=pushed,
         pulled=pulled,
         items=mail.lists.items() if space.binding.message.item else None,
+        rows=space.rows.arrays() if space.rows else None,
         steps=run.steps,
         replay=Replay(
             direction=DIRECTIONS[mail.direction],
@@ -115,6 +116,9 @@ def _restore(run: Supersteps, parts: Sequence[Part], with_pulled: bool) -> None:
         if buckets and vertices["keys"] is not None:
             owned, local_ids = _own(space, vertices["indices"][vertices["waiting"]])
             buckets.keys[local_ids] = vertices["keys"][owned]
+        if space.rows and part["rows"]:
+            owned, _ = _own(space, part["rows"][0])
+            space.rows.restore(*(array[owned] for array in part["rows"]))
     space.frontier.restore(standing, np.concatenate([_own(space, part["queue"])[1] for part in parts]))
     if buckets:
         buckets.restore(totals["buckets"], standing.waiting)

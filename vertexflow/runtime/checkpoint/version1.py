@@ -116,6 +116,7 @@ def migrated(
         pushed=Messages(receivers=indices[receivers], values=values),
         pulled=Messages(receivers=indices[:0], values=values[:0]),  # only another layout needs them
         items=array("items", space.mail.lists.items().dtype) if binding.message.item else None,
+        rows=None,
         steps=header["run"]["steps"],
         replay=Replay(
             direction=direction_of(header),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from vertexflow.runtime.job import Outcome, Start, Values
 from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.system.shared_file import Array
-from vertexflow.vertex_values import ById, FirstValues, by_id, is_by_id
+from vertexflow.vertex_values import ById, FirstValues, by_id, ids_or_none, is_by_id
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -179,11 +180,12 @@ def _scatter(indices: Array, source: Array, target: Array, width: int) -> None:
 
 def _shown(values: Array, field: State, graph: Graph) -> Array:
     """A field's values as users see them: a VertexIndex is an id, or None where there is no such vertex."""
-    if field.type is not VertexIndex:
-        return values
-    is_vertex = (values >= 0) & (values < graph.num_vertices)
-    if is_vertex.all():
-        return graph.ids[values]
-    ids = np.full(values.shape, None)
-    ids[is_vertex] = graph.ids[values[is_vertex]]
-    return ids
+    return ids_or_none(graph, values) if field.type is VertexIndex else values
+
+
+def gather_rows(parts: Sequence[Sequence[Array]], record: Any) -> tuple[dict[str, Array], tuple[str, ...]]:
+    """The workers' rows of output as columns, in the order of their vertices, and the columns of indices."""
+    vertices, rows = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    order, kinds = np.argsort(vertices, kind="stable"), typing.get_type_hints(record)
+    columns = {"vertex": vertices[order]} | {name: rows[name][order] for name in kinds}
+    return columns, ("vertex", *(name for name, kind in kinds.items() if kind is VertexIndex))

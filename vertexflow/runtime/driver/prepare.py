@@ -22,10 +22,14 @@ if TYPE_CHECKING:
     from vertexflow.graph import Graph
 
 
-def worker_jobs(program: Program, options: PerRun, graph: Graph, partition_map: PartitionMap) -> list[Job]:
+def worker_jobs(
+    program: Program, options: PerRun, graph: Graph, partition_map: PartitionMap, is_phase: bool = False
+) -> list[Job]:
     for name in options.keys() - PerRun.__annotations__:
         raise TypeError(f"unknown option {name!r}")
-    job = prepare_job(program, graph, options.get("interpreted", False))
+    job = prepare_job(program, graph, options.get("interpreted", False), is_phase)
+    if not any(field.output for field in job.binding.fields.values()) and not is_phase:
+        raise InputError(f"{type(program).__name__} declares no vf.State to return")
     job.max_supersteps = cap = options.get("max_supersteps")
     if cap is not None and not (isinstance(cap, numbers.Integral) and cap >= 1):
         raise InputError(f"max_supersteps must be a whole number, at least 1, not {cap!r}")
@@ -48,7 +52,7 @@ def worker_jobs(program: Program, options: PerRun, graph: Graph, partition_map: 
     ]
 
 
-def prepare_job(program: Program, graph: Graph, interpreted: bool) -> Job:
+def prepare_job(program: Program, graph: Graph, interpreted: bool, is_phase: bool) -> Job:
     if not isinstance(program, Program):
         hint = f": write {program.__name__}()" if isinstance(program, type) else ""
         raise InputError(f"Expected an instance of a vf.Program, not {program!r}{hint}")
@@ -61,7 +65,7 @@ def prepare_job(program: Program, graph: Graph, interpreted: bool) -> Job:
     shapes = tuple(
         (name, value.dtype.str, len(value) if value.ndim else -1) for name, value in settings.items()
     )
-    uniform = dict(uniform_inputs(program, members))
+    uniform = {} if is_phase else dict(uniform_inputs(program, members))  # a later phase may read any field
     binding = Binding(
         kind, shapes, OPTIONAL_VERBS & found.names, graph.weighted and not kind.simple, frozenset(uniform)
     )

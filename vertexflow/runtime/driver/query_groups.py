@@ -21,6 +21,8 @@ def first_message(job: Job, message: Any, top: int, count: int) -> Array | None:
     """Check what is asked of a batch of queries, and return the message that each begins with."""
     if job.checkpoint or job.watch not in ("", "progress"):
         raise InputError("Many queries at once take no checkpoint and no on_superstep: each is a short run")
+    if job.binding.output or job.binding.lookups:
+        raise InputError("Many queries at once take no vf.Output and no vf.Lookup: run them one by one")
     main = job.binding.fields[job.binding.main_field]
     if main.size or main.type is VertexIndex:
         raise InputError("Queries rank vertices by the program's first field, which must be a number")

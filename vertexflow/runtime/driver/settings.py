@@ -11,8 +11,9 @@ import numpy as np
 
 from vertexflow.errors import InputError
 from vertexflow.graph import Graph
-from vertexflow.program import Declaration, Direction, Input, Program, State, VertexIndex
+from vertexflow.program import Declaration, Direction, Input, Lookup, Program, State, VertexIndex
 from vertexflow.runtime.superstep.workspace import SWITCHES
+from vertexflow.vertex_values import ids_or_none
 
 _ACCEPTED: dict[Any, Any] = {bool: bool | np.bool_, int: numbers.Integral, float: numbers.Real}
 _OF_A_MESSAGE = "combine", "improving"
@@ -63,18 +64,20 @@ def with_ids(final: dict[str, Any], program: Program, graph: Graph) -> dict[str,
     """The values that a run ended with, but ids in the place of indices, and None for no vertex."""
     for name, kind in program.parameters().items():
         if _item_of(kind)[0] is VertexIndex:
-            indices = np.asarray(final[name])
-            is_vertex = (indices >= 0) & (indices < graph.num_vertices)
-            ids = np.full(indices.shape, None)
-            ids[is_vertex] = graph.ids_at(indices[is_vertex]).astype(object)
+            ids = ids_or_none(graph, np.asarray(final[name]))
             final = final | {name: ids if isinstance(final[name], np.ndarray) else ids.tolist()}
     return final
 
 
 def uniform_inputs(program: Program, members: dict[str, Any]) -> Iterator[tuple[str, float]]:
     """The Inputs that are one number for all vertices, and that number."""
+    asked = {member.of for member in members.values() if isinstance(member, Lookup)}
     for name, field in members.items():
-        if isinstance(field, Input) and field.type in _ACCEPTED and not field.size and not field.output:
+        if (
+            type(field) is Input
+            and field.type in _ACCEPTED
+            and not (field.size or field.output or name in asked)
+        ):
             value = vars(program).get(name)
             if value is None or isinstance(value, _ACCEPTED[field.type]):
                 yield name, field.initial if value is None else value

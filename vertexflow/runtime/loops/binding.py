@@ -23,13 +23,26 @@ from vertexflow.compile.view import (
     dtype_of,
 )
 from vertexflow.errors import InputError
-from vertexflow.program import Aggregator, Direction, Input, Message, Program, Scratch, State, VertexIndex
+from vertexflow.program import (
+    Aggregator,
+    Direction,
+    Input,
+    Lookup,
+    Message,
+    Output,
+    Program,
+    Scratch,
+    State,
+    VertexIndex,
+)
 from vertexflow.runtime.loops import messages
 from vertexflow.runtime.loops.aggregators import aggregator_view
 from vertexflow.runtime.loops.attributes import attributes_used
 from vertexflow.runtime.loops.base import CACHE_LINE
 from vertexflow.runtime.loops.loop import Loop
+from vertexflow.runtime.loops.output import Asking, Rows
 from vertexflow.runtime.loops.priorities import Priorities
+from vertexflow.runtime.loops.randomness import Randomness
 from vertexflow.runtime.loops.vertex import Edges, Vertex
 from vertexflow.runtime.partition.topology import DIRECTIONS, check_direction
 
@@ -39,6 +52,8 @@ _EDGE_USES: dict[Direction, set[str]] = {
     "neighbors": {"neighbors"},
 }
 _PRIORITY_VERBS = {"schedule", "is_due"}
+# Programs that are older than these verbs may have fields of the same names, which then hide them.
+_HIDEABLE_VERBS = {"ask", "random", "randrange", "gauss", *_PRIORITY_VERBS}
 OPTIONAL_VERBS = frozenset({"send", "in_degree"}.union(_PRIORITY_VERBS, *_EDGE_USES.values()))
 
 
@@ -121,12 +136,20 @@ class Binding:
         return self.program.declared(Scratch)
 
     @functools.cached_property
+    def lookups(self) -> dict[str, Lookup]:
+        return self.program.declared(Lookup)
+
+    @functools.cached_property
+    def output(self) -> Output | None:
+        return next(iter(self.program.declared(Output).values()), None)
+
+    @functools.cached_property
     def message(self) -> Message:
         return next(iter(self.program.declared(Message).values()), Message())
 
     @functools.cached_property
     def main_field(self) -> str:
-        return next(name for name, field in self.fields.items() if field.output)
+        return min(self.fields, key=lambda name: not self.fields[name].output)
 
     @property
     def moved(self) -> Any:
@@ -154,8 +177,12 @@ class Binding:
         name = self.program.__name__
         if self.program.compute is Program.compute:
             raise InputError(f"{name} has no compute(self, v) method")
-        if not any(field.output for field in self.fields.values()):
+        if not self.fields:
             raise InputError(f"{name} declares no vf.State to return")
+        if len(self.program.declared(Output)) > 1:
+            raise InputError(
+                f"{name} declares several outputs: declare one, with a field for the kind of row"
+            )
         if len(self.program.declared(Message)) > 1:
             raise InputError(
                 f"{name} declares several messages: declare one, of a NamedTuple with several fields"
@@ -168,8 +195,13 @@ class Binding:
                 f"{name}.along reads self.{read}, which changes during a run. A broadcast may meet its edges "
                 "in the sender's superstep or the receiver's, so put the value in the message"
             )
-        on_self = {*self.aggregators, *self.scratch, *(parameter[0] for parameter in self.parameters)}
-        on_v = {*self.fields, *self.uniform} - (set() if self.has_priorities else _PRIORITY_VERBS)
+        on_self = {
+            *self.program.declared(Output),
+            *self.aggregators,
+            *self.scratch,
+            *(parameter[0] for parameter in self.parameters),
+        }
+        on_v = {*self.fields, *self.uniform} - _HIDEABLE_VERBS
         for taken in on_v & {*dir(Vertex)} | on_self & {*dir(_Self), *dir(Program)}:
             raise InputError(f"{name} cannot declare {taken!r}: the engine uses that name")
 
@@ -242,10 +274,16 @@ class Binding:
             name: Vector(storage_of(space.type), f"scratch.{name}", space.size, times="num_vertices")
             for name, space in self.scratch.items()
         }
+        for name, output in self.program.declared(Output).items():
+            members[name] = Part(Rows.extended(values=Growing(output.type, "rows.values", guarded=True)))
         return _Self.extended(self.program, **members)
 
     def _vertex_view(self, loop: type[Loop]) -> type[View]:
         members: dict[str, Any] = {"_loop": Part(loop), "_weighted": self.weighted}
+        members["_random"] = Part(Randomness)
+        members["_asking"] = (
+            Part(Asking) if self.lookups else Refused("v.ask needs a vf.Lookup field to fill")
+        )
         for name, field in self.fields.items():
             members[name] = Element(
                 storage_of(field.type), f"v.{name}", field.size, writable=not isinstance(field, Input)

@@ -13,7 +13,7 @@ from vertexflow.runtime.loops.loop import Loop
 FULL = "the messages of one superstep do not fit in memory: combine them, or use more machines"
 
 
-def _doubled(needed: int, most: int) -> int:
+def doubled(needed: int, most: int) -> int:
     """The length to which a buffer grows."""
     if needed > most:
         raise MemoryError(FULL)
@@ -129,7 +129,7 @@ class Uncombined(Loop):
 
     def keep(self, local: int, value: Any, has_mail: bool) -> None:
         if self.entry_count == self.entry_room:
-            self.entry_links = self.entry_values = _doubled(self.entry_count + 1, self.most_entries)
+            self.entry_links = self.entry_values = doubled(self.entry_count + 1, self.most_entries)
         self.entry_values[self.entry_count] = value
         self.entry_links[self.entry_count] = self.last_entries[local] if has_mail else -1
         self.last_entries[local] = self.entry_count
@@ -204,7 +204,7 @@ class Lists(Uncombined):
 
     def make_room_for(self, items: int) -> None:
         if self.item_count + items > self.item_room:
-            self.items = _doubled(self.item_count + items, self.most_items)
+            self.items = doubled(self.item_count + items, self.most_items)
 
     def receive_all(self) -> Any:
         self.gather()
@@ -222,7 +222,7 @@ class Direct(Loop):
         if not 0 <= index < self.num_vertices:
             raise IndexError("it sent a message to a vertex that does not exist")
         if self.direct_count == self.direct_room:
-            self.direct_receivers = self.direct_values = _doubled(self.direct_count + 1, self.most_direct)
+            self.direct_receivers = self.direct_values = doubled(self.direct_count + 1, self.most_direct)
         self.direct_receivers[self.direct_count] = self.packed_ids[index]
         self.direct_values[self.direct_count] = self.stored(value)
         self.direct_count += 1

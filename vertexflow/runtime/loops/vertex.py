@@ -33,6 +33,8 @@ class Vertex(View):
     _out: Any
     _in: Any
     _around: Any
+    _random: Any
+    _asking: Any
     _weighted: bool
     _indices = Buffer(np.int32, "indices")
     _out_degrees = Buffer(np.uint32, "out_degrees")
@@ -96,6 +98,22 @@ class Vertex(View):
     def is_due(self) -> bool:
         """Whether the run has reached the key that it scheduled. It stays true for one `compute`."""
         return bool(self._loop.is_due())
+
+    def ask(self, index: int) -> None:
+        """Fill its `vf.Lookup` fields from the vertex with that index, as it is when the superstep ends."""
+        self._asking.ask(index)
+
+    def random(self) -> float:
+        """A number from 0 up to but not including 1. It depends on the program's `seed`, if that has one."""
+        return float(self._random.random())
+
+    def randrange(self, stop: int) -> int:
+        """A whole number from 0 up to but not including `stop`."""
+        return int(self._random.randrange(stop))
+
+    def gauss(self) -> float:
+        """A number from the standard normal distribution."""
+        return float(self._random.gauss())
 
     @property
     def degree(self) -> int:

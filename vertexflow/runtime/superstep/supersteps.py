@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from vertexflow.compile import interrupts
 from vertexflow.errors import RunError
 from vertexflow.runtime.superstep.buckets import Report
+from vertexflow.runtime.superstep.lookups import Lookups
 from vertexflow.runtime.superstep.workspace import Workspace
 from vertexflow.runtime.transport import wire
 from vertexflow.system.shared_file import Array
@@ -91,6 +92,8 @@ class Supersteps:
         has_work = bool(values or loop.fanout or loop.direct_count or space.frontier.has_work)
         check = space.master.checksum & _CHECK_BITS
         header = [check | has_work, loop.active, *[total.take_part() for total in space.totals]]
+        if space.lookups:
+            header.append(space.lookups.has_questions)
         if buckets:
             header.append(buckets.report(space.mail.matrix))
         headers, fields, size = self.swap(header, outgoing)
@@ -99,12 +102,22 @@ class Supersteps:
         flags, active, *parts = zip(*headers, strict=True)
         space.exchange.distribute(fields)
         keys = [Report(*report) for report in parts.pop()] if buckets else []
+        step = Step(loop.active, loop.crossing, values, size, [])
+        if space.lookups and any(parts.pop()):
+            step = self._answer(space.lookups, step)
         has_work = max(flags) > check
         self.program.active = sum(active)
         self.program.idle = not has_work and all(report.least_waiting == math.inf for report in keys)
-        folded = [total.fold(part) for total, part in zip(space.totals, parts, strict=True)]
-        self.steps.append(Step(loop.active, loop.crossing, values, size, folded))
+        step.aggregators.extend([total.fold(part) for total, part in zip(space.totals, parts, strict=True)])
+        self.steps.append(step)
         return has_work, keys
+
+    def _answer(self, lookups: Lookups, step: Step) -> Step:
+        """Answer this superstep's questions, and add their traffic to its counts."""
+        before = sum(self.bytes_to)
+        questions, values = lookups.answer(lambda outgoing: self.swap([], outgoing)[1])
+        size = step.bytes + sum(self.bytes_to) - before
+        return Step(step.active, step.messages + 2 * questions, step.values + values, size, [])
 
     def swap(
         self, header: list[Any], outgoing: list[list[Array]]

@@ -8,13 +8,16 @@ import numpy as np
 from vertexflow.compile.machine_code import Function
 from vertexflow.runtime.loops.aggregators import Total
 from vertexflow.runtime.loops.binding import Binding, storage_of
+from vertexflow.runtime.loops.randomness import stream_of
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.topology import Topology
 from vertexflow.runtime.superstep.exchange import Exchange
 from vertexflow.runtime.superstep.frame import ProgramFrame, zeros
 from vertexflow.runtime.superstep.frontier import Frontier
+from vertexflow.runtime.superstep.lookups import Lookups
 from vertexflow.runtime.superstep.mail import Mail
 from vertexflow.runtime.superstep.master import Master
+from vertexflow.runtime.superstep.rows import OutputRows
 from vertexflow.system.shared_file import Array
 
 SWITCHES = ("direction", "early", "in_place")  # the settings besides parameters that `master` may change
@@ -39,6 +42,8 @@ class Workspace:
         self.mail = Mail(frame, self.frontier, routing)
         self.exchange = Exchange(frame, self.mail)
         self.master = Master(frame)
+        self.rows = OutputRows(frame) if binding.output else None
+        self.lookups = Lookups(frame, self.fields) if binding.lookups else None
         self._is_new = True
 
     def _bind_edges(self) -> None:
@@ -77,7 +82,14 @@ class Workspace:
             self.frame.bind(**{f"scratch.{name}": scratch})
         for total in self.totals:
             total.reset()
+        if self.rows:
+            self.rows.reset()
         self.loop.superstep = self.program.active = self.program.idle = 0
+
+    def seed(self, seed: int, phase: int) -> None:
+        """Choose the numbers that `v.random()` gives."""
+        items = self.frame.items
+        items["random.stream"][0], items["random.turn"][0] = stream_of(seed, phase), -1
 
     @property
     def main_field(self) -> Array:

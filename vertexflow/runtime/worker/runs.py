@@ -22,6 +22,8 @@ class Runs:
         space.mail.reset(changed)
         space.mail.ignore(job.ignored_hints)
         space.master.reset()
+        seed = job.settings.get("seed")
+        space.seed(seed if isinstance(seed, int) else 0, 0)
         if job.start is None:
             space.frontier.wake_all()
         elif job.start.messages is None:

@@ -66,6 +66,7 @@ class Worker:
             waiting_seconds=run.waiting_seconds,
             peak_memory=machine.peak_memory(),
             resumed_from=resumed_from,
+            rows=space.rows.arrays() if space.rows else None,
         )
         if local_ids is None and (job.one_off or self.topology.size > _HUGE):
             self._unload()

@@ -1,0 +1,102 @@
+"""Rows that are not one for each vertex: what a program emits, or values by edge."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vertexflow.errors import InputError
+from vertexflow.vertex_values import ids_or_none
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from vertexflow.graph import Graph
+
+_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Named columns of equal length. Those named in `id_columns` hold vertex indices, and are shown as ids.
+
+    An index that is no vertex's, such as -1, is shown as None. A column of vectors is shown as several.
+    """
+
+    graph: Graph
+    columns: dict[str, NDArray[Any]]
+    id_columns: tuple[str, ...] = ()
+    stats: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def column(self, name: str) -> NDArray[Any]:
+        """A column as it is shown."""
+        return self._shown(name, slice(None))
+
+    def to_list(self) -> list[tuple[Any, ...]]:
+        """The rows, with a list for each vector."""
+        return list(zip(*(self.column(name).tolist() for name in self.columns), strict=True))
+
+    def to_polars(self, top: int | None = None) -> pl.DataFrame:
+        """The first `top` rows, or all."""
+        import polars as pl
+
+        def ids(indices: NDArray[Any]) -> pl.Series:
+            missing = (indices < 0) | (indices >= self.graph.num_vertices)
+            found = self.graph.id_column_at(np.where(missing, 0, indices))
+            return found.scatter(np.flatnonzero(missing), None) if missing.any() else found
+
+        parts = self._parts(top)
+        return pl.DataFrame({label: ids(part) if is_ids else part for label, part, is_ids in parts})
+
+    def to_pandas(self, top: int | None = None) -> Any:
+        """The same table as `to_polars`."""
+        import pandas as pd
+
+        return pd.DataFrame(self._flat(top))
+
+    def save(self, path: str | os.PathLike[str], top: int | None = None) -> None:
+        """Write the table as .csv, .tsv or .parquet. The file appears whole or not at all."""
+        from vertexflow.io.write import write_table
+
+        write_table(self.to_polars(top), path)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __repr__(self) -> str:
+        from vertexflow.io.display import text_table
+
+        return f"{self._caption()}\n{text_table(self._flat(_ROWS_SHOWN))}"
+
+    def _repr_html_(self) -> str:
+        from vertexflow.io.display import html_table
+
+        return html_table(self._flat(_ROWS_SHOWN), self._caption())
+
+    def _caption(self) -> str:
+        return f"Table of {len(self):,} rows" + f", the first {_ROWS_SHOWN} shown" * (len(self) > _ROWS_SHOWN)
+
+    def _shown(self, name: str, rows: slice) -> NDArray[Any]:
+        values = self.columns[name][rows]
+        return ids_or_none(self.graph, values) if name in self.id_columns else values
+
+    def _flat(self, top: int | None) -> dict[str, NDArray[Any]]:
+        return {
+            label: ids_or_none(self.graph, part) if is_ids else part
+            for label, part, is_ids in self._parts(top)
+        }
+
+    def _parts(self, top: int | None) -> list[tuple[str, NDArray[Any], bool]]:
+        """Each flat column's label and values, and whether those are indices."""
+        if top is not None and top < 0:
+            raise InputError(f"top must not be negative, but is {top}")
+        return [
+            (name if values.ndim == 1 else f"{name}_{i}", part, name in self.id_columns)
+            for name, values in self.columns.items()
+            for i, part in enumerate([values[:top]] if values.ndim == 1 else values[:top].T)
+        ]
