@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from vertexflow.edges.builder import EdgeBatch, GraphBuilder, checked_batch
 from vertexflow.edges.csr import CSR
-from vertexflow.edges.data import EdgeData
+from vertexflow.edges.data import EdgeData, kind_of
 from vertexflow.edges.grouping import count_self_loops, count_sources, sum_by_source
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_ids, find, ids_for_nodes
@@ -356,7 +356,9 @@ class Summary:
             (facts.lines_skipped, "line skipped", "lines skipped"),
         ]
         found = [counted(*count) for count in counts if count[0]]
-        return [line for line in (self.size(), ", ".join(found), *facts.notes) if line]
+        data = ", ".join(f"{name!r} ({kind_of(dtype)})" for name, dtype in graph.edge_types.items())
+        lines = self.size(), ", ".join(found), data and f"edge data: {data}", *facts.notes
+        return [line for line in lines if line]
 
     def __str__(self) -> str:
         return "\n".join(self.lines())

@@ -23,6 +23,7 @@ def read_graph(
     source: ColumnKey | None = None,
     target: ColumnKey | None = None,
     weight: ColumnKey | None = None,
+    edge_data: ColumnKey | Iterable[ColumnKey] | None = None,
     unweighted: bool = False,
     undirected: bool = False,
     directed: bool = True,
@@ -45,6 +46,7 @@ def read_graph(
     that settles it. `graph.summary` says what was done.
 
     source, target, weight: columns, by header name or by position from 1.
+    edge_data: more columns to keep, as `graph.edge_data`. Repeated rows then stay separate edges.
     unweighted: ignore the file's weights.
     undirected: each edge runs both ways. `directed=False` says the same.
     reverse: each edge runs from its target to its source.

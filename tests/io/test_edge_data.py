@@ -1,9 +1,13 @@
 """Columns of edge data, from every kind of input to the shards."""
 
 import json
+import shutil
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta, timezone
+from pathlib import Path
 
+import igraph
+import networkx as nx
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -145,3 +149,129 @@ def test_a_store_keeps_edge_data_and_only_then_has_the_newer_version(tmp_path):
     vf.partition(vf.Graph.from_edges([0], [1]), tmp_path / "without", 1)
     manifests = [(tmp_path / name / "vertexflow-store.json").read_text() for name in ("with", "without")]
     assert [json.loads(text)["version"] for text in manifests] == [2, 1]
+
+
+def test_a_kept_store_of_version_2_opens(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "formats" / "store-version-2.zip", tmp_path)
+    expected = vf.read_graph(tmp_path / "edges.csv", edge_data=NAMES)
+    assert rows_of(vf.read_graph(tmp_path / "store")) == rows_of(expected)
+
+
+def frame_of(rows):
+    return pl.DataFrame(rows, schema=["source", "target", *NAMES], orient="row")
+
+
+@given(ROWS, st.booleans(), st.booleans(), st.sampled_from(["csv", "parquet", "polars", "pandas", "arrow"]))
+def test_files_and_frames_give_what_arrays_do(tmp_path_factory, rows, directed, is_filtered, form):
+    rows = [(0, 1, 0, 0.5, True, NOON, "road"), *rows]
+    frame, options = frame_of(rows), {"edge_data": NAMES, "directed": directed}
+    if is_filtered:
+        options["where"], rows = "kind!=rail", [row for row in rows if row[-1] != "rail"]
+    if form in ("csv", "parquet"):
+        getattr(frame, f"write_{form}")(path := tmp_path_factory.mktemp("data") / f"edges.{form}")
+        graph = vf.read_graph(path, **options)
+    else:
+        graph = vf.Graph.from_frame(frame if form == "polars" else getattr(frame, f"to_{form}")(), **options)
+    expected = graph_of(rows, directed=directed)
+    assert (rows_of(graph), graph.edge_types) == (rows_of(expected), expected.edge_types)
+
+
+def parts_of(folder, cells, split):
+    """A column of cells in one file, or in a file each, which makes each a batch."""
+    rows = [f"0;{number};{cell}\n" for number, cell in enumerate(cells, 1)]
+    for number, text in enumerate(rows if split else ["".join(rows)]):
+        (folder / f"{number}.csv").write_text("source;target;x\n" + text)
+    return sorted(folder.glob("*.csv"))
+
+
+@pytest.mark.parametrize("split", [False, True])
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["-1", "+2", "03"], [-1, 2, 3]),
+        (["1", "", "-2,5", "NA", "4"], [1.0, np.nan, -2.5, np.nan, 4.0]),
+        (["1", "NaN"], [1.0, np.nan]),
+        (["10", "A", "2", "NA", "1.50"], ["10", "A", "2", "NA", "1.50"]),
+        (["10.0.0.1", "a,b"], ["10.0.0.1", "a,b"]),
+        (["TRUE", "false"], [True, False]),
+        (
+            ["2024-05-31 14:00+02:00", "2024-05-31T12:00:00Z", "2024-05-31"],
+            [NOON, NOON, datetime(2024, 5, 31)],
+        ),
+    ],
+)
+def test_the_cells_of_a_file_settle_its_type(tmp_path, cells, expected, split):
+    found = values(vf.read_graph(parts_of(tmp_path, cells, split), edge_data="x"), "x")
+    assert repr(found) == repr(expected)
+
+
+@pytest.mark.parametrize("split", [False, True])
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["1", "", "2"], "is missing"),
+        (["1", "NA"], "is missing"),
+        (["", "a"], "is missing"),
+        (["2024-05-31", ""], "is missing"),
+        (["2024-05-31", "2024-13-01"], "other rows have an ISO date"),
+        (["1.5", "1.5x"], "other rows have a number"),
+        (["1", "9" * 20], "64 bits"),
+    ],
+)
+def test_a_bad_cell_is_named_by_its_line(tmp_path, cells, cause, split):
+    with pytest.raises(vf.InputError, match=f"line [23]: the edge data 'x' .*{cause}"):
+        vf.read_graph(parts_of(tmp_path, cells, split), edge_data="x")
+
+
+def test_columns_go_by_the_name_given_or_by_position(tmp_path):
+    (named := tmp_path / "named.csv").write_text("from,to,Time,kind,junk\n1,2,5,a,\n1,2,6,b,x\n")
+    graph = vf.read_graph(named, edge_data=["time", 4], bipartite=True)
+    assert "edge data: 'time' (integers), 'kind' (text)" in graph.summary.lines()
+    assert rows_of(graph)["right:2", "left:1", 6, "b"] == 1
+    (bare := tmp_path / "bare.txt").write_text("1 2 50 a 0.5\n2 1 60 b 1\n")
+    assert list(vf.read_graph(bare, edge_data=[3, 4, 5]).edge_data) == ["column3", "column4", "column5"]
+    with pytest.raises(vf.InputError, match="`edge_data='cost'` is not a column"):
+        vf.read_graph(named, edge_data=["cost"])
+    with pytest.raises(vf.InputError, match=r"no columns for .*edge_data"):
+        vf.read_graph(bare, edge_data=[3], format="adjlist")
+
+
+def test_undirected_rows_of_a_mixed_table_take_their_values_both_ways(tmp_path):
+    (path := tmp_path / "gephi.csv").write_text("Source,Target,Type,x\n1,2,Undirected,a\n2,3,Directed,b\n")
+    assert rows_of(vf.read_graph(path, edge_data="x")) == Counter([(1, 2, "a"), (2, 1, "a"), (2, 3, "b")])
+
+
+def test_a_filter_may_drop_the_rows_that_lack_a_value():
+    graph = vf.Graph.from_edges([0, 1], [1, 2], edge_data={"x": [None, 4]}, where="x>0")
+    assert rows_of(graph) == {(1, 2, 4): 1}
+
+
+def test_attributes_of_other_libraries_are_columns():
+    theirs = nx.MultiDiGraph(
+        [((0, 0), "b", {"on": NOON, "kind": "x"}), ((0, 0), "b", {"on": NOON, "kind": "y"})]
+    )
+    expected = Counter([((0, 0), "b", NOON, "x"), ((0, 0), "b", NOON, "y")])
+    assert rows_of(vf.Graph.from_networkx(theirs, edge_data=["on", "kind"])) == expected
+    theirs = igraph.Graph([(0, 1)], directed=True, edge_attrs={"gain": [-2.5]})
+    assert rows_of(vf.Graph.from_igraph(theirs, edge_data=["gain"])) == {(0, 1, -2.5): 1}
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_a_streamed_store_has_the_same_edge_data(tmp_path, monkeypatch, directed):
+    monkeypatch.setattr("vertexflow.store.disk_array.PIECE", 7)
+    monkeypatch.setattr("vertexflow.store.budget._MOST_BUCKET", 16)
+    monkeypatch.setattr("vertexflow.store.budget._LEAST_BUCKET", 16)
+    rows = [(i % 11, i % 7, -i, i / 2, i > 3, NOON + timedelta(i), "c7b"[i % 3]) for i in range(60)]
+    frame = frame_of(rows).with_columns(weight=pl.col("gain") + 1)
+    frame[1].with_columns(pl.col("gain").cast(int)).write_csv(tmp_path / "0.csv")  # integers, to be widened
+    frame.write_csv(tmp_path / "1.csv")
+    paths, options = (
+        sorted(tmp_path.iterdir()),
+        {"edge_data": NAMES, "directed": directed, "drop_self_loops": True},
+    )
+    stored, graph = vf.partition(paths, tmp_path / "store", 2, **options), vf.read_graph(paths, **options)
+    assert all(values(stored, name) == values(graph, name) for name in NAMES)
+    assert (rows_of(stored), stored.in_weights.tolist()) == (rows_of(graph), graph.in_weights.tolist())
+    assert vf.read_graph(tmp_path / "store", edge_data="time").edge_types == graph.edge_types
+    with pytest.raises(vf.InputError, match="conflicts with `edge_data='other'`"):
+        vf.read_graph(tmp_path / "store", edge_data="other")

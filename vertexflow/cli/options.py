@@ -36,6 +36,7 @@ READING = [
     option("--source", "The column of sources: a name, or a position from 1.", metavar="COL"),
     option("--target", "The column of targets.", metavar="COL"),
     option("--weight", "The column of edge weights.", metavar="COL"),
+    option("--edge-data", "A column to keep with the edges. Repeatable.", metavar="COL", multiple=True),
     flag("--unweighted", "Ignore the file's weights."),
     flag("--undirected", "Every edge runs both ways."),
     flag("--reverse", "Every edge runs from its target to its source."),

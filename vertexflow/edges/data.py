@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 DATE = np.dtype("datetime64[us]")
-_KINDS = {"i8": "integers", "f8": "numbers", "b1": "true or false", "M8": "dates", "i4": "text"}
+_KINDS = {"i8": "integers", "f8": "floats", "b1": "true or false", "M8": "dates", "i4": "text"}
 
 
 class EdgeData(NamedTuple):
@@ -99,6 +99,10 @@ def as_column(values: Any, name: str, missing: Missing | None = None) -> Column:
     if array.dtype.kind in "mcV":
         raise InputError(f"the edge data {name!r} is {array.dtype}; give numbers, dates or text")
     return array if array.dtype == np.bool_ else _of_objects(array.tolist(), name, missing)
+
+
+def kind_of(dtype: np.dtype[Any]) -> str:
+    return _KINDS[f"{dtype.kind}{dtype.itemsize}"]
 
 
 def missing_value(name: str) -> str:
@@ -182,8 +186,7 @@ class DataBuilder:
 
     def _widen(self, name: str, held: np.dtype[Any], given: np.dtype[Any]) -> None:
         if {held, given} not in ({np.dtype(np.int64), np.dtype(wider)} for wider in (np.float64, np.int32)):
-            kinds = (_KINDS[f"{dtype.kind}{dtype.itemsize}"] for dtype in (held, given))
-            raise InputError(f"the edge data {name!r} holds both {' and '.join(kinds)}")
+            raise InputError(f"the edge data {name!r} holds both {kind_of(held)} and {kind_of(given)}")
         if held == np.int64:
             integers, self.columns[name] = self.columns[name], self._new_column(given)
             for piece in integers.pieces():

@@ -16,7 +16,10 @@ Values: TypeAlias = pl.Series | Packed | NDArray[np.int64]  # integers only wher
 
 
 class Cells(NamedTuple):
-    """Rows, as columns by their position from 0. An empty cell is null or ''."""
+    """Rows, as columns by their position from 0. An empty cell is null or ''.
+
+    A table that has types of its own also holds each column of edge data unchanged, under `~position`.
+    """
 
     columns: dict[int, Values]
     lines: NDArray[np.int64]

@@ -21,7 +21,7 @@ _ISO_FORMS = (
     "%Y-%m-%dT%H:%M:%S%.f%#z",
     "%Y-%m-%dT%H:%M%#z",
 )
-_MISSING = ["", "na", "n/a", "nan", "null"]
+MISSING = ["", "na", "n/a", "nan", "null"]
 
 
 def filtered(cells: Cells, filters: dict[int, list[Condition]], fail: Fail) -> tuple[Cells, dict[str, int]]:
@@ -70,12 +70,12 @@ def _comparisons(
             continue
         values = cells.column(column)
         if isinstance(bound, date):
-            values = _moments(cells.text(column), by_day=not isinstance(bound, datetime))
+            values = moments(cells.text(column), by_day=not isinstance(bound, datetime))
         elif not values.dtype.is_numeric():
             values = NumberReader("cell").parse(values, lambda row, cause: fail(cells.lines[row], cause))
         if values.has_nulls():
             text = cells.text(column)
-            for row in (values.is_null() & ~text.str.to_lowercase().is_in(_MISSING)).arg_true().head(1):
+            for row in (values.is_null() & ~text.str.to_lowercase().is_in(MISSING)).arg_true().head(1):
                 kind = "an ISO date" if isinstance(bound, date) else "a number"
                 raise fail(
                     cells.lines[row],
@@ -85,7 +85,7 @@ def _comparisons(
         yield repr(str(condition)), _COMPARISONS[condition.operator](values, bound).fill_null(False)
 
 
-def _moments(text: pl.Series, by_day: bool) -> pl.Series:
+def moments(text: pl.Series, by_day: bool) -> pl.Series:
     """Days as they are written, or moments in UTC. A moment without a time zone counts as UTC."""
     if by_day:
         return text.str.extract(r"^\d{4}-\d\d-\d\d", 0).str.to_date("%Y-%m-%d", strict=False)

@@ -119,7 +119,8 @@ def frame_edges(frame: Frame, reading: Reading, name: str = "the frame") -> Iter
         yield from _checked_rows(frame, columns, reading, name)
     else:
         weights = None if columns.weight is None else frame.columns[columns.weight]
-        yield checked_batch(frame.columns[columns.ends[0]], frame.columns[columns.ends[1]], weights)
+        data = {name: frame.columns[column] for name, column in columns.data.items()}
+        yield checked_batch(frame.columns[columns.ends[0]], frame.columns[columns.ends[1]], weights, data)
 
 
 def networkx_edges(graph: Any, ids: Ids, reading: Reading, name: str = "the graph") -> Iterator[EdgeBatch]:
@@ -195,6 +196,7 @@ def _checked_rows(frame: Frame, columns: Columns, reading: Reading, name: str) -
     if len(lengths := {len(frame.columns[i]) for i in columns.used}) > 1:
         raise InputError(f"the lengths of the columns differ: {sorted(lengths)}")
     cells = Cells({i: as_cells(_series(frame.columns[i])) for i in columns.used}, np.arange(*lengths))
+    cells.columns.update({~i: _indexable(frame.columns[i]) for i in columns.data.values()})
     checker = RowChecker(columns, fail, reading, keep_text=True)
     yield from checker.edges([cells], lambda cells: cells)
     if reading.facts.rows_filtered == checker.rows > 0:
@@ -217,6 +219,13 @@ def _series(column: Any) -> pl.Series:
     if all(isinstance(value, float) or (type(value) is int and abs(value) < 2**53) for value in given):
         return pl.Series(values, dtype=pl.Float64, strict=False)
     return pl.Series(_texts(values), dtype=pl.String)
+
+
+def _indexable(column: Any) -> Any:
+    """A column of the same type, from which an array of positions picks rows."""
+    if hasattr(column, "to_pylist"):
+        return import_module("polars").Series(column)
+    return getattr(column, "array", column) if hasattr(column, "__array__") else np.fromiter(column, object)
 
 
 def _rows_of(column: Any, start: int, stop: int | None) -> Any:

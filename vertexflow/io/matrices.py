@@ -25,7 +25,9 @@ def matrix_edges(
 
     options = reading.options
     if options.columns:
-        raise InputError("a matrix has no columns for `source=`, `target=`, `weight=` or `where=`")
+        raise InputError(
+            "a matrix has no columns for `source=`, `target=`, `weight=`, `edge_data=` or `where=`"
+        )
     if np.ndim(matrix) != 2:
         raise InputError(f"a matrix has two dimensions, but this has the shape {np.shape(matrix)}")
     rows = csr_array(matrix)

@@ -17,7 +17,7 @@ class NumberReader:
     """Reads one column batch by batch, and insists on one decimal mark throughout."""
 
     def __init__(self, what: str, comma_is_decimal: bool = False) -> None:
-        self._what, self._comma_is_decimal = what, comma_is_decimal
+        self._what, self.comma_is_decimal = what, comma_is_decimal
         self.marks: set[str] = set()  # the decimal marks seen so far
 
     def parse(self, column: pl.Series, fail: FailAtRow) -> pl.Series:
@@ -35,7 +35,7 @@ class NumberReader:
         commas = text.filter(text.str.contains(",", literal=True))
         if (
             len(commas)
-            and not (known or self._comma_is_decimal)
+            and not (known or self.comma_is_decimal)
             and commas.str.contains(_MAY_BE_THOUSANDS).all()
         ):
             raise self._unclear(column, ",", fail)

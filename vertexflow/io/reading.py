@@ -52,6 +52,7 @@ class Reading:
     numbered_vertices: int = 0  # ids 1 to this are vertices, with or without an edge
     vertices: list[Ids] = field(default_factory=list)
     first_part: tuple[str, Columns] | None = None  # its name and columns; later parts may lack its header
+    data_readers: dict[str, Any] = field(default_factory=dict)  # a DataReader for each column of edge data
     short_rows: int = 0
     rows_dropped: Counter[str] = field(default_factory=Counter)  # by filter
     values_filtered: dict[str, set[str]] = field(default_factory=dict)  # by column, to list if no row is kept
@@ -116,8 +117,6 @@ class Reading:
     def finished(self, batches: Iterable[EdgeBatch]) -> Iterator[EdgeBatch]:
         """A reader's edges, as the options ask for them."""
         for edges in batches:
-            if self.options.edge_data and not edges.data and len(edges.sources):
-                raise InputError("`edge_data=` names columns of a table, and this input has none")
             for watcher in self.watchers:
                 watcher.watch(edges)
             yield self._oriented(edges)

@@ -11,11 +11,13 @@ import numpy as np
 import polars as pl
 
 from vertexflow.edges.builder import EdgeBatch, first_bad_weight
+from vertexflow.edges.data import Column, as_column, missing_value
 from vertexflow.edges.grouping import Weights
 from vertexflow.edges.packed import Packed
 from vertexflow.edges.text_numbering import factored
 from vertexflow.ids import Ids, as_text, plain_integers
 from vertexflow.io.cells import Cells
+from vertexflow.io.data import DataReader
 from vertexflow.io.filters import filtered
 from vertexflow.io.guess.columns import Columns
 from vertexflow.io.guess.layout import Fail
@@ -57,7 +59,8 @@ class RowChecker:
             self._count(checked)
             kinds.update({k: n for k, n in checked.kinds.items() if k in kinds or len(kinds) < _MOST_VALUES})
             if len(checked.kept.lines):
-                edges = self._with_weights(checked)
+                data = {name: self._data(checked.kept, name) for name in self.columns.data}
+                edges = self._with_weights(checked)._replace(data=data)
                 yield edges
                 if self.columns.kind is not None:
                     yield from directions.ways_back(edges, checked, self.columns.kind, self.fail)
@@ -96,6 +99,19 @@ class RowChecker:
         )
         return checked.edges._replace(weights=weights)
 
+    def _data(self, cells: Cells, name: str) -> Column:
+        def fail(row: int, cause: str) -> Exception:
+            return self.fail(lines[row], cause)
+
+        lines, column, readers = cells.lines, self.columns.data[name], self.reading.data_readers
+        if ~column in cells.columns:
+            return as_column(cells.columns[~column], name, lambda row: fail(row, missing_value(name)))
+        if name not in readers:
+            readers[name] = DataReader(name, self.numbers.comma_is_decimal)
+            self.reading.watchers.append(readers[name])
+        reader: DataReader = readers[name]
+        return reader.read(cells.column(column), fail)
+
     def _without_repeated_header(self, cells: Cells) -> Cells:
         """Joined files repeat their header. Such a row is an edge only if its ids occur in other rows too."""
         names, ends = self.columns.shape.names, self.columns.ends
@@ -121,7 +137,11 @@ class RowChecker:
 
     def _note_kinds(self, kinds: Counter[str]) -> None:
         columns, distinct = self.columns, set(map(str.lower, kinds))
-        if columns.kind is None or columns.kind in columns.filters or len(distinct) < 2:
+        if (
+            columns.kind is None
+            or columns.kind in (*columns.filters, *columns.data.values())
+            or len(distinct) < 2
+        ):
             return
         name = (columns.shape.names or ())[columns.kind]
         found = ", ".join(f"{kind!r} ({count:,})" for kind, count in kinds.most_common(10))

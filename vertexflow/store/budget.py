@@ -35,10 +35,11 @@ class Budget:
     def check_vertices(self, count: int) -> None:
         self.check(count * _PARTITIONING + _PIECES)
 
-    def bucket_edges(self, vertices: int, weighted: bool) -> int:
+    def bucket_edges(self, vertices: int, weighted: bool, data_columns: int = 0) -> int:
         limit = self._limit if self._is_named else min(self._limit, DEFAULT)
         spare = limit - self._used() - vertices * _MERGING - _PIECES
-        return max(_LEAST_BUCKET, min(_MOST_BUCKET, spare // (48 if weighted else 24)))
+        each = 72 + 24 * data_columns if data_columns else 48 if weighted else 24
+        return max(_LEAST_BUCKET, min(_MOST_BUCKET, spare // each))
 
     def _used(self) -> int:
         return int(self._process.memory_info().rss - self._before)

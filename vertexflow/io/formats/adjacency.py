@@ -126,4 +126,6 @@ def _flat(words: pl.Series) -> pl.Series:
 
 def _refuse_columns(source: Source, reading: Reading, name: str) -> None:
     if reading.options.columns:
-        raise source.error(None, f"{name} has no columns for `source=`, `target=`, `weight=` or `where=`")
+        raise source.error(
+            None, f"{name} has no columns for `source=`, `target=`, `weight=`, `edge_data=` or `where=`"
+        )

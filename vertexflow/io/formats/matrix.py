@@ -50,6 +50,8 @@ def read_matrix_market(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
     counts, width = Counts(size.line, (rows, columns), entries[0]), {"pattern": 2, "complex": 4}.get(field, 3)
     batches = declared_edges(source, reading, first, width, field != "pattern", counts)
     if field != "pattern" and not (reading.directed or reading.undirected or reading.bipartite):
+        if reading.options.edge_data:
+            raise source.error(None, "`undirected=True` merges a matrix's pairs, which `edge_data=` forbids")
         batches = _one_edge_a_pair(list(batches), rows)
     yield from batches
 
@@ -135,7 +137,7 @@ def _one_edge_a_pair(batches: list[EdgeBatch], size: int) -> Iterator[EdgeBatch]
     if not batches or batches[0].weights is None:
         yield from batches
         return
-    sources, targets, weights = (np.concatenate(column) for column in zip(*batches, strict=True))
+    sources, targets, weights = map(np.concatenate, zip(*(edges[:3] for edges in batches), strict=True))
     entries = upper_triangle(csr_array((weights, (sources, targets)), (size + 1, size + 1))).tocoo()
     yield EdgeBatch(entries.row.astype(np.int64), entries.col.astype(np.int64), entries.data)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 
 from vertexflow.edges.builder import EdgeBatch
 from vertexflow.errors import InputError
-from vertexflow.io.cells import Cells, as_cells
+from vertexflow.io.cells import Cells, Values, as_cells
 from vertexflow.io.guess.columns import Shape
 from vertexflow.io.reading import Reading
 from vertexflow.io.rows import RowChecker
@@ -30,7 +30,8 @@ def read_parquet(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
             None, "\n".join([str(error), *(f"  {list(row)!r:.150}" for row in rows)])
         ) from None
     reading.adopt(columns, source.name)
-    yield from RowChecker(columns, table.error, reading).edges(table.cells(columns.used), lambda cells: cells)
+    batches = table.cells(columns.used, columns.data.values())
+    yield from RowChecker(columns, table.error, reading).edges(batches, lambda cells: cells)
 
 
 def is_parquet(source: Source) -> bool:
@@ -63,7 +64,7 @@ class ParquetTable:
             ]
         return list(map(list, zip(*columns, strict=True)))
 
-    def cells(self, used: list[int]) -> Iterator[Cells]:
+    def cells(self, used: list[int], typed: Collection[int] = ()) -> Iterator[Cells]:
         for column in used:
             if self._types[column].is_nested():
                 raise self._source.error(
@@ -72,9 +73,10 @@ class ParquetTable:
         row = self._first_row
         with self._reading():
             for frame in self._frame.select(pl.nth(used)).collect_batches(chunk_size=_BATCH_ROWS):
-                yield Cells(
-                    dict(zip(used, map(as_cells, frame), strict=True)), np.arange(row, row + frame.height)
-                )
+                given = dict(zip(used, frame, strict=True))
+                columns: dict[int, Values] = {i: as_cells(column) for i, column in given.items()}
+                columns |= {~i: column for i, column in given.items() if i in typed}
+                yield Cells(columns, np.arange(row, row + frame.height))
                 row += frame.height
 
     @contextmanager

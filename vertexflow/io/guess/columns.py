@@ -77,11 +77,12 @@ class Columns(NamedTuple):
     filters: dict[int, list[Condition]]
     spare: list[int]  # numeric columns that might have been meant as weights
     by_position: bool  # nothing names the source and target
+    data: dict[str, int]  # the columns of edge data, by the name that the graph will give them
 
     @property
     def used(self) -> list[int]:
         """The columns to read from the table itself."""
-        roles = {*self.ends, self.weight, self.kind, *self.filters}
+        roles = {*self.ends, self.weight, self.kind, *self.filters, *self.data.values()}
         return sorted(column for column in roles if column is not None and column < self.shape.width)
 
     @property
@@ -128,13 +129,20 @@ def choose_columns(shape: Shape, options: ReadOptions, check_rows: bool = True) 
         None if (given := getattr(options, keyword)) is None else shape.find(given, keyword)
         for keyword in ("source", "target", "weight")
     )
+    data: dict[str, int] = {}
+    for key in options.edge_data:
+        column, name = shape.find(key, "edge_data"), str(key).strip()
+        if not shape.named(name):  # it is a position
+            name = (shape.names[column].strip() if shape.names else "") or f"column{column + 1}"
+        if data.setdefault(name, column) != column:
+            raise InputError(f"several columns of edge data are named {name!r}; rename one")
     by_position = False
     if source is None or target is None:
         pair = _named_pair(shape)
         if pair is None:
             by_position = source is None and target is None
-            explained = {weight, *filters, *shape.named("weight")}
-            pair = _first_pair(shape, explained, check_rows and not options.bipartite)
+            explained = {weight, *filters, *data.values(), *shape.named("weight")}
+            pair = _first_pair(shape, explained, len(data), check_rows and not options.bipartite)
             if not {source, target} <= {None, *pair}:
                 raise _unclear("only one end is named")
         if source is None:
@@ -150,8 +158,9 @@ def choose_columns(shape: Shape, options: ReadOptions, check_rows: bool = True) 
     ):
         weight = shape.meaning("weight", "weight")
     kind = next((column for column in shape.named("type") if column not in (source, target, weight)), None)
-    spare = sorted(shape.numeric - {source, target, *filters}) * (weight is None and not options.unweighted)
-    return Columns(shape, (source, target), weight, kind, filters, spare, by_position)
+    unused = shape.numeric - {source, target, *filters, *data.values()}
+    spare = sorted(unused) * (weight is None and not options.unweighted)
+    return Columns(shape, (source, target), weight, kind, filters, spare, by_position, data)
 
 
 def _plain(name: str) -> str:
@@ -186,11 +195,14 @@ def _named_pair(shape: Shape) -> tuple[int, int] | None:
     return (0, 1) if _are_two_kinds((shape.names or ())[:2]) else None
 
 
-def _first_pair(shape: Shape, explained: set[int | None], check_rows: bool) -> tuple[int, int]:
-    """The first two columns, unless something speaks against them. `explained` columns have another use."""
+def _first_pair(shape: Shape, explained: set[int | None], asked: int, check_rows: bool) -> tuple[int, int]:
+    """The first two columns, unless something speaks against them.
+
+    `explained` columns have another use, and `asked` of them are edge data.
+    """
     filled = [column for column in range(shape.width) if column not in shape.empty]
     later = [column for column in filled[2:] if column not in explained]
-    if shape.objection or not 2 <= len(filled) <= 4 or not shape.numeric.issuperset(later):
+    if shape.objection or not 2 <= len(filled) <= 4 + asked or not shape.numeric.issuperset(later):
         raise _unclear(
             shape.objection, may_be_matrix=len(filled) > 2 and shape.numeric.issuperset(filled[1:])
         )

@@ -135,7 +135,7 @@ def _hold_first_row(source: Source, headless: Layout, checker: RowChecker) -> No
     reading, (first, second, *_) = checker.reading, headless.rows
 
     def decide(recurs: bool, saw_text: bool) -> Iterable[EdgeBatch]:
-        if saw_text and not recurs:
+        if checker.columns.data if recurs else saw_text:  # edge data has taken its names from that row
             raise source.error_with_rows(first.line, _ASK_HEADER)
         columns = checker.columns
         if recurs:
