@@ -8,21 +8,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from vertexflow.derive.contents import Contents
+from vertexflow.derive.contraction import contracted
 from vertexflow.edges.builder import EdgeBatch, GraphBuilder, checked_batch
 from vertexflow.edges.csr import CSR
-from vertexflow.edges.data import EdgeData, kind_of
+from vertexflow.edges.data import EdgeData
 from vertexflow.edges.grouping import count_self_loops, count_sources, sum_by_source
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_ids, find, ids_for_nodes
-from vertexflow.io.summary import LoadFacts, counted
+from vertexflow.io.summary import LoadFacts, Summary
 from vertexflow.system.forks import polars_works, require_polars
+from vertexflow.vertex_values import by_id
 
 if TYPE_CHECKING:
     import polars as pl
@@ -174,10 +176,9 @@ class Graph:
         ids, are_own_ids = ids_for_nodes(nodes)
         graph = cls.from_batches(reading.finished(edges_of(theirs, ids, reading)), reading)
         if not (are_own_ids or reading.bipartite):
-            indices = graph.find(ids)
-            graph.ids = graph.ids.astype(object)
-            graph.ids[indices] = np.fromiter(nodes, object, len(nodes))
-            graph._nodes = dict(zip(nodes, indices.tolist(), strict=True))
+            in_order = graph.ids.astype(object)
+            in_order[graph.find(ids)] = np.fromiter(nodes, object, len(nodes))
+            graph._adopt(in_order)
         return graph
 
     @classmethod
@@ -297,11 +298,67 @@ class Graph:
         matrix.sum_duplicates()
         return matrix
 
+    def reverse(self) -> Graph:
+        """The graph with every edge turned round."""
+        return self._derived(self._contents().reversed())
+
+    def subgraph(self, ids: Any) -> Graph:
+        """These vertices and the edges between them. A boolean array in id order also picks them."""
+        if isinstance(ids, np.ndarray) and ids.dtype == np.bool_:
+            indices = by_id(self, ids, expect="values").indices[ids]
+        else:
+            indices = np.sort(by_id(self, ids, expect="ids").indices)
+        return self._derived(self._contents().induced(indices))
+
+    def contract(self, labels: Any) -> Graph:
+        """One vertex for each label, which is its id. `labels` are by id, a Result, or an array in id order.
+
+        The edges between two labels become one, whose weight is their sum, and those within a label become a
+        self-loop. An edge without a weight counts 1. Edge data is left out.
+
+        >>> square = Graph.from_edges([1, 2, 3, 4], [2, 3, 4, 1], directed=False)
+        >>> square.contract(["a", "a", "b", "b"]).to_scipy().toarray().tolist()
+        [[1.0, 2.0], [2.0, 1.0]]
+        """
+        return self._derived(contracted(self._contents(), *by_id(self, labels, expect="values")))
+
+    def with_edges(self, add: Any = None, remove: Any = None, *, keep_duplicates: bool = False) -> Graph:
+        """The graph without the edges in `remove`, and then with those in `add`.
+
+        Each is a frame, or rows such as `[("a", "b")]`. A row to add may go on with a weight, and must end
+        with a value for each column of edge data. New ids become vertices. Without weights, edge data or
+        `keep_duplicates`, an edge that is there already is not added again. Removing a pair removes its
+        parallel edges too, and is an error if it has no edge.
+        """
+        from vertexflow.derive.editing import with_more_edges, without_edges
+
+        remaining = without_edges(self._contents(), remove, self.index_of)
+        return self._derived(with_more_edges(remaining, add, self.find, keep_duplicates))
+
     def __contains__(self, vertex: object) -> bool:
         return bool(self.find([vertex])[0] >= 0)
 
     def __repr__(self) -> str:
         return f"<Graph: {self.summary.size()}>"
+
+    def _contents(self) -> Contents:
+        nodes, data = (
+            None if self._nodes is None else self.ids,
+            EdgeData(self.edge_data, self.edge_categories),
+        )
+        return Contents(self._ids, nodes, self._rows, self.directed, self.weighted, data)
+
+    def _derived(self, new: Contents) -> Graph:
+        """A column that may hold weights stays in doubt, so that `sssp` still asks about it."""
+        facts = LoadFacts(unused_column=None if new.weighted else self._facts.unused_column)
+        graph = Graph(new.ids, new.rows, new.directed, new.weighted, facts, new.data)
+        if new.nodes is not None:
+            graph._adopt(new.nodes, self._nodes if new.nodes is self.ids else None)
+        return graph
+
+    def _adopt(self, nodes: NDArray[Any], indices: dict[Any, int] | None = None) -> None:
+        """Show another library's nodes, given in id order, in place of the ids."""
+        self.ids, self._nodes = nodes, indices or {node: index for index, node in enumerate(nodes)}
 
     def _sized(self, ids: Any) -> Any:
         """One id as a list of one, and an iterator as a list."""
@@ -314,56 +371,6 @@ class Graph:
             return self._nodes is not None and value in self._nodes
         except TypeError:  # it cannot be hashed
             return False
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What loading found and did, for the user to check against what they expected."""
-
-    graph: Graph
-    facts: LoadFacts
-
-    @property
-    def unused_column(self) -> int | str | None:
-        """The name, or else the position from 1, of a column that may hold weights and was left unused."""
-        return self.facts.unused_column
-
-    @property
-    def repeats_merged(self) -> int:
-        given = self.facts.edges_given
-        return 0 if given is None else given - self.facts.self_loops_dropped - self.graph.num_edges
-
-    def size(self) -> str:
-        graph, facts = self.graph, self.facts
-        weights = f"weights from {facts.weight_column}" if facts.weight_column else "weighted"
-        size = [
-            counted(graph.num_vertices, "vertex", "vertices"),
-            counted(graph.num_edges, "edge"),
-            "directed" if graph.directed else "undirected",
-            weights if graph.weighted else "unweighted",
-        ]
-        return ", ".join(size)
-
-    def lines(self) -> list[str]:
-        graph, facts = self.graph, self.facts
-        leaving = graph.out_weight if graph.weighted else graph.out_degree
-        counts = [
-            (self.repeats_merged, "repeat merged", "repeats merged"),
-            (graph.num_self_loops, "self-loop", "self-loops"),
-            (facts.self_loops_dropped, "self-loop dropped", "self-loops dropped"),
-            (graph.num_vertices - int(np.count_nonzero(leaving)), "dangling vertex", "dangling vertices"),
-            (facts.rows_filtered, "row filtered out", "rows filtered out"),
-            (facts.lines_skipped, "line skipped", "lines skipped"),
-        ]
-        found = [counted(*count) for count in counts if count[0]]
-        data = ", ".join(f"{name!r} ({kind_of(dtype)})" for name, dtype in graph.edge_types.items())
-        lines = self.size(), ", ".join(found), data and f"edge data: {data}", *facts.notes
-        return [line for line in lines if line]
-
-    def __str__(self) -> str:
-        return "\n".join(self.lines())
-
-    __repr__ = __str__
 
 
 def _in_memory(**keywords: Any) -> Reading:

@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Set
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
 
-if TYPE_CHECKING:
-    from vertexflow.graph import Graph
-
 Expected = Literal["ids", "values", "either"]
 
 _FEW = 100  # up to this many, a set finds repeats sooner than a sort
+
+
+class Vertices(Protocol):
+    """What this module needs of a Graph."""
+
+    num_vertices: int
+
+    def find(self, ids: Any) -> NDArray[np.int64]: ...
+
+    def index_of(self, ids: Any, role: str = ...) -> NDArray[np.int64]: ...
+
+    def ids_at(self, indices: Any) -> NDArray[Any]: ...
+
+    def __contains__(self, vertex: object) -> bool: ...
 
 
 class ById(NamedTuple):
@@ -26,7 +37,7 @@ class ById(NamedTuple):
 
 
 def by_id(
-    graph: Graph, given: Any, role: str = "vertex", *, expect: Expected = "either", strict: bool = True
+    graph: Vertices, given: Any, role: str = "vertex", *, expect: Expected = "either", strict: bool = True
 ) -> ById:
     """Read an argument that names vertices of `graph`, with or without a value for each.
 
@@ -62,12 +73,12 @@ def by_id(
     return ById(np.delete(indices, repeats) if len(repeats) else indices, values)
 
 
-def is_by_id(graph: Graph, given: Any, role: str = "vertex") -> bool:
+def is_by_id(graph: Vertices, given: Any, role: str = "vertex") -> bool:
     """Whether an argument that must hold values says whose they are, as a dict does and an array does not."""
     return _split(graph, given, role, "values")[1] is not None
 
 
-def _split(graph: Graph, given: Any, role: str, expect: Expected) -> tuple[Any, Any]:
+def _split(graph: Vertices, given: Any, role: str, expect: Expected) -> tuple[Any, Any]:
     """The ids and the values, or `given` and None if it is a single column or item."""
     if isinstance(given, list | Set):  # the nodes of a networkx graph are a Set that also has items
         return given, None
@@ -95,14 +106,14 @@ def _split(graph: Graph, given: Any, role: str, expect: Expected) -> tuple[Any, 
     return given, None
 
 
-def _is_column(graph: Graph, part: Any) -> bool:
+def _is_column(graph: Vertices, part: Any) -> bool:
     """Whether half of a pair holds many items. A tuple may instead be one id."""
     if isinstance(part, tuple):
         return part not in graph
     return hasattr(part, "__len__") and not isinstance(part, str | bytes | frozenset)
 
 
-def _is_plain_column(graph: Graph, series: Any, role: str, expect: Expected) -> bool:
+def _is_plain_column(graph: Vertices, series: Any, role: str, expect: Expected) -> bool:
     """Whether the index of a pandas Series is to be ignored, because it only numbers the rows of a frame."""
     index, is_numeric = series.index, series.infer_objects().dtype.kind in "biuf"
     if expect != "values" and not is_numeric:
@@ -130,7 +141,7 @@ def _is_plain_column(graph: Graph, series: Any, role: str, expect: Expected) -> 
     )
 
 
-def _aligned(graph: Graph, values: Any, role: str) -> ById:
+def _aligned(graph: Vertices, values: Any, role: str) -> ById:
     values = np.asarray(values) if hasattr(values, "__array__") else values
     if not isinstance(values, np.ndarray | list | tuple | range) or getattr(values, "ndim", 1) == 0:
         values = ()
@@ -164,7 +175,7 @@ class FirstValues(NamedTuple):
         return self.default
 
 
-def ids_or_none(graph: Graph, indices: NDArray[Any]) -> NDArray[Any]:
+def ids_or_none(graph: Vertices, indices: NDArray[Any]) -> NDArray[Any]:
     """The id at each index, and None where there is no such vertex."""
     is_vertex = (indices >= 0) & (indices < graph.num_vertices)
     if is_vertex.all():

@@ -195,6 +195,16 @@ class GraphBuilder:
         return GrowingArray(dtype)
 
 
+def numbered(ids: Ids) -> tuple[Ids, Codes]:
+    """The distinct ids in id order, and the index of each given one among them."""
+    builder = GraphBuilder()
+    builder.add_vertices(ids)
+    distinct = builder._codes_to_indices()
+    return np.arange(distinct.start, distinct.stop) if isinstance(
+        distinct, range
+    ) else distinct, builder._vertices.take()
+
+
 def without_repeats(rows: CSR, vertices: int, repeats: Repeats) -> CSR:
     if repeats == "keep":
         return rows

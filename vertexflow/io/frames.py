@@ -96,19 +96,20 @@ def as_matrix(data: Any) -> tuple[Any, tuple[Any, Any] | None]:
     return np.where(np.isnan(entries), 0, entries), (rows, names)
 
 
-def frame_edges(frame: Frame, reading: Reading, name: str = "the frame") -> Iterator[EdgeBatch]:
-    """The edges of a frame, whose columns are chosen and filtered as a file's are."""
-    if skipped := reading.options.skip_rows:
-        frame = frame._replace(columns=[_rows_of(column, skipped, None) for column in frame.columns])
-
+def shape_of(frame: Frame) -> Shape:
     def sample(count: int) -> list[list[str]]:
         return list(map(list, zip(*(_texts(_rows_of(one, 0, count)) for one in frame.columns), strict=False)))
 
     numeric = frozenset(i for i, column in enumerate(frame.columns) if _is_numeric(column))
+    return Shape(frame.names, len(frame.columns), sample, numeric, objection=frame.objection)
+
+
+def frame_edges(frame: Frame, reading: Reading, name: str = "the frame") -> Iterator[EdgeBatch]:
+    """The edges of a frame, whose columns are chosen and filtered as a file's are."""
+    if skipped := reading.options.skip_rows:
+        frame = frame._replace(columns=[_rows_of(column, skipped, None) for column in frame.columns])
     try:
-        columns = reading.choose_columns(
-            Shape(frame.names, len(frame.columns), sample, numeric, objection=frame.objection)
-        )
+        columns = reading.choose_columns(shape_of(frame))
     except InputError as error:
         has_names = frame.names and "the columns are" not in str(error)
         raise InputError(
