@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from vertexflow.graph import Graph as Graph
     from vertexflow.io.formats.id_table import read_id_list as read_id_list
     from vertexflow.io.formats.id_table import read_id_table as read_id_table
+    from vertexflow.phasing import Phases as Phases
+    from vertexflow.phasing import phases as phases
     from vertexflow.program import Aggregator as Aggregator
     from vertexflow.program import Direction as Direction
     from vertexflow.program import Input as Input
@@ -79,6 +81,7 @@ _NAMES = {
         "VertexIndex",
     ],
     "tables": ["Table"],
+    "phasing": ["Phases", "phases"],
     "result": ["Result"],
     "runtime.driver.stats": ["add_stats"],
     "runtime.loops.summation": ["sum_roundings"],

@@ -15,7 +15,7 @@ from vertexflow.answers import Answers
 from vertexflow.compile import interrupts
 from vertexflow.errors import InputError, NotConverged, RunError
 from vertexflow.graph import Graph
-from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean
+from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean, suits_any_graph
 from vertexflow.program import Program
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import Cluster, count_workers, start_cluster
@@ -26,7 +26,7 @@ from vertexflow.runtime.driver.prepare import worker_jobs
 from vertexflow.runtime.driver.settings import with_ids
 from vertexflow.runtime.driver.stats import add_stats, run_stats
 from vertexflow.runtime.failure import ProgramFailed
-from vertexflow.runtime.job import Asked
+from vertexflow.runtime.job import Asked, Job
 from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.tables import Table
@@ -61,31 +61,51 @@ class Engine:
         self._forget_threads()
         _engines.add(self)
         self._cluster: Cluster | None = None
+        self._own_partitioner = partitioner
         try:
-            self._start(partitioner)
+            began = time.perf_counter()
+            Memory(self.graph, self.workers).check_start()
+            self._cluster = start_cluster(self.workers, self.routing)
+            self._partition(self.graph, partitioner)
+            self._load_shards(self._cluster, began + self._seconds["partition"])
         except BaseException:
             self.close()
             raise
 
-    def _start(self, partitioner: Partitioner | None) -> None:
-        graph, began = self.graph, time.perf_counter()
-        self._memory = Memory(graph, self.workers)
-        self._memory.check_start()
-        self._cluster = cluster = start_cluster(graph, self.workers, self.routing)
-        launched = time.perf_counter()
+    def load(self, graph: Graph, partitioner: Partitioner | None = None) -> None:
+        """Put another graph on the same workers, once the run in hand has ended.
+
+        partitioner: by default the Engine's own. If that was a list or a file of owners, the usual default.
+        A graph that is refused leaves the Engine as it was.
+        """
+        graph = graph_of(graph)
+        if partitioner is None and not graph.store and suits_any_graph(self._own_partitioner):
+            partitioner = self._own_partitioner
+        count_workers(graph, self.workers, partitioner)  # which refuses a store for other workers
+
+        def work(cluster: Cluster) -> None:
+            Memory(graph, self.workers).check_start()
+            self._partition(graph, partitioner)
+            self._load_shards(cluster, time.perf_counter())
+
+        self._in_turn("Loading", work)
+
+    def _partition(self, graph: Graph, partitioner: Partitioner | None) -> None:
+        began = time.perf_counter()
         if graph.store:
-            self.partitioner, self.owners = graph.store.partitioner, graph.store.owners
+            name, owners = graph.store.partitioner, graph.store.owners
         else:
-            self.partitioner, self.owners = assign_owners(graph, self.workers, partitioner)
-        partition = time.perf_counter() - launched
-        cluster.load(self.owners)
+            name, owners = assign_owners(graph, self.workers, partitioner)
+        self._seconds = {"read": graph.read_seconds, "partition": time.perf_counter() - began}
+        self.graph, self.partitioner, self.owners, self._has_shards = graph, name, owners, False
+
+    def _load_shards(self, cluster: Cluster, began: float) -> None:
+        graph = self.graph
+        cluster.load(graph, self.owners)
         loads, cuts = zip(*cluster.call("prepare", [None] * self.workers), strict=True)
+        self._memory = Memory(graph, self.workers)
         self._memory.cut_edges = sum(cuts)
-        self._seconds = {
-            "read": graph.read_seconds,
-            "partition": partition,
-            "start": time.perf_counter() - began - partition,
-        }
+        self._seconds["start"] = time.perf_counter() - began
         self._stats = {
             "vertices": graph.num_vertices,
             "edges": graph.num_edges,
@@ -95,6 +115,7 @@ class Engine:
             "cut_edges": sum(cuts) // (1 if graph.directed else 2),
             "imbalance": over_the_mean(loads),
         }
+        self._has_shards = True
 
     def run(
         self,
@@ -112,18 +133,8 @@ class Engine:
         """
 
         def work(cluster: Cluster) -> tuple[Result, bool]:
-            partition_map = cluster.partition_map
-            jobs = worker_jobs(program, options, self.graph, partition_map)
-            if not sparse:
-                self._memory.check_run(program)
+            jobs, partition_map = self._jobs(cluster, program, start, options, sparse), cluster.partition_map
             began, binding = time.perf_counter(), jobs[0].binding  # compiling is no part of the run's time
-            for job in jobs:
-                vars(job).update(self._job_changes, sparse=sparse)
-            if start is not None:
-                for job, part in zip(
-                    jobs, placement.starts(start, binding, self.graph, partition_map), strict=True
-                ):
-                    job.start = part
             outcomes = cluster.call("run", jobs, options.get("on_superstep") or options.get("progress"))
             found, fields = placement.gather(outcomes, binding.fields, self.graph, partition_map, sparse)
             stats = self._summary(run_stats(outcomes, list(binding.aggregators)), began)
@@ -135,7 +146,7 @@ class Engine:
             )
             return result, outcomes[0].finished
 
-        result, finished = self._in_turn(program, work)
+        result, finished = self._in_turn(type(program).__name__, work)
         if not finished:
             steps = f"{result.stats['supersteps']:,} supersteps"
             raise NotConverged(f"{type(program).__name__} did not converge within {steps}", result)
@@ -155,9 +166,9 @@ class Engine:
         It is `run(program, start={vertex: message}, sparse=True)` for each, but back to back inside the
         workers. `progress` is told how many `queries` are done.
         """
-        seeds = self.graph.index_of(starts, "seed")
 
         def work(cluster: Cluster) -> Answers:
+            seeds = self.graph.index_of(starts, "seed")
             jobs = worker_jobs(program, options, self.graph, cluster.partition_map)
             first = query_groups.first_message(jobs[0], message, top, len(seeds))
             groups = query_groups.Groups(jobs[0].binding, top)
@@ -181,7 +192,7 @@ class Engine:
             finals = with_ids(groups.finals(), program, self.graph)
             return Answers(self.graph, seeds, *groups.rows(), jobs[0].binding.main_field, stats, finals)
 
-        return self._in_turn(program, work)
+        return self._in_turn(type(program).__name__, work)
 
     def fits(self, program: Program) -> bool:
         """Whether there is the memory to run a program, by the estimate on which `run` would refuse it."""
@@ -206,7 +217,7 @@ class Engine:
         state = ", closed" if self._is_closed else ""
         return f"<Engine: {self.workers} workers, partitioned by {self.partitioner}{state}>"
 
-    def _in_turn(self, program: Program, work: Callable[[Cluster], _T]) -> _T:
+    def _in_turn(self, name: str, work: Callable[[Cluster], _T]) -> _T:
         """Do the work once no other thread is using the workers.
 
         It is no context manager, because Ctrl-C can come between entering one of those and its block.
@@ -218,22 +229,24 @@ class Engine:
                 raise InputError("This Engine is in the middle of a run: a callback cannot start another")
             try:
                 self._is_running = True
-                return self._watched(program, work, self._cluster)
+                return self._watched(name, work, self._cluster)
             finally:
                 self._is_running = False
                 if self._is_closed:
                     self.close()
 
-    def _watched(self, program: Program, work: Callable[[Cluster], _T], cluster: Cluster) -> _T:
+    def _watched(self, name: str, work: Callable[[Cluster], _T], cluster: Cluster) -> _T:
         def check() -> None:
             if self._is_closed:
                 raise _Closed
 
         try:
             with interrupts.polling(check):
+                if not self._has_shards:  # loading a graph was cut short
+                    self._load_shards(cluster, time.perf_counter())
                 return work(cluster)
         except _Closed:
-            raise RunError(f"The Engine was closed while {type(program).__name__} was running") from None
+            raise RunError(f"The Engine was closed while {name} was running") from None
         except ProgramFailed as failure:
             superstep, place, error = failure.args
             where = (
@@ -241,12 +254,31 @@ class Engine:
                 if isinstance(place, str)
                 else f"at vertex {self.graph.ids_at([place]).tolist()[0]!r}"
             )
-            raise RunError(
-                f"{type(program).__name__} failed {where}, in superstep {superstep}: {error}"
-            ) from failure.__cause__
+            raise RunError(f"{name} failed {where}, in superstep {superstep}: {error}") from failure.__cause__
 
     def _forget_threads(self) -> None:
         self._turn, self._is_running = threading.RLock(), False
+
+    def _jobs(
+        self,
+        cluster: Cluster,
+        program: Program,
+        start: Any,
+        options: Any,
+        sparse: bool = False,
+        is_phase: bool = False,
+    ) -> list[Job]:
+        """Each worker's job for a run."""
+        jobs = worker_jobs(program, options, self.graph, cluster.partition_map, is_phase)
+        if not sparse:
+            self._memory.check_run(program)
+        for job in jobs:
+            vars(job).update(self._job_changes, sparse=sparse)
+        if start is not None:
+            parts = placement.starts(start, jobs[0].binding, self.graph, cluster.partition_map)
+            for job, part in zip(jobs, parts, strict=True):
+                job.start = part
+        return jobs
 
     def _rows(self, binding: Binding, outcomes: list[Any], stats: dict[str, Any]) -> Table | None:
         if not binding.output:

@@ -49,6 +49,13 @@ def assign_owners(graph: Graph, workers: int, partitioner: Partitioner | None = 
     return name, _checked(owners, graph, workers, name)
 
 
+def suits_any_graph(partitioner: Partitioner | None) -> bool:
+    """Whether a partitioner is a rule, rather than the owners of one graph's vertices."""
+    if isinstance(partitioner, str):
+        return partitioner in plugins.names("partitioners") or ".py:" in partitioner
+    return callable(partitioner) and not isinstance(partitioner, np.ndarray)
+
+
 def imbalance(graph: Graph, owners: Owners, workers: int) -> float:
     """The heaviest worker's load (its vertices plus their in-edges) over the mean."""
     return over_the_mean(np.bincount(owners, weights=graph.in_degree + 1.0, minlength=workers).tolist())

@@ -111,8 +111,8 @@ class Vertex:
 class Simulation:
     """One whole run. `steps` holds what each superstep should count, with `values` for each pure routing."""
 
-    def __init__(self, case, kind, given, start=None, found_active=()):
-        self.found_active = found_active
+    def __init__(self, case, kind, given, start=None, found_active=(), phase=0):
+        self.found_active, self.phase = found_active, phase
         self.case, self.program, self.steps = case, kind(**given), []
         program, arcs = self.program, case.arcs()
         if kind.simple:

@@ -33,6 +33,19 @@ class Asked(NamedTuple):
     top: int
 
 
+class Place(NamedTuple):
+    """Where a phase stands among those of its algorithm. A run by itself is the first and only phase."""
+
+    algorithm: int = -1  # which `vf.phases` block it is in
+    number: int = 0  # the phases before it
+    first_superstep: int = 0  # and their supersteps
+    resumes: bool = True  # False for a phase that is run again only for its fields
+
+    @property
+    def is_phase(self) -> bool:
+        return self.algorithm >= 0
+
+
 @dataclass
 class Job:
     binding: Binding
@@ -51,6 +64,7 @@ class Job:
     checkpoint: str | None = None  # a folder
     checkpoint_every: int | None = None  # None lets the cost of saving decide
     queries: Asked | None = None
+    place: Place = field(default_factory=Place)
     # The rest is this worker's own part.
     inputs: dict[str, Values] = field(default_factory=dict)
     start: Start | None = None  # None wakes every vertex

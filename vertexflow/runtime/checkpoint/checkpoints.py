@@ -14,16 +14,19 @@ import time
 from collections import Counter
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from vertexflow.errors import InputError, RunError
 from vertexflow.runtime.checkpoint import files, state, version1
-from vertexflow.runtime.checkpoint.identity import identity_of
-from vertexflow.runtime.checkpoint.schema import VERSION, Identity
+from vertexflow.runtime.checkpoint.identity import graph_of, settings_of
+from vertexflow.runtime.checkpoint.schema import VERSION, FinishedPhase, Identity
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.topology import DIRECTIONS
-from vertexflow.runtime.superstep.supersteps import Supersteps
+from vertexflow.runtime.superstep.supersteps import Hook, Supersteps
+from vertexflow.runtime.transport.base import Transport, share
 
 _SHARE = 0.035  # of the time goes on saving, which leaves room under 5% for a save slower than the last
 # What a save costs, until one has been timed. The first also takes the graph's fingerprint.
@@ -57,98 +60,145 @@ class Saved(NamedTuple):
     parts: int
     attempt: bytes
     version: int
+    phases: int  # that had finished
 
 
 class Checkpoints:
-    """One worker's share in resuming and saving a run. All workers call each method together."""
+    """One worker's share in resuming and saving a run, or all the phases of an algorithm.
 
-    def __init__(self, job: Job, run: Supersteps, routing: Routing) -> None:
+    All workers call each method together. Supersteps are counted from the start of the first phase.
+    """
+
+    def __init__(self, job: Job, transport: Transport, routing: Routing) -> None:
+        """The first worker locks the folder until `close`. The lock also ends with its process."""
         assert job.checkpoint
         self._routing: Routing = routing
-        self._job, self._run, self._folder = job, run, Path(job.checkpoint)
-        self._worker, self._workers = run.transport.worker, run.transport.workers
-        self._last_saved = 0
+        self._folder, self._share = Path(job.checkpoint), functools.partial(share, transport)
+        self._worker, self._workers = transport.worker, transport.workers
+        self._phases: list[FinishedPhase] = []
+        self._last_saved = self.resumed_from = 0
+        self.has_skipped = False  # the checkpoint lies beyond the last phase, which therefore did not run
         self._cost: float | None = None
         self._unpolled = self._next_poll = 1
-
-    def __enter__(self) -> Self:
-        """The first worker locks the folder. The lock ends with its process, however that ends."""
-        self._lock = os.open(self._folder, os.O_RDONLY)
+        self._lock, self._process = os.open(self._folder, os.O_RDONLY), os.getpid()
         try:
             is_free = self._worker > 0 or _acquire(self._lock)
-            is_free, self._attempt = self._run.share([is_free, os.urandom(8)])[0]
+            is_free, self._attempt = self._share([is_free, os.urandom(8)])[0]
             if not is_free:
                 raise InputError(
                     f"Another run is using the checkpoints in {self._folder}. Name another folder"
                 )
+            self._find_newest(job.max_supersteps)
         except BaseException:
-            self.__exit__()
+            self.close()
             raise
-        return self
+        self._saved_at = self._polled_at = time.monotonic()
 
-    def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(OSError):
-            fcntl.flock(self._lock, fcntl.LOCK_UN)  # closing is not enough if a fork has copied it
+    def close(self) -> None:
+        if self._process == os.getpid():
+            with contextlib.suppress(OSError):
+                fcntl.flock(self._lock, fcntl.LOCK_UN)  # closing is not enough if a fork has copied it
         os.close(self._lock)
+
+    def run(self, job: Job, run: Supersteps, after_each: Hook | None) -> bool:
+        """`run.run`, but from the newest checkpoint, and saving more."""
+        self._job, self._run, place = job, run, job.place
+        self._settings: dict[str, bytes] | None = None
+        self._check_identity()
+        newest = self._newest if place.resumes else None
+        self.has_skipped = bool(newest and newest.phases > place.number)
+        if newest and newest.phases >= place.number:
+            self._load(newest)
+            self._last_saved = self.resumed_from = newest.superstep
+        elif place.resumes and place.number:  # so that a series of short phases is saved too
+            run.turn()
+            self._save_if_due(run)
+        saving = self._save_if_due if place.resumes else None
+        finished = self.has_skipped or run.run(job.max_supersteps, after_each, saving)
+        if place.is_phase:
+            self._phases.append(state.finished_phase(run, job.program_id, self._our_settings()))
+        return finished
 
     # Resuming
 
-    def resume(self) -> int:
-        """Load the newest checkpoint, if there is one. Return how many supersteps it holds."""
-        headers = {path: files.read(path)[0] for path in self._own_files() if files.is_whole(path)}
-        found = [_saved(path, header) for path, header in headers.items()]
-        counts = Counter(Saved(*saved) for theirs in self._run.share(found) for saved in theirs)
-        if counts:
-            identity = self._identity  # which the workers work out together
-            differences = [self._difference(header, identity) for header in headers.values()]
-            for difference in filter(None, itertools.chain(*self._run.share(differences))):
-                raise InputError(
-                    f"The checkpoint in {self._folder} was made {difference}. Name another folder, or delete "
-                    "it"
-                )
-        cap = self._job.max_supersteps
-        whole = [saved for saved, count in counts.items() if count == saved.parts]
-        if newest := max((saved for saved in whole if cap is None or saved.superstep < cap), default=None):
-            self._load(newest)
-            self._last_saved = newest.superstep
-        self._saved_at = self._polled_at = time.monotonic()
-        return self._last_saved
+    def _find_newest(self, cap: int | None) -> None:
+        self._headers = {path: files.read(path)[0] for path in self._own_files() if files.is_whole(path)}
+        found = self._share([_saved(path, header) for path, header in self._headers.items()])
+        self._found = Counter(Saved(*saved) for theirs in found for saved in theirs)
+        whole = [saved for saved, count in self._found.items() if count == saved.parts]
+        self._newest = max((saved for saved in whole if cap is None or saved.superstep < cap), default=None)
+
+    def _check_identity(self) -> None:
+        if all(saved.phases < self._job.place.number for saved in self._found):
+            self._headers.clear()  # which lets go of their files
+            return
+        ours = self._identity()
+        differences = [self._difference(header, ours) for header in self._headers.values()]
+        for difference in filter(None, itertools.chain(*self._share(differences))):
+            raise InputError(
+                f"The checkpoint in {self._folder} was made {difference}. Name another folder, or delete it"
+            )
 
     def _difference(self, header: dict[str, Any], ours: Identity) -> str | None:
-        theirs = header["identity"]
+        theirs, place = header["identity"], self._job.place
         if theirs["version"] == 1:
-            return version1.difference(header, self._job, self._run.space, self._routing)
+            return (
+                None
+                if place.number
+                else version1.difference(header, self._job, self._run.space, self._routing)
+            )
         if theirs["version"] != VERSION:
             return "in another format, by a later version of vertexflow"
         if theirs["graph"] != ours["graph"]:
             return "for another graph"
-        if theirs["program"] != ours["program"]:
+        if place.number > len(header["phases"]):
+            return None
+        theirs = [*header["phases"], theirs][place.number]
+        if theirs["program"] != ours["program"] or (header["phases"] and not place.is_phase):
             return "by another program, or another version of it"
         changed = {name for name, _ in theirs["settings"].items() ^ ours["settings"].items()}
         changed -= {*self._job.binding.program.may_change_on_resume}
         return f"with other settings ({', '.join(sorted(changed))})" if changed else None
 
     def _load(self, saved: Saved) -> None:
-        run = self._run
+        run, number = self._run, self._job.place.number
         if saved.parts == self._workers:
             part, body = files.read(self._path(saved.superstep, self._worker))
             if saved.version == 1:
                 run.space.mail.turn(DIRECTIONS.index(version1.direction_of(part)))
-                return state.replay(run, version1.migrated(part, body, self._job, run.space, self._identity))
-            if all(run.share(state.can_replay(run, part))):
+                return state.replay(
+                    run, version1.migrated(part, body, self._job, run.space, self._identity())
+                )
+            if self.has_skipped:
+                if all(self._share(np.array_equal(part["vertices"]["indices"], run.space.topology.indices))):
+                    return state.skip(run, [part["phases"][number]], is_own=True)
+            elif all(self._share(state.can_replay(run, part))):
                 return state.replay(run, part)
         paths = [self._path(saved.superstep, part) for part in range(saved.parts)]
-        if not all(run.share(all(path.exists() for path in paths))):
+        if not all(self._share(all(path.exists() for path in paths))):
             raise InputError(
                 f"The checkpoint in {self._folder} was made under another partition, so every worker needs "
                 "all of its files. Copy them to each machine"
             )
-        state.redistribute(run, [files.read(path)[0] for path in paths])
+        parts = [files.read(path)[0] for path in paths]
+        if self.has_skipped:
+            return state.skip(run, [part["phases"][number] for part in parts], is_own=False)
+        return state.redistribute(run, parts)
+
+    def _identity(self) -> Identity:
+        graph = graph_of(self._run.space.topology)
+        return Identity(
+            version=VERSION, graph=graph, program=self._job.program_id, settings=self._our_settings()
+        )
+
+    def _our_settings(self) -> dict[str, bytes]:
+        self._settings = self._settings or settings_of(self._job, self._run.space.topology)
+        return self._settings
 
     # Saving
 
-    def save_if_due(self, run: Supersteps) -> None:
-        superstep, every = run.loop.superstep, self._job.checkpoint_every
+    def _save_if_due(self, run: Supersteps) -> None:
+        superstep, every = self._job.place.first_superstep + run.loop.superstep, self._job.checkpoint_every
         if superstep % every == 0 if every else superstep >= self._next_poll:
             run.confirm_decisions()
             if every or self._is_due(superstep):
@@ -158,24 +208,24 @@ class Checkpoints:
         """Worker 0's clock decides for all. Asking it takes an exchange, so short supersteps do so rarely."""
         now, space = time.monotonic(), self._run.space
         if self._cost is None:
-            size = sum(values.nbytes for values in space.fields.values()) + 2 * space.mail.inbox.nbytes
+            size = sum(values.nbytes for values in space.all_fields.values()) + 2 * space.mail.inbox.nbytes
             self._cost = _GUESS_SECONDS + size * self._workers * _GUESS_SECONDS_A_BYTE
             self._cost += space.mail.matrix.edges * _GUESS_SECONDS_AN_EDGE
         fitting = int(self._unpolled * _POLL_SECONDS / (now - self._polled_at + 1e-9))
         unpolled = max(1, min(fitting, 2 * self._unpolled, _MOST_UNPOLLED))
-        due, self._unpolled = self._run.share([(now - self._saved_at) * _SHARE > self._cost, unpolled])[0]
+        due, self._unpolled = self._share([(now - self._saved_at) * _SHARE > self._cost, unpolled])[0]
         self._polled_at, self._next_poll = now, superstep + self._unpolled
         return bool(due)
 
     def _save(self, superstep: int) -> None:
-        identity, began = self._identity, time.monotonic()
-        part = state.capture(self._run, identity, self._attempt)
+        identity, began = self._identity(), time.monotonic()
+        part = state.capture(self._run, identity, self._attempt, self._phases)
         try:
             files.write(self._path(superstep, self._worker), part, f"partial.worker-{self._worker}")
         except RunError as error:
             kept = f" The one after {self._last_saved} supersteps is kept." if self._last_saved else ""
             raise RunError(f"Cannot save a checkpoint: {error}.{kept}") from None
-        self._run.share(None)  # once everyone has this one, the one before it is enough to fall back on
+        self._share(None)  # once everyone has this one, the one before it is enough to fall back on
         for path, older in self._own_files().items():
             if older < self._last_saved:
                 path.unlink(missing_ok=True)
@@ -194,10 +244,6 @@ class Checkpoints:
             if int(name[2]) % self._workers == self._worker
         }
 
-    @functools.cached_property
-    def _identity(self) -> Identity:
-        return identity_of(self._job, self._run)
-
 
 _NAME = re.compile(r"superstep-(\d+)\.worker-(\d+)")
 
@@ -205,8 +251,8 @@ _NAME = re.compile(r"superstep-(\d+)\.worker-(\d+)")
 def _saved(path: Path, header: dict[str, Any]) -> Saved:
     superstep, identity = int(_NAME.findall(path.name)[0][0]), header["identity"]
     if identity["version"] == VERSION:
-        return Saved(superstep, header["parts"], header["attempt"], VERSION)
-    return Saved(superstep, identity.get("workers", 0), b"", identity["version"])
+        return Saved(superstep, header["parts"], header["attempt"], VERSION, len(header["phases"]))
+    return Saved(superstep, identity.get("workers", 0), b"", identity["version"], 0)
 
 
 def _acquire(folder: int) -> bool:

@@ -14,40 +14,38 @@ import xxhash
 from vertexflow.compile.kernel import kernel
 from vertexflow.edges.csr import pieces
 from vertexflow.runtime.checkpoint.files import as_bytes
-from vertexflow.runtime.checkpoint.schema import VERSION, Identity
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.partition.local_matrix import LocalMatrix
 from vertexflow.runtime.partition.shard import PIECE_EDGES
 from vertexflow.runtime.partition.topology import Topology
-from vertexflow.runtime.superstep.supersteps import Supersteps
+from vertexflow.runtime.transport.base import share
 from vertexflow.system.shared_file import Array, drop_pages
 
 _PIECE_BYTES = 2**24
-_edge_sums: weakref.WeakKeyDictionary[Topology, int] = weakref.WeakKeyDictionary()
+_graphs: weakref.WeakKeyDictionary[Topology, bytes] = weakref.WeakKeyDictionary()
 _layouts: weakref.WeakKeyDictionary[LocalMatrix, bytes] = weakref.WeakKeyDictionary()
 
 
-def identity_of(job: Job, run: Supersteps) -> Identity:
-    """All workers call it together."""
-    topology = run.space.topology
+def settings_of(job: Job, topology: Topology) -> dict[str, bytes]:
+    """Fingerprints of the parameters, the first values and the start. All workers call it together."""
     by_vertex: dict[str, tuple[Array | None, Any]] = dict(job.inputs)
     if job.start:
         by_vertex["start vertices"] = job.start
-    sums = {
-        name: _sum_of_values(topology, local_ids, values) for name, (local_ids, values) in by_vertex.items()
-    }
-    if topology not in _edge_sums:
-        _edge_sums[topology] = _sum_of_edges(topology)
-    edges, *totals = (
-        sum(parts) % 2**64 for parts in zip(*run.share([_edge_sums[topology], *sums.values()]), strict=True)
-    )
-    settings = job.settings | job.uniform_inputs | dict(zip(sums, totals, strict=True))
-    return Identity(
-        version=VERSION,
-        graph=digest([topology.directed, len(topology.partition_map.packed_ids), edges]),
-        program=job.program_id,
-        settings={name: digest([value]) for name, value in settings.items()},
-    )
+    sums = _added_up(topology, [_sum_of_values(topology, *values) for values in by_vertex.values()])
+    settings = job.settings | job.uniform_inputs | dict(zip(by_vertex, sums, strict=True))
+    return {name: digest([value]) for name, value in settings.items()}
+
+
+def graph_of(topology: Topology) -> bytes:
+    """All workers call it together."""
+    if topology not in _graphs:
+        [edges] = _added_up(topology, [_sum_of_edges(topology)])
+        _graphs[topology] = digest([topology.directed, len(topology.partition_map.packed_ids), edges])
+    return _graphs[topology]
+
+
+def _added_up(topology: Topology, sums: list[int]) -> list[int]:
+    return [sum(parts) % 2**64 for parts in zip(*share(topology.transport, sums), strict=True)]
 
 
 def layout_of(topology: Topology, matrix: LocalMatrix) -> bytes:

@@ -37,7 +37,7 @@ class Vertices(TypedDict):
     """Aligned arrays, for the vertices of this part."""
 
     indices: Array
-    fields: dict[str, Array]
+    fields: dict[str, Array]  # those of earlier phases too
     awake: Array
     retired: Array
     has_run: Array
@@ -66,10 +66,22 @@ class Replay(TypedDict):
     bytes_to: list[int]
 
 
+class FinishedPhase(TypedDict):
+    """What an earlier phase of the algorithm was, and what it gave back."""
+
+    program: str
+    settings: dict[str, bytes]
+    totals: Totals
+    rows: list[Array] | None
+    steps: list[Any]
+    bytes_to: list[int]
+
+
 class Part(TypedDict):
     identity: Identity
     attempt: bytes  # random, and shared by the parts that were saved together
     parts: int
+    phases: list[FinishedPhase]
     totals: Totals
     vertices: Vertices
     queue: Array  # the indices of vertices that run next, in the order in which they will; others may too

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from vertexflow.runtime.checkpoint.identity import layout_of
-from vertexflow.runtime.checkpoint.schema import Identity, Messages, Part, Replay, Totals, Vertices
+from vertexflow.runtime.checkpoint.schema import (
+    FinishedPhase,
+    Identity,
+    Messages,
+    Part,
+    Replay,
+    Totals,
+    Vertices,
+)
 from vertexflow.runtime.loops.base import PULL_NONE
 from vertexflow.runtime.partition.topology import DIRECTIONS
 from vertexflow.runtime.superstep.frontier import Standing
@@ -16,8 +24,8 @@ from vertexflow.runtime.superstep.workspace import SWITCHES, Workspace
 from vertexflow.system.shared_file import Array
 
 
-def capture(run: Supersteps, identity: Identity, attempt: bytes) -> Part:
-    space, loop, program = run.space, run.loop, run.program
+def capture(run: Supersteps, identity: Identity, attempt: bytes, phases: list[FinishedPhase]) -> Part:
+    space, loop = run.space, run.loop
     frontier, mail, indices = space.frontier, space.mail, space.topology.indices
     standing, buckets = frontier.standing(), frontier.buckets
     columns = 0 if loop.pull_mode == PULL_NONE else mail.matrix.ghost_offsets[-1]
@@ -29,17 +37,11 @@ def capture(run: Supersteps, identity: Identity, attempt: bytes) -> Part:
         identity=identity,
         attempt=attempt,
         parts=run.transport.workers,
-        totals=Totals(
-            superstep=loop.superstep,
-            active=program.active,
-            idle=program.idle,
-            settings=space.parameters() | {name: getattr(program, name) for name in SWITCHES},
-            aggregators=space.aggregators(),
-            buckets=buckets.state() if buckets else {},
-        ),
+        phases=phases,
+        totals=_totals_of(run),
         vertices=Vertices(
             indices=indices,
-            fields=space.fields,
+            fields=space.all_fields,
             keys=buckets.keys[np.flatnonzero(standing.waiting)] if buckets else None,
             **standing._asdict(),  # type: ignore[typeddict-item]
         ),
@@ -62,6 +64,40 @@ def capture(run: Supersteps, identity: Identity, attempt: bytes) -> Part:
     )
 
 
+def finished_phase(run: Supersteps, program: str, settings: dict[str, bytes]) -> FinishedPhase:
+    rows = run.space.rows.arrays() if run.space.rows else None
+    return FinishedPhase(
+        program=program,
+        settings=settings,
+        totals=_totals_of(run),
+        rows=rows,
+        steps=run.steps,
+        bytes_to=run.bytes_to,
+    )
+
+
+def _totals_of(run: Supersteps) -> Totals:
+    space, program, buckets = run.space, run.program, run.space.frontier.buckets
+    return Totals(
+        superstep=run.loop.superstep,
+        active=program.active,
+        idle=program.idle,
+        settings=space.parameters() | {name: getattr(program, name) for name in SWITCHES},
+        aggregators=space.aggregators(),
+        buckets=buckets.state() if buckets else {},
+    )
+
+
+def skip(run: Supersteps, phases: Sequence[FinishedPhase], is_own: bool) -> None:
+    """Give a run the outcome of a finished phase, though not its fields.
+
+    `phases` is this worker's own record of it, or else every worker's.
+    """
+    _restore_outcome(run, phases, is_own)
+    if is_own:
+        run.bytes_to = phases[0]["bytes_to"]
+
+
 def can_replay(run: Supersteps, part: Part) -> bool:
     """Whether a worker with this very layout saved the part. All workers call it together."""
     space, replay = run.space, part["replay"]
@@ -72,7 +108,7 @@ def can_replay(run: Supersteps, part: Part) -> bool:
 def replay(run: Supersteps, part: Part) -> None:
     """Resume from this worker's own part, for which `can_replay` holds on all workers."""
     mail, saved = run.space.mail, part["replay"]
-    _restore(run, [part], with_pulled=False)
+    _restore(run, [part], is_own=True)
     if saved["best"] is not None:
         mail.inbox[: len(saved["best"])] = saved["best"]
     if run.space.frontier.buckets and saved["bounds"] is not None:
@@ -80,20 +116,15 @@ def replay(run: Supersteps, part: Part) -> None:
     if saved["pull_mode"] != PULL_NONE:
         mail.restore_pull(saved["pull_mode"], Outbox(*saved["previous"]))
     run.loop.settled, run.bytes_to = saved["settled"], saved["bytes_to"]
-    run.steps = [Step(*counts) for counts in part["steps"]]
 
 
 def redistribute(run: Supersteps, parts: Sequence[Part]) -> None:
     """Resume from all the parts of a checkpoint, however they were partitioned."""
-    _restore(run, parts, with_pulled=True)
-    for steps in zip(*(part["steps"] for part in parts), strict=True):
-        *counts, aggregators = zip(*steps, strict=True)
-        # The first worker accounts for all of the past.
-        active, messages, values, size = (0 if run.transport.worker else sum(count) for count in counts)
-        run.steps.append(Step(active, messages, values, size, aggregators[0]))
+    _restore(run, parts, is_own=False)
 
 
-def _restore(run: Supersteps, parts: Sequence[Part], with_pulled: bool) -> None:
+def _restore_outcome(run: Supersteps, parts: Sequence[Part | FinishedPhase], is_own: bool) -> None:
+    """The parameters, aggregators, rows and counts."""
     space, program, totals = run.space, run.program, parts[0]["totals"]
     for name, value in totals["settings"].items():
         if name not in space.binding.program.may_change_on_resume:
@@ -101,7 +132,20 @@ def _restore(run: Supersteps, parts: Sequence[Part], with_pulled: bool) -> None:
     for total in space.totals:
         total.value[:] = totals["aggregators"][total.name]
     run.loop.superstep, program.active, program.idle = totals["superstep"], totals["active"], totals["idle"]
+    for part in parts:
+        if space.rows and part["rows"]:
+            owned, _ = _own(space, part["rows"][0])
+            space.rows.restore(*(array[owned] for array in part["rows"]))
+    accounts = is_own or run.transport.worker == 0  # under another partition, the first takes all of the past
+    for steps in zip(*(part["steps"] for part in parts), strict=True):
+        *counts, aggregators = zip(*steps, strict=True)
+        active, messages, values, size = (sum(count) * accounts for count in counts)
+        run.steps.append(Step(active, messages, values, size, aggregators[0]))
 
+
+def _restore(run: Supersteps, parts: Sequence[Part], is_own: bool) -> None:
+    space, totals = run.space, parts[0]["totals"]
+    _restore_outcome(run, parts, is_own)
     standing, buckets = (
         Standing(*np.zeros((len(Standing._fields), space.topology.size), bool)),
         space.frontier.buckets,
@@ -109,16 +153,13 @@ def _restore(run: Supersteps, parts: Sequence[Part], with_pulled: bool) -> None:
     for part in parts:
         vertices: Any = part["vertices"]
         owned, local_ids = _own(space, vertices["indices"])
-        for name, values in space.fields.items():
-            values[local_ids] = vertices["fields"][name][owned]
+        for name, saved in vertices["fields"].items():
+            space.all_fields[name][local_ids] = saved[owned]
         for name, flags in standing._asdict().items():
             flags[local_ids] = vertices[name][owned]
         if buckets and vertices["keys"] is not None:
             owned, local_ids = _own(space, vertices["indices"][vertices["waiting"]])
             buckets.keys[local_ids] = vertices["keys"][owned]
-        if space.rows and part["rows"]:
-            owned, _ = _own(space, part["rows"][0])
-            space.rows.restore(*(array[owned] for array in part["rows"]))
     space.frontier.restore(standing, np.concatenate([_own(space, part["queue"])[1] for part in parts]))
     if buckets:
         buckets.restore(totals["buckets"], standing.waiting)
@@ -126,7 +167,7 @@ def _restore(run: Supersteps, parts: Sequence[Part], with_pulled: bool) -> None:
     space.mail.reset(slice(None))  # the run's first messages have been read
     for part in parts:
         first_item = 0 if part["items"] is None else space.mail.lists.add_items(part["items"])
-        for messages in (part["pushed"], part["pulled"]) if with_pulled else (part["pushed"],):
+        for messages in (part["pushed"],) if is_own else (part["pushed"], part["pulled"]):
             owned, local_ids = _own(space, messages["receivers"])
             values = messages["values"][owned].view(space.mail.dtype)
             if first_item:

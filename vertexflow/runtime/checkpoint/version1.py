@@ -90,6 +90,7 @@ def migrated(
     part = Part(
         identity=identity,
         attempt=b"",
+        phases=[],
         parts=header["identity"]["workers"],
         totals=Totals(
             superstep=value("superstep", int),

@@ -31,11 +31,14 @@ class Cluster(Protocol):
     partition_map: PartitionMap
     recoveries: int  # from dead workers, since the Engine last set it to 0
 
-    def load(self, owners: Array) -> None:
-        """Give each worker its shard."""
+    def load(self, graph: Graph, owners: Array) -> None:
+        """Give each worker its shard, in the place of any that it has."""
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         """Call a method of every Worker, each with its own job. The replies last until the next call."""
+
+    def tell(self, method: str, job: Any) -> None:
+        """Call a method that only frees something. Workers that have died are not replaced for it."""
 
     def close(self) -> None: ...
 
@@ -70,13 +73,13 @@ def checked_workers(workers: int) -> int:
     return int(workers)
 
 
-def start_cluster(graph: Graph, workers: int, routing: Routing) -> Cluster:
+def start_cluster(workers: int, routing: Routing) -> Cluster:
     if workers == 1:
-        return InProcess(graph, routing, Alone())
+        return InProcess(routing, Alone())
     if machine.mpi_ranks() > 1:
         from vertexflow.runtime.cluster.ranks import RankCluster
 
-        return RankCluster(graph, routing)
+        return RankCluster(routing)
     from vertexflow.runtime.cluster.supervisor import Supervisor
 
-    return Supervisor(graph, workers, routing)
+    return Supervisor(workers, routing)

@@ -22,11 +22,12 @@ if TYPE_CHECKING:
 class InProcess:
     recoveries = 0
 
-    def __init__(self, graph: Graph, routing: Routing, transport: Transport) -> None:
-        self._graph, self._routing, self._transport = graph, routing, transport
+    def __init__(self, routing: Routing, transport: Transport) -> None:
+        self._routing, self._transport = routing, transport
 
-    def load(self, owners: Array) -> None:
-        graph, transport = self._graph, self._transport
+    def load(self, graph: Graph, owners: Array) -> None:
+        transport = self._transport
+        self.close()
         if graph.store:
             self.partition_map = PartitionMap.from_arrays(graph.store.open_partition_map().map_and_close())
         else:
@@ -37,10 +38,13 @@ class InProcess:
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         return [getattr(self._worker, method)(report, jobs[self._transport.worker])]
 
+    def tell(self, method: str, job: Any) -> None:
+        getattr(self._worker, method)(None, job)
+
     def close(self) -> None:
-        if hasattr(self, "_worker"):  # starting may have failed
-            self._worker.close()
-        vars(self).clear()
+        vars(self).pop("partition_map", None)
+        if worker := vars(self).pop("_worker", None):
+            worker.close()
 
 
 def _own_shard(graph: Graph, partition_map: PartitionMap, worker: int) -> Shard:

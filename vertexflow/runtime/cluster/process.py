@@ -20,7 +20,7 @@ from vertexflow.runtime.worker.worker import Worker
 
 
 class Setup(NamedTuple):
-    """A worker's first message. The partition map's file follows it."""
+    """A worker's first message, and that for each later graph. The partition map's file follows it."""
 
     directed: bool
     routing: Routing
@@ -47,21 +47,26 @@ def main() -> None:
 
 
 def _serve(channel: Channel) -> None:
-    setup: Setup | None = channel.receive()
-    if not setup:
-        return
-
     def fetch_shard() -> Shard:
         channel.send(("shard", None))
         return Shard.from_arrays(channel.map_file())
 
-    partition_map = PartitionMap.from_arrays(channel.map_file())
-    transport = SharedMemory(**setup.transport)
-    worker = Worker(Topology(fetch_shard, partition_map, setup.directed, transport), setup.routing)
-    channel.send(("done", None))
     next_job = select.poll()
     next_job.register(channel.connection, select.POLLIN)
-    for method, job in iter(channel.receive, None):
+    transport = worker = None
+    for message in iter(channel.receive, None):
+        if isinstance(message, Setup):
+            if worker:
+                worker.close()
+            transport = transport or SharedMemory(**message.transport)
+            partition_map = PartitionMap.from_arrays(channel.map_file())
+            worker = Worker(
+                Topology(fetch_shard, partition_map, message.directed, transport), message.routing
+            )
+            channel.send(("done", None))
+            continue
+        assert transport
+        method, job = message
         reply = getattr(worker, method)(lambda event: channel.send(("event", event), inline=True), job)
         transport.mark(-1)
         print(end="", flush=True)  # an interpreted program may have printed

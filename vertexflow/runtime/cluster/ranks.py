@@ -20,12 +20,11 @@ if TYPE_CHECKING:
 class RankCluster(InProcess):
     """This rank's worker, and the replies of all."""
 
-    def __init__(self, graph: Graph, routing: Routing) -> None:
+    def __init__(self, routing: Routing) -> None:
         self._ranks = ranks()
-        super().__init__(graph, routing, self._ranks)
+        super().__init__(routing, self._ranks)
 
-    def load(self, owners: Array) -> None:
-        graph = self._graph
+    def load(self, graph: Graph, owners: Array) -> None:
         with self._ranks.together():
             held = (
                 [graph.store.folder.facts["files"]]
@@ -33,7 +32,7 @@ class RankCluster(InProcess):
                 else [owners, graph.in_sources, graph.in_weights]
             )
             self._agree("graphs or owners", graph.in_degree, *held)
-            super().load(owners)
+            super().load(graph, owners)
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         with self._ranks.together():

@@ -53,8 +53,8 @@ def launching_early(workers: int) -> Iterator[None]:
 
 
 class Supervisor:
-    def __init__(self, graph: Graph, workers: int, routing: Routing) -> None:
-        self._graph, self._workers, self._routing = graph, workers, routing
+    def __init__(self, workers: int, routing: Routing) -> None:
+        self._workers, self._routing = workers, routing
         self.recoveries = 0
         self._pool = _launched_early.pop(workers) if workers in _launched_early else WorkerPool()
         self._files: dict[int, ArrayFile] = {}
@@ -62,8 +62,9 @@ class Supervisor:
         if not self._pool.processes:
             self._pool.launch(workers)  # they import NumPy while the shards are made
 
-    def load(self, owners: Array) -> None:
-        graph = self._graph
+    def load(self, graph: Graph, owners: Array) -> None:
+        self._graph, self._pool.is_set_up = graph, False
+        _close(self._files, list(self._files))
         with explaining_limits(self._workers):
             self._files[_PARTITION_MAP] = file = (
                 graph.store.open_partition_map() if graph.store else ArrayFile()
@@ -97,6 +98,10 @@ class Supervisor:
                 self._pool.stop()
                 raise
 
+    def tell(self, method: str, job: Any) -> None:
+        if self._pool.is_usable and self._pool.is_set_up:
+            self.call(method, [job] * self._workers)
+
     def close(self) -> None:
         self._free()
         vars(self).pop("partition_map", None)
@@ -128,6 +133,7 @@ class Supervisor:
             self._send(worker, Setup(self._graph.directed, self._routing, transport))
             self._send(worker, self._files[_PARTITION_MAP])
         self._collect(None)
+        pool.known_code.clear()
         pool.is_set_up = True
 
     def _make_shards(self) -> None:

@@ -15,6 +15,7 @@ from vertexflow.runtime.superstep.buckets import Report
 from vertexflow.runtime.superstep.lookups import Lookups
 from vertexflow.runtime.superstep.workspace import Workspace
 from vertexflow.runtime.transport import wire
+from vertexflow.runtime.transport.base import share
 from vertexflow.system.shared_file import Array
 
 _NO_FIELDS: list[bytes] = []
@@ -147,13 +148,12 @@ class Supersteps:
         number, so that it differs from any header.
         """
         own = [-1 - self.space.master.checksum]
-        if self._peers and self.space.master.exists and any(theirs != own for theirs in self.share(own)):
+        if (
+            self._peers
+            and self.space.master.exists
+            and any(theirs != own for theirs in share(self.transport, own))
+        ):
             raise self._disagreement()
-
-    def share(self, value: Any) -> list[Any]:
-        """Every worker's value. This exchange carries no messages, and is not counted as traffic."""
-        batches = self.transport.exchange([wire.encode(value)] * self.transport.workers)
-        return [wire.decode(batch)[0] for batch in batches]
 
     def _disagreement(self) -> RunError:
         return RunError(

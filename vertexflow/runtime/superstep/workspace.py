@@ -1,6 +1,6 @@
 """A workspace: all that one program needs on one worker. It is kept from run to run of that program."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,15 +25,26 @@ SWITCHES = ("direction", "early", "in_place")  # the settings besides parameters
 
 class Workspace:
     def __init__(
-        self, binding: Binding, code: list[Function] | None, topology: Topology, routing: Routing
+        self,
+        binding: Binding,
+        code: Sequence[Function] | None,
+        topology: Topology,
+        routing: Routing,
+        shared: dict[str, Array] | None = None,
     ) -> None:
+        """`shared` holds the fields of earlier phases, and gets this program's new ones."""
         self.binding, self.topology = binding, topology
         self.frame = frame = ProgramFrame(binding, code, topology)
         self.loop, self.program = frame.loop, frame.program
-        self.fields = {
-            name: zeros(topology.size, (storage_of(field.type), (field.size,) if field.size else ()))
-            for name, field in binding.fields.items()
-        }
+        self.all_fields, self._keeps_fields = {} if shared is None else shared, shared is not None
+        for name, field in binding.fields.items():
+            if name not in self.all_fields:
+                self.all_fields[name] = zeros(
+                    topology.size, (storage_of(field.type), (field.size,) if field.size else ())
+                )
+                if field.initial and self._keeps_fields:
+                    self.all_fields[name].fill(field.initial)
+        self.fields = {name: self.all_fields[name] for name in binding.fields}
         frame.bind(**{f"v.{name}": values for name, values in self.fields.items()})
         frame.bind(**{f"self.{name}": np.zeros(n, dtype) for name, dtype, n in binding.parameters if n >= 0})
         self._bind_edges()
@@ -69,7 +80,7 @@ class Workspace:
         """Give the fields their first values. `changed` holds every vertex that the last run changed."""
         for name, field in self.binding.fields.items():
             local_ids, values = inputs.get(name, ((), ()))
-            if local_ids is not None and (field.initial or not self._is_new):
+            if local_ids is not None and (field.initial or not self._is_new) and not self._keeps_fields:
                 self.fields[name][changed] = field.initial
             if name in inputs:
                 self.fields[name][slice(None) if local_ids is None else local_ids] = values

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Transport(Protocol):
 
     def mark(self, superstep: int) -> None:
         """Leave word of the superstep that begins, or -1 for none, for whoever finds this worker dead."""
+
+
+def share(transport: Transport, value: Any) -> list[Any]:
+    """Every worker's value. This exchange carries no messages, and is not counted as traffic."""
+    return [wire.decode(batch)[0] for batch in transport.exchange([wire.encode(value)] * transport.workers)]
 
 
 def exchange_arrays(transport: Transport, outgoing: Sequence[Sequence[Array]]) -> list[Sequence[Array]]:

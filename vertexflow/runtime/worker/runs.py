@@ -23,7 +23,7 @@ class Runs:
         space.mail.ignore(job.ignored_hints)
         space.master.reset()
         seed = job.settings.get("seed")
-        space.seed(seed if isinstance(seed, int) else 0, 0)
+        space.seed(seed if isinstance(seed, int) else 0, job.place.number)
         if job.start is None:
             space.frontier.wake_all()
         elif job.start.messages is None:

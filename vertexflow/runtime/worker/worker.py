@@ -1,27 +1,38 @@
 """A worker: one shard, and the runs on it."""
 
+from __future__ import annotations
+
+import contextlib
 import time
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from vertexflow.compile.machine_code import Function
 from vertexflow.runtime.job import Job, Outcome, Report
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.topology import Topology
 from vertexflow.runtime.superstep.workspace import Workspace
+from vertexflow.runtime.worker.phases import PhaseState
 from vertexflow.runtime.worker.queries import Queries
 from vertexflow.runtime.worker.runs import Runs
 from vertexflow.runtime.worker.watch import Watcher
 from vertexflow.system import machine
+from vertexflow.system.shared_file import Array
+
+if TYPE_CHECKING:
+    from vertexflow.runtime.checkpoint.checkpoints import Checkpoints
 
 _HUGE = 2**23  # vertices: from here, room for the result matters more than the time to make a new workspace
 
 
 class Worker:
-    """The cluster calls `prepare`, `run` and `run_each` by name, on all workers together."""
+    """The cluster calls its public methods by name, on all workers together."""
 
     def __init__(self, topology: Topology, routing: Routing) -> None:
         self.topology, self.routing = topology, routing
         self._functions: dict[str, list[Function]] = {}
+        self._phases: dict[int, PhaseState] = {}  # by algorithm
         self._runs: Runs | None = None
         self._loaded: object = None  # what `_runs` can be used for again: nothing, if a run was cut short
 
@@ -34,45 +45,84 @@ class Worker:
         return topology.size + int(topology.in_degrees.sum()), matrix.cut_edges
 
     def run(self, report: Report, job: Job) -> Outcome:
-        began = time.perf_counter()
         runs = self._load(job)
-        space, run = runs.space, runs.begin(job)
-        watcher = Watcher(job.watch, report) if job.watch else None
-        if job.checkpoint:
-            from vertexflow.runtime.checkpoint.checkpoints import Checkpoints
-
-            with Checkpoints(job, run, self.routing) as checkpoints:
-                resumed_from = checkpoints.resume()
-                finished = run.run(job.max_supersteps, watcher, checkpoints.save_if_due)
-        else:
-            resumed_from, finished = 0, run.run(job.max_supersteps, watcher)
-        local_ids = runs.end(job)
+        with contextlib.ExitStack() as stack:
+            checkpoints = stack.enter_context(contextlib.closing(self._open(job))) if job.checkpoint else None
+            outcome = self._carry_out(runs, job, report, checkpoints)
+        space, local_ids = runs.space, runs.end(job)
         if not job.sparse and job.inputs:
             local_ids = None
         elif job.sparse and local_ids is None:
             local_ids = space.frontier.all_that_ran()
-        outputs = [name for name, field in space.binding.fields.items() if field.output]
-        outcome = Outcome(
+        outcome.local_ids = local_ids
+        for name, field in space.binding.fields.items():
+            if field.output:
+                outcome.fields[name] = (
+                    space.fields[name] if local_ids is None else space.fields[name][local_ids]
+                )
+        if local_ids is None and (job.one_off or self.topology.size > _HUGE):
+            self._unload()
+        else:
+            self._loaded = _kind_of(job)
+        return outcome
+
+    def run_phase(self, report: Report, job: Job) -> Outcome | None:
+        """None if this worker does not have the fields of the phases before."""
+        place = job.place
+        if place.number == 0:
+            self.end_phases(report, place.algorithm)
+            self._phases[place.algorithm] = PhaseState()
+        self._link(job)
+        state = self._phases.get(place.algorithm)
+        if not state or state.finished != place.number:
+            return None
+        state.finished = -1
+        if _kind_of(job) not in state.runs:
+            state.runs[_kind_of(job)] = self._new_runs(job, state.fields)
+        if job.checkpoint and not state.checkpoints:
+            state.checkpoints = self._open(job)
+        runs = state.runs[_kind_of(job)]
+        outcome = self._carry_out(runs, job, report, state.checkpoints)
+        state.has_skipped = bool(state.checkpoints and state.checkpoints.has_skipped)
+        runs.end(job)
+        state.finished = place.number + 1
+        return outcome
+
+    def collect_fields(self, report: Report, asked: tuple[int, int, Sequence[str]]) -> Outcome | None:
+        """The named fields after that many phases of that algorithm, or None if this worker lacks them."""
+        algorithm, finished, names = asked
+        state = self._phases.get(algorithm)
+        if not state or state.finished != finished or state.has_skipped:
+            return None
+        return Outcome(True, None, {name: state.fields[name] for name in names}, {}, [], [], 0, 0)
+
+    def end_phases(self, report: Report | None, algorithm: int) -> None:
+        if state := self._phases.pop(algorithm, None):
+            state.release()
+
+    def _carry_out(self, runs: Runs, job: Job, report: Report, checkpoints: Checkpoints | None) -> Outcome:
+        """Run a job, or as much of it as no checkpoint has. The outcome has no fields yet."""
+        began, space, run = time.perf_counter(), runs.space, runs.begin(job)
+        watcher = Watcher(job.watch, report) if job.watch else None
+        finished = checkpoints.run(job, run, watcher) if checkpoints else run.run(job.max_supersteps, watcher)
+        return Outcome(
             finished,
-            local_ids,
-            {
-                name: space.fields[name] if local_ids is None else space.fields[name][local_ids]
-                for name in outputs
-            },
+            None,
+            {},
             final=space.parameters() | space.aggregators(),
             steps=list(map(tuple, run.steps)),
             bytes_to=run.bytes_to,
             seconds=time.perf_counter() - began,
             waiting_seconds=run.waiting_seconds,
             peak_memory=machine.peak_memory(),
-            resumed_from=resumed_from,
+            resumed_from=checkpoints.resumed_from if checkpoints else 0,
             rows=space.rows.arrays() if space.rows else None,
         )
-        if local_ids is None and (job.one_off or self.topology.size > _HUGE):
-            self._unload()
-        else:
-            self._loaded = _kind_of(job)
-        return outcome
+
+    def _open(self, job: Job) -> Checkpoints:
+        from vertexflow.runtime.checkpoint.checkpoints import Checkpoints
+
+        return Checkpoints(job, self.topology.transport, self.routing)
 
     def run_each(self, report: Report, job: Job) -> Outcome:
         outcome = Queries(self._load(job), job).run()
@@ -82,18 +132,26 @@ class Worker:
     def close(self) -> None:
         """Free its arrays now. They lie in reference cycles, and the collector does not see their size."""
         self._unload()
+        for algorithm in list(self._phases):
+            self.end_phases(None, algorithm)
         vars(self.topology).clear()
 
     def _load(self, job: Job) -> Runs:
         """The last run's workspace if that ran this program to its end, and otherwise a new one."""
         loaded, self._loaded = self._loaded, None
-        if job.code and job.key not in self._functions:
-            self._functions[job.key] = [Function(code) for code in job.code]
+        self._link(job)
         if not self._runs or loaded != _kind_of(job):
             self._unload()  # free the old arrays before making new ones
-            code = None if job.interpreted else self._functions[job.key]
-            self._runs = Runs(Workspace(job.binding, code, self.topology, self.routing))
+            self._runs = self._new_runs(job)
         return self._runs
+
+    def _link(self, job: Job) -> None:
+        if job.code and job.key not in self._functions:
+            self._functions[job.key] = [Function(code) for code in job.code]
+
+    def _new_runs(self, job: Job, shared: dict[str, Array] | None = None) -> Runs:
+        code = None if job.interpreted else self._functions[job.key]
+        return Runs(Workspace(job.binding, code, self.topology, self.routing, shared))
 
     def _unload(self) -> None:
         runs, self._runs = self._runs, None
