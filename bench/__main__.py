@@ -52,7 +52,7 @@ def main(filters, quick, seed, only_list):
         (name, case)
         for name, suite in suites.items()
         for case in suite.cases()
-        if matches(name, case, filters) and not (quick and case.graph == "cnr-2000")
+        if matches(name, case, filters) and not (quick and case.graph in ("cnr-2000", *graphs.COPIED))
     ]
     if not chosen:
         raise click.UsageError("no row matches: see --list")

@@ -45,7 +45,11 @@ _GENERATED = {
 }
 _REAL = {"cnr-2000": "cnr-2000.tsv.gz", "slashdot": "soc-Slashdot0902.txt.gz"}
 REAL = [name for name, file in _REAL.items() if (PUBLIC / "graphs" / file).exists()]
-NAMES = [*_GENERATED, *REAL, "star", "path", "path-reversed"]
+# Copies of a real graph, in which some links lead to the same page of another copy.
+_COPIED = {"cnr-2000-x2": ("cnr-2000", 2), "slashdot-x6": ("slashdot", 6)}
+_CROSSING = 0.02
+COPIED = [name for name, (real, _) in _COPIED.items() if real in REAL]
+NAMES = [*_GENERATED, *REAL, *COPIED, "star", "path", "path-reversed"]
 
 
 def cached(graph, suffix, write):
@@ -97,6 +101,8 @@ def _edges(graph):
         )
         numbers = np.unique(pairs.to_numpy(), return_inverse=True)[1].reshape(-1, 2)
         return generate.GeneratedEdges(numbers[:, 0], numbers[:, 1])
+    if graph in _COPIED:
+        return _copies(*_COPIED[graph])
     rest = np.arange(1, (1_000_000 if graph == "star" else 200_000) // settings.shrink)
     hub = np.zeros_like(rest)
     shapes = {
@@ -105,3 +111,15 @@ def _edges(graph):
         "path-reversed": (rest, rest - 1),
     }
     return generate.GeneratedEdges(*shapes[graph])
+
+
+def _copies(real, count):
+    with np.load(path(real)) as arrays:
+        sources, targets = arrays["sources"], arrays["targets"]
+    vertices, random = size(real)[0], np.random.default_rng(settings.seed)
+    home = np.repeat(np.arange(count), len(sources))
+    crosses = random.random(len(home)) < _CROSSING
+    away = (home + crosses * random.integers(1, count, len(home))) % count
+    return generate.GeneratedEdges(
+        np.tile(sources, count) + home * vertices, np.tile(targets, count) + away * vertices
+    )
