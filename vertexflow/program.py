@@ -15,6 +15,7 @@ from vertexflow.errors import InputError
 
 Direction = Literal["out", "in", "both", "neighbors"]
 Reduction = Literal["sum", "min", "max"]
+MOST_ITEMS = 1024  # of a vector message, whose arithmetic is compiled item by item
 
 VertexIndex = NewType("VertexIndex", int)
 """The type of a parameter or field that names a vertex: an id outside a run, and its `v.index` inside."""
@@ -113,6 +114,8 @@ class Message:
     With `combine`, a vertex reads one value as `v.message`. A function that combines two messages must
     be associative and commutative. Without `combine`, a vertex reads them all as `v.messages`.
 
+    With `size` it is a vector of that many numbers, which are combined item by item.
+
     `improving` is for a minimum or maximum. It promises that a vertex ignores a message no better than one it
     has had before, so the engine need not send or deliver such a message.
     """
@@ -120,8 +123,16 @@ class Message:
     type: Any = float
     combine: Reduction | Callable[[Any, Any], Any] | None = None
     improving: bool = False
+    size: int = 0
 
     def __post_init__(self) -> None:
+        _check_size(self.size)
+        is_number = not (hasattr(self.type, "_fields") or self.item or self.type in (bool, np.bool_))
+        if self.size and not (is_number and self.combine and not self.improving and self.size <= MOST_ITEMS):
+            raise InputError(
+                f"A message with a size is a vector of up to {MOST_ITEMS:,} floats or integers. "
+                "It needs a combiner, and cannot be improving"
+            )
         if self.improving and self.combine not in ("min", "max"):
             raise InputError("Only messages combined by 'min' or 'max' can be improving")
         is_record = hasattr(self.type, "_fields")

@@ -76,6 +76,13 @@ KINDS = {
         "Offer(message.price * weight, message.count)",
         Offer(1.5, 2),
     ),
+    "vectors": Messages(
+        'float, "sum", size=3',
+        "v.history",
+        "self.note(v, v.message[0] * 8 + v.message[2] * 16)",
+        "message * weight + 1",
+        np.array([1.5, 0.0, 2.0]),
+    ),
     "lists": Messages(
         "list[int]", "[v.digest + at for at in range(v.digest % 4)]", "self.hash_lists(v)", None, None
     ),
@@ -97,6 +104,7 @@ class Restless(vf.Program):
     bias = vf.Input(int, default=3)
     marks = vf.Scratch(int, size=2)
     message = vf.Message({declaration})
+{extras}
 
     total = vf.Aggregator("sum", int)
     least = vf.Aggregator("min")
@@ -162,7 +170,7 @@ METHODS = {
             self.marks[2 * target + 1] = 0
         self.note(v, mutual)""",
 }
-MOST_STATEMENTS = 16
+MOST_STATEMENTS = 24
 
 
 def restless(random, messages):
@@ -177,6 +185,9 @@ def restless(random, messages):
         (0.3, ["self.hash_edges(v)"]),
         (0.3, ["self.count_mutual(v)"]),
         (0.4, ["v.schedule(v.digest % 5 - 1.5)", "self.note(v, v.is_due + 2 * max(self.current_key, -9.0))"]),
+        (0.3, ["self.note(v, v.randrange(1000) + v.random() * 2**20)"]),
+        (0.3, ["v.ask(v.friend)", "self.note(v, v.their_digest + v.their_history[1] * 2)"]),
+        (0.3, ["self.log.add(Offer(v.digest / 2, self.superstep))"]),
         (0.2, ["v.schedule(math.inf if v.digest % 2 else v.digest)"]),
     ]
     statements += [line for share, lines in optional if random.random() < share for line in lines]
@@ -194,6 +205,8 @@ def restless(random, messages):
         simple=random.random() < 0.3,
         declaration=how.declaration,
         statements=body,
+        extras="    their_digest, their_history = vf.Lookup(digest), vf.Lookup(history)\n" * ("v.ask" in body)
+        + "    log = vf.Output(Offer)\n" * ("self.log" in body),
         directions=("out", "in", "both", "out" if has_along else "neighbors"),
         may_hint=may_hint,
         methods="\n".join(methods),

@@ -1,15 +1,27 @@
 """Pregel as the paper has it, in dicts and lists. It shares nothing with the engine but the declarations."""
 
+import copy
 import functools
 import math
 import operator
 from collections import defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 
 import vertexflow as vf
 
 REDUCTIONS = {"sum": operator.add, "min": min, "max": max}
+
+
+GOLDEN = 0x9E3779B97F4A7C15
+
+
+def scramble(word):
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+        word %= 2**64
+        word = (word ^ word >> shift) * factor
+    return word
 
 
 def nothing(reduction, kind):
@@ -74,15 +86,35 @@ class Vertex:
     def message(self):
         declared = self.run.program.message
         if not self.messages:
-            return nothing(declared.combine, declared.type)
+            empty = nothing(declared.combine, declared.type)
+            return np.full(declared.size, empty) if declared.size else empty
         return functools.reduce(REDUCTIONS.get(declared.combine, declared.combine), self.messages)
 
     def broadcast(self, value):
+        value = copy.copy(value)
         for target, weight in self.edges:
             self.run.mail.append((self.index, target, self.run.program.along(value, weight), "broadcast"))
 
     def send(self, target, value):
-        self.run.mail.append((self.index, target, value, "letter"))
+        self.run.mail.append((self.index, target, copy.copy(value), "letter"))
+
+    def ask(self, index):
+        self.run.questions[self] = self.run.vertices[index]
+
+    def bits(self):
+        """The next output of SplitMix64, from a state that the phase, the superstep and the vertex decide."""
+        stream = scramble(scramble(GOLDEN) + self.run.phase)
+        self.draws += 1
+        return scramble(
+            scramble(stream + (self.run.program.superstep * 2**31 + self.index) * GOLDEN)
+            + self.draws * GOLDEN
+        )
+
+    def random(self):
+        return (self.bits() // 2**11) / 2**53
+
+    def randrange(self, stop):
+        return self.bits() * stop // 2**64
 
     def vote_to_halt(self):
         self.awake = False
@@ -126,7 +158,11 @@ class Simulation:
                 setattr(v, name, np.full(field.size, first, field.type) if field.size else first)
         self.aggregators = {name: Aggregator(how) for name, how in kind.declared(vf.Aggregator).items()}
         vars(program).update(self.aggregators, superstep=0, num_vertices=case.size, active=0)
-        program.current_key = -math.inf
+        program.current_key, self.rows = -math.inf, []
+        for name in kind.declared(vf.Output):
+            setattr(
+                program, name, SimpleNamespace(add=lambda row: self.rows.append((self.running.index, *row)))
+            )
         for name, space in kind.declared(vf.Scratch).items():
             setattr(program, name, [0] * space.size * case.size)
         program.stop, program.wake_all = lambda: setattr(self, "stopped", True), self.wake_all
@@ -148,12 +184,16 @@ class Simulation:
         program, inboxes = self.program, defaultdict(list)
         for _, target, value, _ in self.mail:
             inboxes[target].append(value)
-        self.mail, self.woken = [], False
+        self.mail, self.questions, self.woken = [], {}, False
         running = [v for v in self.vertices if v.awake or (v.index in inboxes and not v.retired)]
         for v in running:
             v.awake, v.ran, v.is_owed, v.messages = True, True, False, inboxes[v.index]
+            v.draws, self.running = 0, v
             program.compute(v)
             v.finish()
+        for name, lookup in program.declared(vf.Lookup).items():
+            for asker, asked in self.questions.items():
+                setattr(asker, name, copy.copy(getattr(asked, lookup.of)))
         for aggregator in self.aggregators.values():
             aggregator.finish()
         totals = {name: aggregator.value for name, aggregator in self.aggregators.items()}
@@ -179,12 +219,16 @@ class Simulation:
             [(a, b) for a, b, how in crossing if how == kind] for kind in ("broadcast", "letter")
         )
         posted = len({(owner[a], b) for a, b in letters} if self.program.message.combine else letters)
+        questions = [
+            (owner[a.index], b.index) for a, b in self.questions.items() if owner[a.index] != owner[b.index]
+        ]
+        posted += 2 * len(set(questions))
         values = {
             "raw": len(edges) + posted,
             "combine": len({(owner[a], b) for a, b in edges}) + posted,
             "mirror": len({(a, owner[b]) for a, b in edges}) + posted,
         }
-        return {"messages": len(crossing), "values": values}
+        return {"messages": len(crossing) + 2 * len(questions), "values": values}
 
     def field(self, name):
         return np.array([getattr(v, name) for v in self.vertices]).tolist()

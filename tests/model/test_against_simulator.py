@@ -58,6 +58,9 @@ def run_restless(random, engine, case, drawn, interpreted, resuming=None):
         column = [None if value == -1 else value for value in expected.field(name)]
         assert result.fields[name].tolist() == [column[index] for index in kept], name
 
+    if result.rows is not None:
+        assert result.rows.to_list() == sorted(expected.rows, key=lambda row: row[0])
+
     routing = case.routing if drawn.kind.message.combine else "mirror"
     for found, wanted in zip(steps, expected.steps, strict=True):
         assert (found["active"], found["aggregators"]["total"]) == (wanted["active"], wanted["total"])

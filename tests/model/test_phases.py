@@ -30,11 +30,12 @@ def test_each_phase_is_a_run_from_the_fields_of_the_last(case, seed):
             values = restless_settings(random, drawn, case.size)
             if fields:
                 values = {name: value for name, value in values.items() if name not in fields}
+            known = {name: fields[name] for name in drawn.kind.declared(vf.State) if name in fields}
             start = [None, [0]][random.integers(2)]
             phase = phases.run(drawn.kind(**values), start=start)
             active = [step["active"] for step in phase.stats["traffic"]["by_superstep"]]
-            expected = Simulation(case, drawn.kind, values | fields, start, active, phase=number)
-            fields = {name: expected.field(name) for name in ("digest", "history", "friend", "bias")}
+            expected = Simulation(case, drawn.kind, values | known, start, active, phase=number)
+            fields = fields | {name: expected.field(name) for name in drawn.kind.declared(vf.State)}
             assert phase.final["total"] == expected.aggregators["total"].value
         assert phases.result("digest").values.tolist() == fields["digest"]
 

@@ -25,6 +25,11 @@ def dtype_of(kind: Any) -> np.dtype[Any]:
     return np.dtype(getattr(kind, "__supertype__", kind))  # type: ignore[no-any-return]
 
 
+def vector_of(item: Any, size: int) -> np.dtype[Any]:
+    """The type of a buffer whose items are vectors. To NumPy each is one record, and to LLVM a SIMD value."""
+    return np.dtype([("items", dtype_of(item), (size,))])
+
+
 class Member:
     """A part of a view. `key` names its place in the frame; members with one key share that place."""
 
@@ -74,11 +79,16 @@ class Growing(Buffer):
 
 
 class Vector(Member):
-    """A NumPy array of `width` items, or of that many times the integer scalar whose key is `times`."""
+    """A NumPy array of `width` items, or of that many times the integer scalar whose key is `times`.
 
-    def __init__(self, kind: Any, key: str, width: int, *, writable: bool = True, times: str = "") -> None:
+    With `columns` it is a matrix, and `width` counts its rows.
+    """
+
+    def __init__(
+        self, kind: Any, key: str, width: int, *, writable: bool = True, times: str = "", columns: int = 0
+    ) -> None:
         super().__init__(kind, key, writable=writable)
-        self.width, self.times = width, times
+        self.width, self.times, self.columns = width, times, columns
 
     def __get__(self, view: Any, owner: type | None = None) -> Any:
         if view is None:
@@ -274,6 +284,16 @@ class _Records(_Items):
         self._array[at] = tuple(_fitting(part, self._array.dtype[i]) for i, part in enumerate(value))
 
 
+class _Vectors(_Items):
+    """Reads and writes arrays."""
+
+    def __getitem__(self, at: int) -> Any:
+        return self._array["items"][at].copy()
+
+    def __setitem__(self, at: int, value: Any) -> None:
+        np.copyto(self._array["items"][at], value)
+
+
 class _Numbers(_Items):
     """Reads Python numbers, so that interpreted code raises where Python does."""
 
@@ -368,4 +388,6 @@ def _free(addresses: memoryview, growing: dict[str, int], arrays: dict[str, Any]
 
 
 def _items(array: NDArray[Any], member: Member) -> Any:
+    if isinstance(member.kind, np.dtype):
+        return _Vectors(array, member.kind)
     return (_Records if array.dtype.names else _Numbers)(array, member.kind, member.writable)

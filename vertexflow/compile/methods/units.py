@@ -141,7 +141,13 @@ class Build:
         if isinstance(member, Part):
             yield self.paths[member.kind], hasattr(member.kind, "checked_item")
         elif isinstance(member, Member):
-            yield member.kind, member.writable, member.guarded, getattr(member, "width", 0)
+            yield (
+                member.kind,
+                member.writable,
+                member.guarded,
+                getattr(member, "width", 0),
+                getattr(member, "columns", 0),
+            )
         elif isinstance(member, Constant):
             yield member.kind, member.value
         elif isinstance(member, Streams):

@@ -23,6 +23,7 @@ from vertexflow.compile.jitter import array_at, is_runtime
 from vertexflow.compile.linker import WORD
 from vertexflow.compile.methods.explain import lacks
 from vertexflow.compile.methods.sequences import SequenceType
+from vertexflow.compile.semantics import lanes
 from vertexflow.compile.semantics.checked import DeclaresFields
 from vertexflow.compile.semantics.declared import check_fits, constant, fitted, type_of, widened
 from vertexflow.compile.view import (
@@ -193,7 +194,7 @@ class _Attributes(templates.AttributeTemplate):
         if isinstance(member, Buffer):
             return BufferType(member)
         if isinstance(member, Vector | Element) and member.width:
-            return BufferType(member).array
+            return BufferType(member).array.copy(ndim=2 if getattr(member, "columns", 0) else 1)
         if isinstance(member, Member):
             return widened(type_of(member.kind))
         if isinstance(member, Constant):
@@ -254,7 +255,13 @@ def _get(context: Any, builder: Any, view: ViewType, frame: Any, name: str) -> A
         length = WORD(member.width)
         if isinstance(member, Vector) and member.times:
             length = builder.mul(length, builder.load(view.place(builder, frame, name, WORD, 1)))
-        return array_at(context, builder, kind, address, [length])
+        return array_at(
+            context,
+            builder,
+            kind,
+            address,
+            [length, *[WORD(getattr(member, "columns", 0))] * (kind.ndim - 1)],
+        )
     stored = type_of(member.kind)
     return context.cast(builder, context.unpack_value(builder, stored, address), stored, kind)
 
@@ -323,6 +330,10 @@ def _type_setitem(context: Any) -> Any:
 
 
 def _item_address(context: Any, builder: Any, buffer: BufferType, first: Any, at: Any, kind: Any) -> Any:
+    if isinstance(buffer.dtype, lanes.LanesType):
+        return lanes.address_of(
+            context, builder, buffer.dtype, first, context.cast(builder, at, kind, types.intp)
+        )
     typed = builder.bitcast(first, context.get_data_type(buffer.dtype).as_pointer())
     return builder.gep(typed, [context.cast(builder, at, kind, types.intp)], inbounds=True)
 
@@ -348,7 +359,8 @@ def _setitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     buffer, at, given = signature.args
     convert = functools.partial(fitted, context) if buffer.guarded else context.cast
     value = convert(builder, values[2], given, buffer.dtype)
+    address = _item_address(context, builder, buffer, values[0], values[1], at)
     context.pack_value(
-        builder, buffer.dtype, value, _item_address(context, builder, buffer, values[0], values[1], at)
+        builder, buffer.dtype, value, address, 1 if isinstance(buffer.dtype, lanes.LanesType) else None
     )
     return context.get_dummy_value()

@@ -8,12 +8,15 @@ import numba
 import numpy as np
 from numba.core import cgutils, errors, types
 
+from vertexflow.compile.semantics.lanes import LanesType
 from vertexflow.compile.semantics.wide import marked, wide
 from vertexflow.compile.view import dtype_of
 
 
 def type_of(kind: Any) -> Any:
-    """Numba's type for a declared number or record."""
+    """Numba's type for a declared number, record or vector."""
+    if isinstance(kind, np.dtype):
+        return LanesType(kind)
     if hasattr(kind, "_fields"):
         parts = [type_of(part) for part in typing.get_type_hints(kind).values()]
         return types.BaseTuple.from_types(parts, kind)
@@ -60,7 +63,9 @@ def _fits(typing: Any, given: Any, kind: Any) -> bool:
         alike = isinstance(given, types.BaseTuple) and len(given) == len(kind)
         return alike and all(_fits(typing, *pair) for pair in zip(given, kind, strict=True))
     truncates = isinstance(getattr(given, "type", given), types.Float) and isinstance(kind, types.Integer)
-    return given == wide or (not truncates and typing.can_convert(given, kind) is not None)
+    return (given == wide and not isinstance(kind, LanesType)) or (
+        not truncates and typing.can_convert(given, kind) is not None
+    )
 
 
 def fitted(context: Any, builder: Any, value: Any, given: Any, kind: Any) -> Any:

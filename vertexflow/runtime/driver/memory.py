@@ -61,7 +61,7 @@ class Memory:
 
     def _workspace_for(self, program: Program) -> int:
         message = next(iter(program.declared(Message).values()), Message())
-        moved = 16 if message.item else dtype_of(storage_of(message.type)).itemsize
+        moved = 16 if message.item else dtype_of(storage_of(message.type)).itemsize * (message.size or 1)
         fields = [
             field
             for name, field in program.declared(State).items()

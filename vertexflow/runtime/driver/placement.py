@@ -49,9 +49,11 @@ def as_messages(values: Sequence[Any], binding: Binding) -> Array:
     if binding.message.item:
         raise InputError("A run cannot start with list messages")
     try:
-        messages = np.fromiter(values, dtype_of(binding.moved))
-        if messages.dtype.kind in "biu" and (messages != values).any():
+        dtype = dtype_of(binding.moved)
+        items = np.fromiter(values, dtype[0] if binding.message.size else dtype)
+        if items.dtype.kind in "biu" and (items != values).any():
             raise ValueError
+        messages = items.reshape(-1).view(dtype)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"A first message must be of type {binding.message.type.__name__}") from None
     return messages

@@ -62,9 +62,7 @@ def prepare_job(program: Program, graph: Graph, interpreted: bool, is_phase: boo
     settings = parameters_of(program, members, graph)
     found = dependencies_of(kind, members, settings)
     check_spelling(program, members, found.names)
-    shapes = tuple(
-        (name, value.dtype.str, len(value) if value.ndim else -1) for name, value in settings.items()
-    )
+    shapes = tuple((name, value.dtype.str, value.shape) for name, value in settings.items())
     uniform = {} if is_phase else dict(uniform_inputs(program, members))  # a later phase may read any field
     binding = Binding(
         kind, shapes, OPTIONAL_VERBS & found.names, graph.weighted and not kind.simple, frozenset(uniform)

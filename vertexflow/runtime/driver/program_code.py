@@ -17,7 +17,7 @@ from vertexflow.compile import machine_code
 from vertexflow.compile.dependencies import MISSING, Dependencies
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import CompileError
-from vertexflow.program import Declaration, Program
+from vertexflow.program import Declaration, Message, Program
 from vertexflow.runtime import loops
 from vertexflow.runtime.loops.binding import Binding
 
@@ -57,6 +57,8 @@ def program_id(program: type[Program], found: Dependencies) -> str:
 def _compiled_part(member: Any) -> Any:
     if isinstance(member, Declaration):
         parts = tuple(getattr(member, field.name) for field in dataclasses.fields(member))
+        if isinstance(member, Message) and not member.size:
+            parts = parts[:-1]  # checkpoints that are older than `size` know their programs without it
         is_record = hasattr(member.type, "_fields")
         return type(member).__name__, parts, typing.get_args(member.type), is_record and dtype_of(member.type)
     return member.fget if isinstance(member, property) else getattr(member, "__func__", member)

@@ -44,9 +44,10 @@ def _parameter(program: Program, name: str, wanted: Any, graph: Graph) -> Any:
             raise InputError(f"{label} must be of type {wanted.__name__} (64-bit), not {value!r}")
         return np.asarray(value, wanted)
     array = graph.index_of(value, name) if item is VertexIndex and value is not None else np.asarray(value)
-    if array.dtype.kind not in "biuf" or array.shape[1:] or not array.size:
+    if array.dtype.kind not in "biuf" or array.ndim > 2 or not array.size:
         raise InputError(
-            f"{label} must be a number, a vf.VertexIndex or a flat array of numbers, not {value!r}"
+            f"{label} must be a number, a vf.VertexIndex or an array of numbers with one or two dimensions, "
+            f"not {value!r}"
         )
     return array.astype(float) if item is float else array  # or `master` could store only whole numbers in it
 

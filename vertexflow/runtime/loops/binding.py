@@ -21,6 +21,7 @@ from vertexflow.compile.view import (
     Vector,
     View,
     dtype_of,
+    vector_of,
 )
 from vertexflow.errors import InputError
 from vertexflow.program import (
@@ -35,7 +36,7 @@ from vertexflow.program import (
     State,
     VertexIndex,
 )
-from vertexflow.runtime.loops import messages
+from vertexflow.runtime.loops import messages, vectors
 from vertexflow.runtime.loops.aggregators import aggregator_view
 from vertexflow.runtime.loops.attributes import attributes_used
 from vertexflow.runtime.loops.base import CACHE_LINE
@@ -112,7 +113,7 @@ class Binding:
     """All that decides the compiled code, apart from the functions themselves."""
 
     program: type[Program]
-    parameters: tuple[tuple[str, str, int], ...]  # name, dtype, and a length for an array or else -1
+    parameters: tuple[tuple[str, str, tuple[int, ...]], ...]  # each one's name, dtype and shape
     verbs: frozenset[str]  # the OPTIONAL_VERBS that its code mentions: each needs arrays of its own
     weighted: bool
     uniform: frozenset[str]  # the Inputs that are one number for all vertices, and so need no array
@@ -154,6 +155,8 @@ class Binding:
     @property
     def moved(self) -> Any:
         """The type of what the engine moves for one message."""
+        if self.message.size:
+            return vector_of(storage_of(self.message.type), self.message.size)
         return messages.Span if self.message.item else storage_of(self.message.type)
 
     @property
@@ -242,10 +245,18 @@ class Binding:
         members |= {name: Buffer(moved, guarded=True) for name in buffers}
         members |= {name: Growing(moved, guarded=True) for name in growing}
         widened = float if dtype_of(moved).kind == "f" else moved
-        members |= {
-            "message": Scalar(moved),
-            "nothing": Constant(widened, messages.identity(message.combine, moved)),
-        }
+        members["nothing"] = Constant(widened, messages.identity(message.combine, moved))
+        if message.size:
+            kinds.append(vectors.Vectors)
+            item, combine = storage_of(message.type), vectors.REDUCTIONS.get(str(message.combine), combine)
+            members |= {
+                "staged": Buffer(moved),
+                "received": Vector(item, "received", message.size),
+                "sending": Buffer(item, guarded=True),
+                "previous_bytes": Streams({"previous": moved.itemsize}),
+            }
+        else:
+            members["message"] = Scalar(moved)
         return type("Loop", (*kinds, Loop), {**members, "combine": staticmethod(combine)})
 
     def _streams(self) -> Streams:
@@ -257,10 +268,12 @@ class Binding:
 
     def _program_view(self) -> type[View]:
         members: dict[str, Any] = {}
-        for name, dtype, length in self.parameters:
+        for name, dtype, shape in self.parameters:
             key, kind = f"self.{name}", np.dtype(dtype).type
             members[name] = (
-                Scalar(kind, key, writable=False) if length < 0 else Vector(kind, key, length, writable=False)
+                Vector(kind, key, shape[0], writable=False, columns=sum(shape[1:]))
+                if shape
+                else Scalar(kind, key, writable=False)
             )
         members |= {
             name: Refused(f"{name!r} belongs to each vertex: write v.{name}")

@@ -38,7 +38,7 @@ class Loop(Pulling, Pushing):
         # Overwriting these spares the compiler keeping their last values in registers all through the loops.
         self.local = self.lookahead = 0
         self.has_mail = self.has_sent = self.has_read = False
-        self.message = self.nothing
+        self.hold(self.nothing)
 
     # Batches that arrive
 
@@ -82,8 +82,14 @@ class Loop(Pulling, Pushing):
             found, value = self.pull(self.local)
             if self.has_mail:
                 value = self.combine(value, self.inbox[self.local]) if found else self.inbox[self.local]
-            self.message = value
+            self.hold(value)
             self.remember(value)
+        return self.held()
+
+    def hold(self, value: Any) -> None:
+        self.message = value
+
+    def held(self) -> Any:
         return self.message
 
     def remember(self, value: Any) -> None:

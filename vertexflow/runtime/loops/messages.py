@@ -44,6 +44,8 @@ def identity(reduction: object, kind: Any) -> Any:
     if hasattr(kind, "_fields"):
         defaults = tuple(kind._field_defaults.get(name, 0) for name in kind._fields)
         return kind(*np.array(defaults, dtype_of(kind)).item())
+    if isinstance(kind, np.dtype):  # a vector
+        return np.full(kind[0].shape, identity(reduction, kind[0].base.type), kind[0].base)
     dtype = dtype_of(kind)
     if reduction not in ("min", "max"):
         return dtype.type(0).item()
@@ -73,7 +75,7 @@ class UnitWeights(Loop):
     """Every edge weighs 1, so `along` runs once for the whole broadcast."""
 
     def outgoing(self, value: Any) -> Any:
-        return self.program.along(value, 1.0)
+        return self.program.along(self.stored(value), 1.0)
 
 
 class Improving(Loop):

@@ -14,6 +14,7 @@ from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
 from vertexflow.runtime.loops.base import PULL_ALL, PULL_NONE, PULL_SOME, Operation
 from vertexflow.runtime.loops.frontier import SPARSE
+from vertexflow.runtime.loops.vectors import RECEIVED, SENDING
 from vertexflow.runtime.partition.local_matrix import LocalMatrix
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.topology import DIRECTIONS
@@ -44,6 +45,9 @@ class Mail:
         self.inbox = zeros(frame.topology.size, self.dtype)
         self.send_counts = np.zeros(frame.topology.transport.workers, int)
         frame.bind(inbox=self.inbox, send_counts=self.send_counts)
+        if binding.message.size:
+            staged = np.zeros(2, self.dtype)
+            frame.bind(staged=staged, received=staged["items"][RECEIVED], sending=staged["items"][SENDING])
 
     def ignore(self, hints: frozenset[str]) -> None:
         self._obeys_in_place = "in_place" not in hints

@@ -46,7 +46,9 @@ class Workspace:
                     self.all_fields[name].fill(field.initial)
         self.fields = {name: self.all_fields[name] for name in binding.fields}
         frame.bind(**{f"v.{name}": values for name, values in self.fields.items()})
-        frame.bind(**{f"self.{name}": np.zeros(n, dtype) for name, dtype, n in binding.parameters if n >= 0})
+        frame.bind(
+            **{f"self.{name}": np.zeros(shape, dtype) for name, dtype, shape in binding.parameters if shape}
+        )
         self._bind_edges()
         self.totals = [Total(name, declared, frame) for name, declared in binding.aggregators.items()]
         self.frontier = Frontier(frame)
