@@ -15,6 +15,7 @@ from .pagerank import (
     related,
     topic_pagerank,
 )
+from .scc import scc
 from .sssp import sssp
 from .wcc import wcc
 
@@ -31,6 +32,7 @@ __all__ = [
     "pagerank",
     "personalized_pagerank",
     "related",
+    "scc",
     "sssp",
     "topic_pagerank",
     "wcc",
