@@ -2,6 +2,8 @@
 
 import shutil
 import tempfile
+import types
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -133,6 +135,37 @@ def test_an_edited_program_is_refused(graph, tmp_path):
     assert vf.run(graph, counting(1), **saving).stats["resumed_from"] == 3
     with pytest.raises(vf.InputError, match="another version of it"):
         vf.run(graph, counting(2), **saving)
+
+
+EDITED = """
+class Step(typing.NamedTuple):
+    size: int = {default}
+settings, limits = {{"scale": {scale}}}, types.SimpleNamespace(last={last})
+class Count(vf.Program):
+    scale: int = 1
+    total = vf.State(int)
+    def compute(self, v):
+        v.total += self.scale * Step().size
+    def master(self):
+        self.scale = settings["scale"]
+        if self.superstep == limits.last:
+            self.stop()
+"""
+
+
+@pytest.mark.parametrize("edit", [{}, {"default": 2}, {"scale": 2}, {"last": 4}])
+def test_a_program_is_known_by_what_it_does(graph, tmp_path, edit):
+    def run(comment, **values):
+        exec(comment + EDITED.format(**{"default": 1, "scale": 1, "last": 3} | values), scope := dict(names))
+        return vf.run(graph, scope["Count"](), checkpoint=tmp_path, checkpoint_every=1, interpreted=True)
+
+    names = {"__name__": "edited", "typing": typing, "types": types, "vf": vf}
+    run("")
+    if edit:
+        with pytest.raises(vf.InputError, match="another version of it"):
+            run("", **edit)
+    else:
+        assert run("# A comment moves every line.\n").stats["resumed_from"] == 3
 
 
 def test_saves_by_the_clock_without_an_interval(graph, tmp_path):

@@ -223,3 +223,20 @@ def test_errors_survive_pickling():
         assert (type(copy), str(copy)) == (kind, "why")
     copy = pickle.loads(pickle.dumps(vf.NotConverged("why", ranks := pagerank(NAMED))))
     assert (str(copy), copy.result) == ("why", ranks)
+
+
+def test_row_labels_and_masks_are_not_mistaken_for_values():
+    class Keep(vf.Program):
+        x = vf.State(float)
+
+        def compute(self, v):
+            v.vote_to_halt()
+
+    graph = vf.Graph.from_edges([0, 1, 2], [1, 2, 3])
+    with pytest.raises(vf.InputError, match="only numbers its rows"):
+        vf.by_id(graph, pd.DataFrame({"account": [3, 2]}).rename_axis("row").account)
+    column = pd.DataFrame({"id": [3, 2, 1, 0], "x": [0.3, 0.2, 0.1, 0.0]}).sort_values("id").x
+    with pytest.raises(vf.InputError, match="only numbers its rows"):
+        vf.run(graph, Keep(x=column), interpreted=True)
+    with pytest.raises(vf.InputError, match="not a mask"):
+        vf.run(graph, Keep(), start=pd.Series({0: True, 2: False}), interpreted=True)

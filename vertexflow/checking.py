@@ -68,8 +68,8 @@ def check(
         if isinstance(source, Engine):
             own = {"workers": source.workers, "partitioner": source.owners, "routing": source.routing}
         trial.compare(Way("the partition that was given", hints, engine=own))
-    note = "The answer is the same interpreted, on other partitions and without hints."
-    return replace(result, notes=(*result.notes, note))
+    note = "The fields are the same interpreted, on other partitions and without hints."
+    return replace(result, notes=(*result.notes, note, *trial.notes))
 
 
 def _hints_of(program: Program) -> frozenset[str]:
@@ -102,11 +102,14 @@ class _Trial:
         self._graph, self._program, self._start, self._cap = graph, program, start, cap
         self._hints, self._tol, self._name = hints, tol, type(program).__name__
         self._reference = Way("turning its hints off")
-        self.expected = self._run(self._reference).fields
+        reference = self._run(self._reference)
+        self.expected, self._final = reference.fields, reference.final
+        self.notes: list[str] = []
 
     def compare(self, way: Way) -> None:
-        found = self._run(way).fields
-        if not (wrong := self.differing(found, self.expected)).any():
+        result = self._run(way)
+        if not (wrong := self.differing(result.fields, self.expected)).any():
+            self._compare_finals(way, result.final)
             return
         histories = self._history(way), self._history(self._reference)
         suspects = np.ones_like(wrong) if way.hints <= _KEEP_THE_PACE else wrong
@@ -125,16 +128,31 @@ class _Trial:
                 )
         raise CheckFailed(f"{self._name} gives different answers in equal runs, so it is not deterministic")
 
+    def _compare_finals(self, way: Way, final: dict[str, Any]) -> None:
+        """A hint may change what an aggregator counts, such as calls of `compute`, so that is only noted."""
+        for name, value in final.items():
+            found, expected = np.atleast_1d(value), np.atleast_1d(self._final[name])
+            if not self._same(found, expected, self._tol).all():
+                text = f"final[{name!r}] changes with {way.change}, from {self._final[name]} to {value}"
+                if not way.hints:
+                    raise CheckFailed(f"{self._name}'s {text}")
+                if not any(note.startswith(f"But final[{name!r}]") for note in self.notes):
+                    self.notes.append(f"But {text}.")
+
+    def _same(self, found: Array, expected: Array, least: float = 0) -> Array:
+        """By item. Floats need only be close, unless all are whole numbers, which no rounding has touched."""
+        if found.dtype.kind != "f" or all((np.round(values) == values).all() for values in (found, expected)):
+            return np.asarray(found == expected)
+        sizes = np.abs(expected[np.isfinite(expected) & (expected != 0)])
+        tol = max(self._tol, 1000 * float(np.finfo(found.dtype).eps))
+        least = max(least, tol * np.median(sizes) if sizes.size else 0)
+        return np.asarray(np.isclose(found, expected, tol, least, equal_nan=True))
+
     def differing(self, found: Fields, expected: Fields) -> Array:
         """By vertex: whether any of the fields that were found differs."""
         wrong = np.zeros(self._graph.num_vertices, bool)
         for name, values in found.items():
-            same = values == expected[name]
-            if values.dtype.kind == "f":
-                sizes = np.abs(expected[name][np.isfinite(expected[name]) & (expected[name] != 0)])
-                tol = max(self._tol, 1000 * float(np.finfo(values.dtype).eps))
-                least = tol * np.median(sizes) if sizes.size else 0
-                same = np.isclose(values, expected[name], tol, least, equal_nan=True)
+            same = self._same(values, expected[name])
             wrong |= ~same.all(axis=tuple(range(1, same.ndim)))
         return wrong
 

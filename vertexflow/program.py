@@ -15,6 +15,7 @@ from vertexflow.errors import InputError
 
 Direction = Literal["out", "in", "both", "neighbors"]
 Reduction = Literal["sum", "min", "max"]
+SWITCHES = "direction", "early", "in_place"  # the settings besides parameters that `master` may change
 MOST_ITEMS = 1024  # of a vector message, whose arithmetic is compiled item by item
 
 VertexIndex = NewType("VertexIndex", int)
@@ -283,7 +284,7 @@ class Program:
             )
 
     def __init__(self, **values: Any) -> None:
-        known = [*self.parameters(), *self.declared(State), "direction", "early", "in_place"]
+        known = [*self.parameters(), *self.declared(State), *SWITCHES]
         for name in values.keys() - known:
             raise InputError(f"{type(self).__name__} has no parameter {name!r}; it has {', '.join(known)}")
         vars(self).update(values)

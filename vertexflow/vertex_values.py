@@ -118,11 +118,19 @@ def _is_plain_column(graph: Vertices, series: Any, role: str, expect: Expected) 
     index, is_numeric = series.index, series.infer_objects().dtype.kind in "biuf"
     if expect != "values" and not is_numeric:
         return True
-    if index.name is not None or index.dtype.kind not in "iu":
+    if index.dtype.kind not in "iu":
         return False
-    counts_rows = np.array_equal(index, np.arange(len(index)))
-    has_every_vertex = len(series) == graph.num_vertices
+    rows = np.arange(len(index))
+    counts_rows, has_every_vertex = np.array_equal(index, rows), len(series) == graph.num_vertices
+    if index.name is not None:  # which names the ids, unless it only counts the rows of a column of ids
+        may_be_ids = expect != "values" and counts_rows and series.dtype.kind in "iu" and not has_every_vertex
+        if may_be_ids and (graph.find(series.to_numpy()) >= 0).all():
+            raise _ambiguous(role, "ids")
+        return False
     if expect == "values":
+        is_shuffled = has_every_vertex and not counts_rows and np.array_equal(np.sort(index), rows)
+        if is_shuffled and series.name is not None:  # as the column of a frame that has been sorted is
+            raise _ambiguous(role, "values in the order of graph.ids")
         return counts_rows and has_every_vertex
 
     # The index is of unnamed integers, so both it and the numbers may be ids. A frame's column has a name.
@@ -135,9 +143,13 @@ def _is_plain_column(graph: Vertices, series: Any, role: str, expect: Expected) 
         return True
     if (is_named or counts_rows) and (graph.find(index.to_numpy()) < 0).any():
         return True
-    raise InputError(
-        f"cannot tell whether this Series holds the id of each {role}, or values by id: "
-        "give series.tolist() for ids, or series.to_dict() for values"
+    raise _ambiguous(role, "ids")
+
+
+def _ambiguous(role: str, plain: str) -> InputError:
+    return InputError(
+        f"cannot tell whether the index of this Series names each {role}, or only numbers its rows: "
+        f"give series.tolist() for {plain}, or series.to_dict() for values by id"
     )
 
 

@@ -186,3 +186,39 @@ def test_the_command_line_names_flags(tmp_path, cli):
         with_flags("`where='a=b c'`, `skip_rows=2`, `source=`") == "--where 'a=b c', --skip-rows 2, --source"
     )
     assert list(stream.FORMATS) == FORMATS
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("\ufeff1,2\n\ufeff2,3\n", {}),
+        ("| source | target |\n|---|:---|\n| 1 | 2 |\n| 2 | 3 |\n", {}),
+        ("source  target\n------  ------\n1       2\n2       3\n", {}),
+        ("1: 2\n2: 3\n", {"format": "adjlist"}),
+    ],
+)
+def test_decoration_is_no_part_of_an_id(tmp_path, content, options):
+    assert links(read(tmp_path, content, **options)) == [(1, 2), (2, 3)]
+
+
+NESTED = """<graphml xmlns="http://graphml.graphdrawing.org/xmlns"><graph edgedefault="directed">
+<node id="a"><graph><node id="x"/><node id="y"/><edge source="x" target="y"/></graph></node>
+<node id="b"/><edge source="a" target="b"/></graph></graphml>"""
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        ("order_id,product_id\n1,1\n1,2\n", {}, "bipartite"),
+        ("CustomerID,StockCode\n1,1\n1,2\n", {}, "bipartite"),
+        ("900 1 2\n900 2 3\n920 3 1\n", {}, "column 2 and column 3 share their ids"),
+        ("source,target\n1,2.0\n2,3.0\n3,1.0\n", {}, "save both as integers"),
+        ("0,1\na,b\nb,c\n", {}, "header=True"),
+        ("(1, 2)\n(2, 3)\n", {"header": False}, "brackets"),
+        ("1 1\n2 {}\n2 0\n", {"format": "adjlist"}, "multiline"),
+        (NESTED, {"format": "graphml"}, "nested"),
+    ],
+)
+def test_what_would_give_another_graph_is_refused(tmp_path, content, options, cause):
+    with pytest.raises(vf.InputError, match=cause):
+        read(tmp_path, content, **options)

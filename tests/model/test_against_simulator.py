@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from programs import KINDS, Widest, converging, converging_settings, restless, restless_settings
+from programs import KINDS, Widest, converging, converging_settings, defined, restless, restless_settings
 from simulator import Simulation
 from strategies import Case, cases
 
@@ -186,3 +186,18 @@ def test_each_query_is_a_run_of_its_own(workers):
                     ran = [v for v in Simulation(case, Widest, {}, {start: 9.0}).vertices if v.ran]
                     best = sorted(ran, key=lambda v: (-v.width, v.index))[:3]
                     assert answers[start] == [(v.index, v.width) for v in best]
+
+
+def test_along_that_reads_what_changes_is_refused_or_sees_the_senders_superstep():
+    random, refusals = np.random.default_rng(0), 0
+    case = replace(random_case(random, 40, 200, workers=1), weights=[0.25, 7] * 100)
+    with case.engine() as engine:
+        for _ in range(12):
+            drawn = restless(random, "sums")
+            source = drawn.source.replace("message * weight + 1", "message * weight + self.salt")
+            try:
+                run_restless(random, engine, case, replace(drawn, kind=defined(source, "Restless")), True)
+            except vf.InputError as error:
+                assert "'salt', which along reads" in str(error)
+                refusals += 1
+    assert refusals

@@ -84,6 +84,33 @@ def test_a_difference_is_named(program, start, cause, vertex, superstep):
     assert (caught.value.vertex, caught.value.superstep) == (vertex, superstep)
 
 
+def test_aggregators_and_large_whole_numbers_are_compared_too():
+    class Timestamps(Hops):
+        def compute(self, v):
+            if v.hops == math.inf:
+                v.hops = 1.7e9 + self.superstep
+                v.broadcast(0.0)
+            v.vote_to_halt()
+
+    class Depth(vf.Program):
+        seen = vf.State(bool)
+        message = vf.Message(float, combine="min")
+        depth = vf.Aggregator("max", int, cumulative=True)
+
+        def compute(self, v):
+            v.seen = True
+            self.depth.add(self.superstep)
+            v.broadcast(0.0)
+            v.retire()
+
+    with pytest.raises(vf.CheckFailed, match="the hint early"):
+        vf.check(PATH, Timestamps(early=True), start=["a"])
+    assert (
+        "final['depth'] changes with the hint early"
+        in vf.check(PATH, Depth(early=True), start=["a"]).notes[1]
+    )
+
+
 def test_the_command_fails_on_a_difference(cli, tmp_path):
     (tmp_path / "path.csv").write_text("1,2\n2,3\n3,4\n")
     status, rows, error = cli("run", tmp_path / "path.csv", "--program", f"{__file__}:Wrapping", "--check")
@@ -99,6 +126,8 @@ def test_the_command_fails_on_a_difference(cli, tmp_path):
         ({"inplace": True, "__annotations__": {"inplace": bool}}, "did you mean 'in_place'"),
         ({"mastre": lambda self: self.stop()}, "did you mean 'master'"),
         ({"improving": True}, "vf.Message"),
+        ({"combiner": "sum"}, "combine='sum'"),
+        ({"undirected": True}, "direction = 'both'"),
         ({"sample": 3, "directed": True, "border": "wide"}, None),
     ],
 )

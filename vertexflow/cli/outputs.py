@@ -29,6 +29,9 @@ def check_outputs(values: Mapping[str, Any], also_read: Iterable[str] = ()) -> N
 
     inputs = [path for name in _INPUTS for path in _paths(values.get(name))]
     inputs += [*also_read, *(str(value) for value in values.values() if isinstance(value, Path))]
+    folders_read = [Path(read).resolve() for read in _paths(values.get("files"))]
+    if (saved := values.get("checkpoint")) and Path(saved).expanduser().resolve() in folders_read:
+        raise InputError(f"--checkpoint {saved} would become part of the folder that is read")
     replaced: dict[Path, str] = {}
     for name in _OUTPUTS:
         if (given := values.get(name)) is None:
@@ -44,7 +47,7 @@ def check_outputs(values: Mapping[str, Any], also_read: Iterable[str] = ()) -> N
             raise InputError(f"{asked} would overwrite the file that this command prints to")
         if (other := replaced.setdefault(path.resolve(), name)) != name:
             raise InputError(f"{asked} would overwrite --{other}")
-        if path.resolve().parent in [Path(read).resolve() for read in _paths(values.get("files"))]:
+        if path.resolve().parent in folders_read:
             raise InputError(f"{asked} would become part of the folder that is read")
 
 

@@ -10,7 +10,7 @@ import hashlib
 import os
 import sys
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Set
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -50,8 +50,9 @@ def names_in(code: CodeType) -> tuple[str, ...]:
 class Dependencies:
     """A walk over everything that some functions can reach. It gives two hashes.
 
-    `identity` is stored in checkpoints, so what it covers must never change: `_facts` is a frozen format.
-    `key` names cached code. It also covers the `_details`, where anything else that is compiled in belongs.
+    `identity` is stored in checkpoints of version 1, so what it covers must never change: `_facts` is a
+    frozen format. `key` names cached code. It also covers the `_details`, where anything else that is
+    compiled in belongs.
     """
 
     def __init__(self, roots: Iterable[object]) -> None:
@@ -132,7 +133,7 @@ class Dependencies:
     def _visit_function(self, function: FunctionType) -> None:
         self._met[id(function)] = function
         code = self._look_up(getattr, function, "__code__")  # a notebook's autoreload swaps it in place
-        self._facts.append(_code_digest(code))
+        self._facts.append(self._digest_of(code))
         if function in self._seen:
             return
         self._seen.add(function)
@@ -147,6 +148,9 @@ class Dependencies:
             if (value := self._look_up(dict.get, function.__globals__, name)) is not None:
                 self._visit((name, value), names)
 
+    def _digest_of(self, code: CodeType) -> str:
+        return _code_digest(code)
+
     def _visit_namespace(self, holder: type | ModuleType, names: tuple[str, ...]) -> None:
         fields = member_of(holder, "_fields")
         self._facts.append((holder.__name__, None if fields is MISSING else fields))
@@ -157,6 +161,30 @@ class Dependencies:
         for name in names:
             if (value := self._look_up(member_of, holder, name)) is not MISSING:
                 self._visit((name, value), names)
+
+
+class Behaviour(Dependencies):
+    """The same walk, whose `key` covers what the functions do rather than what is compiled for them.
+
+    It leaves out files and line numbers, so an added comment changes nothing. It looks inside containers and
+    objects, which uncompiled code can read.
+    """
+
+    def _digest_of(self, code: CodeType) -> str:
+        constants = [self._digest_of(item) if isinstance(item, CodeType) else item for item in code.co_consts]
+        ordered = [sorted(map(repr, item)) if isinstance(item, frozenset) else item for item in constants]
+        return _hash((code.co_code, ordered, code.co_names, code.co_argcount, code.co_exceptiontable))
+
+    def _details(self, value: Any) -> object:
+        if isinstance(value, FunctionType) or (isinstance(value, type) and issubclass(value, BaseException)):
+            return None
+        if isinstance(value, Mapping):
+            return tuple(value.items())
+        if isinstance(value, list | Set):
+            return tuple(value if isinstance(value, list) else sorted(value, key=repr))
+        if isinstance(value, type | ModuleType) or not hasattr(value, "__dict__"):
+            return super()._details(value)
+        return tuple(item for item in vars(value).items() if item[0] in self.names)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -141,7 +141,10 @@ def _hash_each(text: Bytes, starts: Places, stops: Places, seed: int, hashes: ND
 def _match_or_keep(
     text: Bytes, starts: Places, stops: Places, codes: Codes, kept: Bytes, kept_bounds: Places, count: int
 ) -> int:
-    """Keep the text of each new code, and compare the others with theirs. Returns 0 if one differs."""
+    """Check that the ids with one code, which comes from a hash, have one text. Returns 0 if two differ.
+
+    The first id with a code has its text stored in `kept`, and later ones are compared with that.
+    """
     last = len(starts) - 1
     for i in range(len(starts)):
         prefetch(kept_bounds, codes[min(i + 32, last)])

@@ -118,7 +118,7 @@ class RowChecker:
         if self.keep_text or not names or not names[ends[1]] or not cells.holds(ends[1], names[ends[1]]):
             return cells
         repeats = cells.text(ends[1]) == names[ends[1]]
-        repeats &= cells.text(ends[0]).str.strip_prefix("\ufeff") == names[ends[0]]
+        repeats &= cells.text(ends[0]) == names[ends[0]]
         others = cells.filter(~repeats)
         if any(others.holds(end, names[named]) for end in ends for named in ends):
             return cells

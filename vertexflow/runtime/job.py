@@ -50,7 +50,7 @@ class Place(NamedTuple):
 class Job:
     binding: Binding
     key: str  # changes with anything that is compiled in
-    program_id: str  # changes with the program alone
+    program_id: str  # by which a checkpoint of version 1 knows the program
     code: list[MachineCode] | None  # by Operation; None to interpret, or if the worker was sent it before
     interpreted: bool
     modules: list[str]  # the user's own modules that the program reaches
@@ -62,6 +62,7 @@ class Job:
     watch: str = ""  # what to report while running: see Watcher
     ignored_hints: frozenset[str] = frozenset()  # `vf.check` runs a program without them
     checkpoint: str | None = None  # a folder
+    fingerprint: str = ""  # of the program, for checkpoints
     checkpoint_every: int | None = None  # None lets the cost of saving decide
     queries: Asked | None = None
     place: Place = field(default_factory=Place)

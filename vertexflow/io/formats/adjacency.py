@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,14 +26,18 @@ def read_adjacency_list(source: Source, reading: Reading) -> Iterator[EdgeBatch]
     reading.lists_both_ends = True
     [first] = first_rows(source, ("#", "%"), 1)
     # `#python` may be an id, though not among integers.
-    is_numbered = bool(first.cells) and is_plain_integer(first.cells[0])
+    is_numbered = bool(first.cells) and is_plain_integer(first.cells[0].removesuffix(":"))
+    has_colons = bool(first.cells) and first.cells[0].endswith(":")  # as in `1: 2 3`
+    if re.search(rb"(?m)^\S+ \{(?:'|\}\s*$)", source.head.data):
+        raise source.error(None, "this is networkx's multiline adjacency list; write it with write_edgelist")
     comment, remark = (r"^\s*[#%]", r"\s#.*") if is_numbered else (r"^\s*[#%](?:[\s#%]|$)", r"\s#(?:\s.*|$)")
     for words, _, comments in ahead(
         lambda block: _words(source, block, comment, remark), source.blocks(first.line)
     ):
         reading.facts.lines_skipped += comments
         words = words.filter(words.list.len() > 0)
-        vertices, degrees = narrowed(words.list.first()), words.list.len().to_numpy() - 1
+        firsts = words.list.first().str.strip_suffix(":") if has_colons else words.list.first()
+        vertices, degrees = narrowed(firsts), words.list.len().to_numpy() - 1
         alone = vertices[np.flatnonzero(degrees == 0)]
         reading.declare_sides(alone, alone[:0])
         if degrees.any():

@@ -30,6 +30,8 @@ def read_graphml(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
         graphs = list(networkx.GraphMLReader()(string=data)) or [networkx.read_graphml(io.BytesIO(data))]
     if len(graphs) > 1:
         raise source.error(None, f"the file holds {len(graphs):,} graphs; save the one to read by itself")
+    if len(re.findall(rb"<graph[\s>]", data)) > 1 and len(re.findall(rb"<node\s", data)) > len(graphs[0]):
+        raise source.error(None, "the file has graphs nested in its nodes; save it without the grouping")
     return _edges(source, graphs[0], list(graphs[0]), reading)
 
 

@@ -15,8 +15,15 @@ from vertexflow.io.summary import LoadFacts
 _FIRM_PAIRS = (":start :end", "source destination", "source target", "from to", "src dst", "src tgt")
 # These may mean something else, as the start and end of a meeting do.
 _LOOSE_PAIRS = ("start end", "head tail", "subject object", "origin destination", "citing cited")
-_PEOPLE = re.compile("(user|customer|client|buyer|reviewer|member|person|author|actor|student|visitor)s?")
-_THINGS = re.compile("(item|film|movie|product|book|song|track|artist|paper|business|game|asin|isbn)s?")
+# Words for two kinds of thing. Other pairs of names, such as parent and child, may well be of one kind.
+_HOLDERS = re.compile(
+    "(user|customer|client|buyer|reviewer|member|person|author|actor|student|visitor|patient|employee|reader"
+    "|listener|viewer|player|voter|account|session|order|invoice|basket|cart|transaction|playlist)(s|no|number)?"
+)
+_THINGS = re.compile(
+    "(item|film|movie|product|book|song|track|artist|album|paper|article|business|game|asin|isbn|sku|stock|course"
+    "|hotel|restaurant|venue|listing|recipe|video|anime|tag|category|merchant|store|drug|job|app|repo)(s|code)?"
+)
 _ROW_NUMBER = re.compile("|unnamed0|id|index|row|no|edge|link")
 
 
@@ -180,7 +187,7 @@ def _holds_ids(name: str) -> bool:
 def _are_two_kinds(names: Sequence[str]) -> bool:
     spaces = [space for name in names for space in re.findall(r"(?i):(?:start|end)_id\((.+)\)", name[:200])]
     plain = [_plain(name).removesuffix("name") for name in names]
-    return len(set(spaces)) == 2 or all(any(map(kind.fullmatch, plain)) for kind in (_PEOPLE, _THINGS))
+    return len(set(spaces)) == 2 or all(any(map(kind.fullmatch, plain)) for kind in (_HOLDERS, _THINGS))
 
 
 def _named_pair(shape: Shape) -> tuple[int, int] | None:
@@ -225,6 +232,9 @@ def _check_first_pair(shape: Shape, first: int, second: int, later: list[int]) -
     signs = counts_rows + is_linked_after + (not linked and len(set(firsts)) == len(rows))
     if (signs >= 2 and has_ids_after) or (shape.names and _ROW_NUMBER.fullmatch(_plain(shape.names[first]))):
         raise _unclear(f"{shape.label(first)} looks like row numbers", len(rows) == len(later) + 1)
+    seconds, thirds = ({row[column] for row in rows if column < len(row)} for column in (second, later[0]))
+    if not linked and len(seconds) > 2 and 2 * len(seconds & thirds) > len(seconds | thirds):
+        raise _unclear(f"{shape.label(second)} and {shape.label(later[0])} share their ids")
     if len(rows) == shape.width and all(
         at < len(row) and row[at] in ("0", "0.0") for at, row in enumerate(rows)
     ):

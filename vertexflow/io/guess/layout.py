@@ -26,6 +26,7 @@ ID_NAME = re.compile(r"(?i)(?:vertex|node|seed|page)(?:s|[ _]?id)?|vertices|~?id
 _TITLE_ROWS = 30
 _NUMBER = re.compile(r"[+-]?(?:\d[\d,]*+\.?\d*+|\.\d++)(?:[ed][+-]?\d+)?", re.IGNORECASE)
 _NOT_AVAILABLE = {"nan", "na", "n/a", "null", "inf", "-inf", "infinity", ""}
+_RULE = re.compile(r":?-{2,}:?")  # under the header of a table that Markdown or a database prints
 _TAG = re.compile(r"[#%]\w")  # `#python` may be an id; `# python` and `####` are comments
 
 
@@ -118,6 +119,30 @@ def check_titles(layout: Layout, fail: Fail) -> None:
             if not apart or _looks_like_data(row, layout.rows):
                 cause = "an id is empty" if len(row.cells) == layout.width else misfit(row, layout.width)
                 raise fail(row.line, f"{cause}; if this is no edge, give `skip_rows={titles[-1].line}`")
+
+
+def check_ids(layout: Layout, ends: tuple[int, int], fail: Fail) -> None:
+    """Refuse ids that were plainly written in a way that would split each vertex in two."""
+    sources, targets = (layout.ids([end]) for end in ends)
+    if not (sources and targets):
+        return
+    if all(one[:1] in "([" and one[-1:] not in ")]" for one in sources) and all(
+        one[-1:] in ")]" for one in targets
+    ):
+        raise fail(
+            layout.rows[0].line, "each row is in brackets, which would be part of its ids; remove them"
+        )
+    for whole, floats in (sources, targets), (targets, sources):
+        as_floats = {f"{one}.0" for one in whole if is_plain_integer(one)}
+        if (
+            len(as_floats) == len(set(whole))
+            and all(one.endswith(".0") for one in floats)
+            and as_floats & {*floats}
+        ):
+            cause = (
+                "one column has ids such as 2 and the other such as 2.0, which would be different vertices"
+            )
+            raise fail(layout.rows[0].line, f"{cause}; save both as integers")
 
 
 def counts_the_graph(layout: Layout, later_rows: int) -> bool:
@@ -272,7 +297,12 @@ def _looks_like_data(row: Row, others: list[Row]) -> bool:
 
 
 def _is_remark(row: Row) -> bool:
-    return row.marked or (row.line == 1 and row.filled == 1 and bool(re.fullmatch("sep=.?", row.cells[0])))
+    is_rule = row.filled > 1 and all(_RULE.fullmatch(cell) for cell in row.cells if cell)
+    return (
+        row.marked
+        or is_rule
+        or (row.line == 1 and row.filled == 1 and bool(re.fullmatch("sep=.?", row.cells[0])))
+    )
 
 
 def _unmarked(row: Row, separator: str, width: int) -> list[str]:

@@ -91,8 +91,7 @@ class Source:
         with self._reading():
             while self._next_line <= self._skip_rows and self._rest_of_line():
                 self._next_line += 1
-        block = self._read_block()
-        return block._replace(data=block.data.removeprefix(_BOM))
+        return self._read_block()
 
     def head_lines(self) -> Iterator[str]:
         """The lines of the first block, without their ends."""
@@ -141,6 +140,8 @@ class Source:
         data = self._separated(data + b"\n" if data and not data.endswith(b"\n") else data)
         if b"\r" in data and _has_lone_return(data):
             data = re.sub(rb"(?<!\r)\r++\n|\r", b"\n", data)
+        if _BOM[:1] in data:  # files that were joined keep their marks
+            data = data.removeprefix(_BOM).replace(b"\n" + _BOM, b"\n")
         if b"\0" in data:
             line = self._next_line + data.count(b"\n", 0, data.index(b"\0"))
             raise self.error(line, "this is a binary file, or text that needs `encoding=` (such as utf-16)")

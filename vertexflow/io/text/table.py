@@ -16,9 +16,11 @@ from vertexflow.io.guess.layout import (
     Layout,
     are_integers,
     below_short_row,
+    check_ids,
     check_titles,
     counts_the_graph,
     is_header,
+    is_number,
 )
 from vertexflow.io.numbers import NumberReader
 from vertexflow.io.options import ReadOptions
@@ -57,6 +59,7 @@ def read_table(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
     reading.adopt(columns, source.name, describe=not is_pending)
     if not layout.rows:
         return
+    check_ids(layout, columns.ends, source.error_with_rows)
     numbers = NumberReader("weight", comma_is_decimal=layout.separator == ";")
     checker = RowChecker(columns, source.error, reading, numbers)
     if is_pending:
@@ -118,6 +121,9 @@ def _settle_header(source: Source, layout: Layout, reading: Reading) -> tuple[La
             return replace(layout, header=names), False
     if options.header is not None:
         return layout.with_header() if options.header else layout, False
+    later = layout.with_header().ids([0, 1])
+    if first == [*map(str, range(len(first)))] and later and not any(map(is_number, later)):
+        raise source.error_with_rows(layout.rows[0].line, _ASK_HEADER)  # pandas numbers columns without names
     ends = columns_of(
         source, replace(layout, rows=layout.rows[1:] or layout.rows), reading, check_rows=False
     ).ends

@@ -116,7 +116,7 @@ class Checkpoints:
         saving = self._save_if_due if place.resumes else None
         finished = self.has_skipped or run.run(job.max_supersteps, after_each, saving)
         if place.is_phase:
-            self._phases.append(state.finished_phase(run, job.program_id, self._our_settings()))
+            self._phases.append(state.finished_phase(run, job.fingerprint, self._our_settings()))
         return finished
 
     # Resuming
@@ -188,7 +188,7 @@ class Checkpoints:
     def _identity(self) -> Identity:
         graph = graph_of(self._run.space.topology)
         return Identity(
-            version=VERSION, graph=graph, program=self._job.program_id, settings=self._our_settings()
+            version=VERSION, graph=graph, program=self._job.fingerprint, settings=self._our_settings()
         )
 
     def _our_settings(self) -> dict[str, bytes]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vertexflow.program import SWITCHES
 from vertexflow.runtime.checkpoint.identity import layout_of
 from vertexflow.runtime.checkpoint.schema import (
     FinishedPhase,
@@ -20,7 +21,7 @@ from vertexflow.runtime.partition.topology import DIRECTIONS
 from vertexflow.runtime.superstep.frontier import Standing
 from vertexflow.runtime.superstep.mail import Outbox
 from vertexflow.runtime.superstep.supersteps import Step, Supersteps
-from vertexflow.runtime.superstep.workspace import SWITCHES, Workspace
+from vertexflow.runtime.superstep.workspace import Workspace
 from vertexflow.system.shared_file import Array
 
 

@@ -155,7 +155,7 @@ class Supervisor:
         machine.trim_memory()
 
     def _hand_over_shard(self, worker: int) -> None:
-        """A shard in memory lasts only while its worker wants it. The Graph can make it again."""
+        """Send a worker its shard, and free our copy. If it asks again, we rebuild that from the Graph."""
         if worker not in self._files:
             self._make_shards()  # the other workers are about to ask too
         self._send(worker, self._files[worker])

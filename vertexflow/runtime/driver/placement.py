@@ -38,6 +38,13 @@ def locate(indices: Array, partition_map: PartitionMap) -> list[tuple[Array, Arr
 def starts(start: Iterable[Any], binding: Binding, graph: Graph, partition_map: PartitionMap) -> list[Start]:
     """Each worker's part of the ids that run first, or of their first messages by id."""
     indices, values = by_id(graph, start, "start vertex")
+    if (
+        values is not None
+        and binding.message.type not in (bool, np.bool_)
+        and len(values)
+        and isinstance(values[0], bool | np.bool_)
+    ):
+        raise InputError("start takes ids or first messages, not a mask: give the ids that are true in it")
     messages = None if values is None else as_messages(values, binding)
     return [
         Start(local_ids, None if messages is None else messages[which])
@@ -95,7 +102,10 @@ def _before_run(name: str, field: State, given: Any, graph: Graph) -> FirstValue
 
 
 def _first_values(name: str, field: State, given: Any, graph: Graph) -> tuple[Array | None, Array]:
-    """The vertices and their values, as stored. Without vertices, they are in id order or one for all."""
+    """The indices of the vertices that are given values, and those values in the field's type.
+
+    The indices are None if there is a value for every vertex, in id order, or one value for them all.
+    """
     indices, values, shape = None, given, _shape(field)
     shapes = [(), shape, (graph.num_vertices, *shape)]
     if is_by_id(graph, given, f"vertex of {name!r}"):

@@ -7,16 +7,15 @@ import numbers
 from typing import TYPE_CHECKING
 
 from vertexflow.errors import InputError
-from vertexflow.program import Program
+from vertexflow.program import SWITCHES, Program
 from vertexflow.runtime.driver import placement
 from vertexflow.runtime.driver.options import PerRun
-from vertexflow.runtime.driver.program_code import compiled, dependencies_of, program_id
+from vertexflow.runtime.driver.program_code import compiled, dependencies_of, fingerprint, program_id
 from vertexflow.runtime.driver.settings import check_spelling, parameters_of, uniform_inputs
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.loops.binding import OPTIONAL_VERBS, Binding
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.topology import check_direction
-from vertexflow.runtime.superstep.workspace import SWITCHES
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -37,6 +36,7 @@ def worker_jobs(
         from vertexflow.runtime.checkpoint.checkpoints import add_checkpoints
 
         add_checkpoints(job, options.get("checkpoint"), options.get("checkpoint_every"))
+        job.fingerprint = fingerprint(type(program), job.settings.keys() - SWITCHES)
     if options.get("on_superstep"):
         job.watch = "snapshots" if options.get("snapshots") else "steps"
     elif options.get("progress"):
@@ -52,7 +52,7 @@ def worker_jobs(
     ]
 
 
-def prepare_job(program: Program, graph: Graph, interpreted: bool, is_phase: bool) -> Job:
+def prepare_job(program: Program, graph: Graph, interpreted: bool, is_phase: bool = False) -> Job:
     if not isinstance(program, Program):
         hint = f": write {program.__name__}()" if isinstance(program, type) else ""
         raise InputError(f"Expected an instance of a vf.Program, not {program!r}{hint}")

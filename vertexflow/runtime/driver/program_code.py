@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from vertexflow.compile import machine_code
-from vertexflow.compile.dependencies import MISSING, Dependencies
+from vertexflow.compile.dependencies import MISSING, Behaviour, Dependencies
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import CompileError
 from vertexflow.program import Declaration, Message, Program
@@ -29,12 +29,7 @@ def dependencies_of(
 ) -> Dependencies:
     """All that the class compiles in. Queries that repeat one program only check that nothing has changed."""
     global _last_walk
-    inherited = vars(Program)
-    compiled = {
-        name: value
-        for name, value in members.items()
-        if name not in parameters and value is not inherited.get(name, MISSING)
-    }
+    compiled = _own_members(members, parameters)
     roots, last = [program, *compiled, *compiled.values()], _last_walk
     if (
         last
@@ -50,8 +45,25 @@ def dependencies_of(
 
 
 def program_id(program: type[Program], found: Dependencies) -> str:
-    """What a checkpoint knows a program by. The library's keep theirs from release to release."""
+    """What a checkpoint of version 1 knows a program by."""
     return program.__name__ if program.__module__.startswith("vertexflow.") else found.identity
+
+
+def fingerprint(program: type[Program], parameters: Collection[str]) -> str:
+    """What a checkpoint knows a program by. The library's keep theirs from release to release."""
+    if program.__module__.startswith("vertexflow."):
+        return program.__name__
+    own = _own_members(program.members(), parameters)
+    return Behaviour((name, _compiled_part(value)) for name, value in own.items()).key
+
+
+def _own_members(members: dict[str, Any], parameters: Collection[str]) -> dict[str, Any]:
+    inherited = vars(Program)
+    return {
+        name: value
+        for name, value in members.items()
+        if name not in parameters and value is not inherited.get(name, MISSING)
+    }
 
 
 def _compiled_part(member: Any) -> Any:

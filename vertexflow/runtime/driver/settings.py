@@ -11,12 +11,16 @@ import numpy as np
 
 from vertexflow.errors import InputError
 from vertexflow.graph import Graph
-from vertexflow.program import Declaration, Direction, Input, Lookup, Program, State, VertexIndex
-from vertexflow.runtime.superstep.workspace import SWITCHES
+from vertexflow.program import SWITCHES, Declaration, Direction, Input, Lookup, Program, State, VertexIndex
 from vertexflow.vertex_values import ids_or_none
 
 _ACCEPTED: dict[Any, Any] = {bool: bool | np.bool_, int: numbers.Integral, float: numbers.Real}
-_OF_A_MESSAGE = "combine", "improving"
+_MISPLACED = {
+    "combine": "message = vf.Message(..., combine={!r})",
+    "combiner": "message = vf.Message(..., combine={!r})",
+    "improving": "message = vf.Message(..., improving={!r})",
+    "undirected": "direction = 'both'",
+}
 
 
 def parameters_of(program: Program, members: dict[str, Any], graph: Graph) -> dict[str, Any]:
@@ -93,10 +97,8 @@ def check_spelling(program: Program, members: dict[str, Any], used: Collection[s
     for name, value in (members | vars(program)).items():
         if name in known or name in used or isinstance(value, Declaration):
             continue
-        if name in _OF_A_MESSAGE and isinstance(value, bool | str):
-            raise InputError(
-                f"{owner}.{name} has no effect: write message = vf.Message(..., {name}={value!r})"
-            )
+        if name in _MISPLACED and isinstance(value, bool | str):
+            raise InputError(f"{owner}.{name} has no effect: write {_MISPLACED[name].format(value)}")
         alike = [switch for switch, usual in known.items() if _could_be(switch, usual, value)]
         for meant in difflib.get_close_matches(name.lower().strip("_"), alike, 1, cutoff=0.75):
             raise InputError(f"Nothing reads {owner}.{name}: did you mean {meant!r}?")

@@ -40,9 +40,10 @@ def run_stats(outcomes: Sequence[Outcome], aggregators: Sequence[str]) -> Stats:
 
 
 def add_stats(first: Stats | None, second: Stats, *, overlay: bool = False) -> Stats:
-    """The statistics of two runs on one Engine, as if they were one. Other keys are the second's.
+    """The statistics of two runs on one Engine, as if they were one run.
 
-    The second's supersteps follow the first's or, with `overlay`, are added to those of the same number.
+    Counts and times are added up, and anything else is taken from `second`. The list of supersteps is that of
+    `first` and then that of `second`. With `overlay`, supersteps of the same number are added up instead.
     """
     if first is None:
         return second

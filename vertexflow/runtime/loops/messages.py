@@ -10,21 +10,22 @@ from vertexflow.compile.view import Buffer, Growing, Scalar, Sequence, dtype_of
 from vertexflow.runtime.loops.base import PULL_NONE
 from vertexflow.runtime.loops.loop import Loop
 
-FULL = "the messages of one superstep do not fit in memory: combine them, or use more machines"
+TOO_MANY = "the messages of one superstep do not fit in memory: combine them, or use more machines"
 
 
 def doubled(needed: int, most: int) -> int:
     """The length to which a buffer grows."""
     if needed > most:
-        raise MemoryError(FULL)
+        raise MemoryError(TOO_MANY)
     return min(2 * needed + 1024, most)
 
 
-def _least(a: Any, b: Any) -> Any:
+def lesser(a: Any, b: Any) -> Any:
+    """One instruction, where the built-in `min` also looks for NaN."""
     return b if b < a else a
 
 
-def _greatest(a: Any, b: Any) -> Any:
+def greater(a: Any, b: Any) -> Any:
     return b if b > a else a
 
 
@@ -36,7 +37,7 @@ def _latest(a: Any, b: Any) -> Any:
     return b
 
 
-REDUCTIONS = {"sum": _sum, "min": _least, "max": _greatest, None: _latest}
+REDUCTIONS = {"sum": _sum, "min": lesser, "max": greater, None: _latest}
 
 
 def identity(reduction: object, kind: Any) -> Any:

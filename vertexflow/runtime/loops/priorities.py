@@ -14,6 +14,7 @@ import math
 from vertexflow.compile.prefetching import prefetch
 from vertexflow.compile.view import Buffer, Scalar
 from vertexflow.runtime.loops.frontier import AWAKE, DUE, HAS_RUN, RETIRED, WAITING, FrontierLoops
+from vertexflow.runtime.loops.messages import greater, lesser
 
 BRANCHES = 8
 
@@ -72,8 +73,8 @@ class Priorities(FrontierLoops):
         return self.request & WAITING  # type: ignore[no-any-return]
 
     def note_due(self, key: float) -> None:
-        self.least_due = _least(self.least_due, key)
-        self.greatest_due = key if key > self.greatest_due else self.greatest_due
+        self.least_due = lesser(self.least_due, key)
+        self.greatest_due = greater(self.greatest_due, key)
 
     def wake_reached(self) -> None:
         """Wake every vertex whose key has been reached.
@@ -114,7 +115,7 @@ class Priorities(FrontierLoops):
     def refresh(self, node: int) -> None:
         least = math.inf
         for child in range(BRANCHES):
-            least = _least(least, self.bounds[BRANCHES * node + 1 + child])
+            least = lesser(least, self.bounds[BRANCHES * node + 1 + child])
         self.bounds[node] = least
 
     def read_leaf(self, node: int, reached: float) -> float:
@@ -124,7 +125,7 @@ class Priorities(FrontierLoops):
             key = self.keys[first + at] + self.unless_waiting[self.status[first + at] // WAITING & 1]
             self.woken[count] = first + at
             count += key <= reached
-            least = _least(least, math.inf if key <= reached else key)
+            least = lesser(least, math.inf if key <= reached else key)
         for at in range(count):
             local = self.woken[at]
             self.awake += not self.status[local] & AWAKE
@@ -132,8 +133,3 @@ class Priorities(FrontierLoops):
             self.enqueue(local, AWAKE | DUE)
             self.note_due(self.keys[local])
         return least
-
-
-def _least(a: float, b: float) -> float:
-    """One instruction, where `min` also looks for NaN."""
-    return b if b < a else a

@@ -4,7 +4,7 @@ import zlib
 from typing import NamedTuple
 
 from vertexflow.errors import InputError
-from vertexflow.program import Program
+from vertexflow.program import SWITCHES, Program
 from vertexflow.runtime.failure import program_failed
 from vertexflow.runtime.loops.attributes import attributes_used
 from vertexflow.runtime.superstep.frame import ProgramFrame
@@ -26,7 +26,7 @@ class Master:
         self.exists = kind.master is not Program.master
         self._is_compared = frame.topology.transport.workers > 1
         keys = {name: f"self.{name}" for name, _, _ in frame.binding.parameters}
-        keys |= {name: name for name in ("direction", "early", "in_place")}
+        keys |= {name: name for name in SWITCHES}
         # The bytes of each setting that the master step may change.
         places, used = frame.scalars | frame.arrays, attributes_used(kind, "master")
         self._settings = {name: places[key] for name, key in keys.items() if name in used}

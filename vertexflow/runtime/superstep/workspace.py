@@ -20,8 +20,6 @@ from vertexflow.runtime.superstep.master import Master
 from vertexflow.runtime.superstep.rows import OutputRows
 from vertexflow.system.shared_file import Array
 
-SWITCHES = ("direction", "early", "in_place")  # the settings besides parameters that `master` may change
-
 
 class Workspace:
     def __init__(
