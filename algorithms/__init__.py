@@ -2,8 +2,11 @@
 
 from .bfs import bfs
 from .cdlp import cdlp
+from .eigenvector import eigenvector
 from .hits import hits
+from .katz import katz
 from .kcore import kcore
+from .largest_component import largest_component
 from .lcc import lcc
 from .pagerank import (
     closed_groups,
@@ -24,10 +27,13 @@ __all__ = [
     "cdlp",
     "closed_groups",
     "compare_rankings",
+    "eigenvector",
     "exact_pagerank",
     "hits",
     "iterations_needed",
+    "katz",
     "kcore",
+    "largest_component",
     "lcc",
     "pagerank",
     "personalized_pagerank",

@@ -13,6 +13,8 @@ import numpy as np
 
 import vertexflow as vf
 
+from .paths import BreadthFirstTree, Offer, ShortestPathTree
+
 
 class BreadthFirstSearch(vf.Program):
     order = "ascending"
@@ -30,21 +32,56 @@ class BreadthFirstSearch(vf.Program):
         v.vote_to_halt()
 
 
-def bfs(graph: vf.Graph | vf.Engine, start: Any, **options: Unpack[vf.RunOptions]) -> vf.Result:
+class BoundedSearch(BreadthFirstSearch):
+    cutoff: float = math.inf
+
+    def compute(self, v: vf.Vertex) -> None:
+        if v.message < v.distance:
+            v.distance = v.message
+            v.schedule(v.distance)
+        if v.is_due and v.distance + 1 <= self.cutoff:
+            v.broadcast(int(v.distance) + 1)
+        v.vote_to_halt()
+
+
+def bfs(
+    graph: vf.Graph | vf.Engine,
+    start: Any,
+    cutoff: float | None = None,
+    paths: bool = False,
+    **options: Unpack[vf.RunOptions],
+) -> vf.Result:
     """Count the hops from a start vertex. An unreachable vertex has `inf`.
 
     start: an id, or a list of ids. With several, the distance is from the nearest.
+    cutoff: search no further than this. Vertices beyond it have `inf`.
+    paths: also give each vertex's `parent`, so that `result.path(id)` lists the way to it.
 
-    >>> bfs(vf.Graph.from_edges(["a", "b", "d"], ["b", "c", "a"]), start="a").to_dict()
+    >>> links = vf.Graph.from_edges(["a", "b", "d"], ["b", "c", "a"])
+    >>> bfs(links, start="a").to_dict()
     {'a': 0.0, 'b': 1.0, 'c': 2.0, 'd': inf}
+    >>> bfs(links, start="d", paths=True).path("b")
+    ['d', 'a', 'b']
     """
-    return vf.run(graph, BreadthFirstSearch(), start=at_distance_zero(graph, start), **options)
+    kind = BreadthFirstTree if paths else BreadthFirstSearch if cutoff is None else BoundedSearch
+    return search(graph, kind, start, cutoff, options)
 
 
-def at_distance_zero(graph: vf.Graph | vf.Engine, start: Any) -> dict[Any, int]:
-    """A first message for each start vertex."""
+def search(
+    graph: vf.Graph | vf.Engine,
+    kind: type[vf.Program],
+    start: Any,
+    cutoff: float | None,
+    options: vf.RunOptions,
+) -> vf.Result:
+    """Run a program in which each start vertex first hears the distance 0."""
     held = vf.graph_of(graph)
     indices = held.index_of(start, "start vertex")
     if not len(indices):
         raise vf.InputError("there must be at least one start vertex")
-    return dict.fromkeys(held.ids_at(indices).tolist(), 0)
+    if cutoff is not None and not cutoff >= 0:
+        raise vf.InputError(f"cutoff must be at least 0, not {cutoff}")
+    first = dict.fromkeys(
+        held.ids_at(indices).tolist(), Offer(0.0) if issubclass(kind, ShortestPathTree) else 0
+    )
+    return vf.run(graph, kind() if cutoff is None else kind(cutoff=cutoff), start=first, **options)

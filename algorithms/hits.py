@@ -6,6 +6,7 @@ The method is power iteration, which needs only the matrix's products with a vec
 - In an even one, its hub score becomes the weighted sum of the authorities that it links to.
 
 The master step turns the direction round, and divides by the last total so that scores neither grow nor fade.
+Most graphs converge within POWER_STEPS. On the others, lanczos.py goes on from there.
 """
 
 import math
@@ -16,10 +17,12 @@ import numpy as np
 
 import vertexflow as vf
 
+from .lanczos import refine
 from .partial import finishing
 
 # Scores are about as large as the weights, so messages are about their square, which float64 must hold.
 _ORDINARY_WEIGHTS = 1e-50, 1e50
+POWER_STEPS = 64  # a graph that needs more converges so slowly that the two passes of Lanczos are quicker
 
 
 class Hits(vf.Program):
@@ -47,9 +50,8 @@ class Hits(vf.Program):
 
     def master(self) -> None:
         total, on_authorities = self.total.value, self.superstep % 2 == 1
-        if not 0 < total < math.inf or (
-            on_authorities and self.superstep > 1 and self.change.value <= self.tol * total
-        ):
+        is_done = self.change.value <= self.tol * total or self.superstep > POWER_STEPS
+        if not 0 < total < math.inf or (on_authorities and self.superstep > 1 and is_done):
             self.stop()
         else:
             self.scale = 1 / total
@@ -79,14 +81,24 @@ def hits(graph: vf.Graph | vf.Engine, tol: float = 1e-9, **options: Unpack[vf.Ru
     >>> scores.to_dict(), scores.fields["hub"].tolist()
     ({'a': 0.0, 'b': 0.0, 'c': 1.0}, [0.5, 0.5, 0.0])
     """
+    check_tol(tol)
+    held = vf.graph_of(graph)
+    heaviest = float(held.out_weight.max(initial=0) or 1) if held.weighted else 1.0
+    is_ordinary = _ORDINARY_WEIGHTS[0] <= heaviest <= _ORDINARY_WEIGHTS[1]
+
+    def run() -> vf.Result:
+        with vf.phases(graph, **options) as phases:
+            final = phases.run(Hits(tol=tol) if is_ordinary else RescaledHits(tol=tol, unit=heaviest)).final
+            if final["change"] > tol * final["total"] > 0:
+                refine(phases, tol, heaviest)
+            return replace(phases.result("authority", "hub"), final=final)
+
+    return finishing(run, _normalised)
+
+
+def check_tol(tol: float) -> None:
     if not tol >= 1e-13:
         raise vf.InputError(f"tol must be at least 1e-13, which float64 can still resolve, not {tol}")
-    held, program = vf.graph_of(graph), Hits(tol=tol)
-    if held.weighted:
-        heaviest = float(held.out_weight.max(initial=0))
-        if heaviest and not _ORDINARY_WEIGHTS[0] <= heaviest <= _ORDINARY_WEIGHTS[1]:
-            program = RescaledHits(tol=tol, unit=heaviest)
-    return finishing(lambda: vf.run(graph, program, **options), _normalised)
 
 
 def _normalised(result: vf.Result, is_whole: bool) -> vf.Result:

@@ -6,14 +6,12 @@ bucket of distances in each superstep. It chooses the buckets' width, delta, as 
 """
 
 import math
-import sys
 from typing import Any, Unpack
 
 import vertexflow as vf
 
-from .bfs import at_distance_zero
-
-TOO_FAR = sys.float_info.max  # a sum that overflows stops here, because `inf` means unreachable
+from .bfs import search
+from .paths import TOO_FAR, ShortestPathTree
 
 
 class ShortestPaths(vf.Program):
@@ -35,10 +33,30 @@ class ShortestPaths(vf.Program):
         return min(message + weight, TOO_FAR)
 
 
-def sssp(graph: vf.Graph | vf.Engine, start: Any, **options: Unpack[vf.RunOptions]) -> vf.Result:
+class BoundedPaths(ShortestPaths):
+    cutoff: float = math.inf
+
+    def compute(self, v: vf.Vertex) -> None:
+        if v.message < v.distance and v.message <= self.cutoff:
+            v.distance = v.message
+            v.schedule(v.distance)
+        if v.is_due:
+            v.broadcast(v.distance)
+        v.vote_to_halt()
+
+
+def sssp(
+    graph: vf.Graph | vf.Engine,
+    start: Any,
+    cutoff: float | None = None,
+    paths: bool = False,
+    **options: Unpack[vf.RunOptions],
+) -> vf.Result:
     """Find the least total weight from a start vertex. An unreachable vertex has `inf`.
 
     start: an id, or a list of ids. With several, the distance is from the nearest.
+    cutoff: search no further than this. Vertices beyond it have `inf`.
+    paths: also give each vertex's `parent`, so that `result.path(id)` lists the way to it.
 
     >>> roads = vf.Graph.from_edges(["a", "a", "b"], ["b", "c", "c"], weights=[1, 5, 2])
     >>> sssp(roads, start="a").to_dict()
@@ -50,7 +68,8 @@ def sssp(graph: vf.Graph | vf.Engine, start: Any, **options: Unpack[vf.RunOption
             f"column {column!r} may or may not hold lengths: "
             f"give `weight={column!r}` to use it, or `unweighted=True` to count hops"
         )
-    result = vf.run(graph, ShortestPaths(), start=at_distance_zero(graph, start), **options)
+    kind = ShortestPathTree if paths else ShortestPaths if cutoff is None else BoundedPaths
+    result = search(graph, kind, start, cutoff, options)
     if held.weighted and (result.values == TOO_FAR).any():
         raise vf.InputError("a distance is too large for float64: scale the weights down")
     return result

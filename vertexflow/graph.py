@@ -62,6 +62,7 @@ class Graph:
     """
 
     store: Store | None = None  # where its shards lie, if it was read from a store
+    stats: dict[str, Any] | None = None  # of the run that made it, if an algorithm did
     _nodes: dict[Any, int] | None = None  # the index of each node, where those are not their own ids
 
     def __init__(

@@ -98,6 +98,21 @@ class Result(Mapping[Any, Any]):
         ids = self.graph.ids_at(self._vertices(rows))
         return list(zip(ids.tolist(), self._main[rows].tolist(), strict=True))
 
+    def path(self, vertex: object) -> list[Any]:
+        """The ids from a start to this vertex, by the field `parent`. Empty if its distance is `inf`."""
+        if "parent" not in self.fields:
+            raise InputError("this result has no paths: give `paths=True` to bfs or sssp")
+        index = self.graph.index_of([vertex])[0]
+        if (row := self._row(index)) is None or self._main[row] == np.inf:
+            return []
+        indices = [index]
+        while row is not None and (parent := self.fields["parent"][row]) is not None:
+            indices.append(self.graph.find([parent])[0])
+            row = self._row(indices[-1])
+            if len(indices) > len(self) + 1:
+                raise InputError(f"the parents of {str(vertex)!r} lead round a cycle")
+        return list(self.graph.ids_at(indices[::-1]).tolist())
+
     def to_dict(self) -> dict[Any, Any]:
         return dict(zip(self.ids.tolist(), self.values.tolist(), strict=True))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import vertexflow as vf
+from vertexflow import plugins
 from vertexflow.cli.options import READING, RUNNING, given, with_flags
 from vertexflow.cli.outputs import check_outputs, print_tsv, write
 from vertexflow.cli.progress import Progress
@@ -42,7 +43,9 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
             answer, html = algorithm(graph, **options), None
     if not is_first_rank():
         return
-    say(_run_summary(answer.stats), *answer.notes)
+    answer = _edge_table(answer) if isinstance(answer, vf.Graph) else answer
+    if answer.stats:
+        say(_run_summary(answer.stats), *answer.notes)
 
     top, on_terminal = values["top"], prints_to_terminal()
     if isinstance(answer, vf.Result) and answer.rows is not None:
@@ -66,12 +69,33 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
 
 def read(values: dict[str, Any]) -> vf.Graph:
     """Read the graph. The outputs are checked again, because a format may read side files."""
-    files = values["files"]
+    files, reading = values["files"], given(values, READING)
+    keeps_largest = reading.pop("largest_component", False)
     with Progress(f"Reading {files[0]}"), recording_inputs() as inputs:
-        graph = vf.read_graph(files[0] if len(files) == 1 else list(files), **given(values, READING))
+        graph = vf.read_graph(files[0] if len(files) == 1 else list(files), **reading)
     check_outputs(values, inputs)
     say(*map(with_flags, graph.summary.lines()))
+    if keeps_largest:
+        with Progress("Finding the largest component"):
+            graph = plugins.load("algorithms", "largest_component")(graph)
+        say(f"The largest component has {graph.summary.size()}")
     return graph
+
+
+def _edge_table(graph: vf.Graph) -> vf.Table:
+    """A row for each edge, which reads back as the same edges."""
+    import numpy as np
+
+    sources, targets, weights = graph.edges()
+    columns = {"source": sources, "target": targets} | ({} if weights is None else {"weight": weights})
+    for name, values in graph.edge_data.items():
+        labels = graph.edge_categories.get(name)
+        columns[f"{name}_data" if name in columns else name] = (
+            values if labels is None else np.array(labels, object)[values]
+        )
+    once = slice(None) if graph.directed else sources <= targets
+    rows = {name: column[once] for name, column in columns.items()}
+    return vf.Table(graph, rows, ("source", "target"), graph.stats or {})
 
 
 def _id_columns(answer: Any) -> int:

@@ -49,6 +49,7 @@ READING = [
         metavar="COL=VALUE",
         multiple=True,
     ),
+    flag("--largest-component", "Keep only the largest weakly connected component."),
     option("--vertices", "More vertices, one id a line.", metavar="FILE"),
     flag("--header/--no-header", "Whether the first row names the columns."),
     option("--separator", "The text between cells. Default: from the file.", metavar="TEXT"),

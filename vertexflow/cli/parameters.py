@@ -27,6 +27,8 @@ _USUAL: dict[str, dict[str, Any]] = {
     "solver": {"help": "Plain power iteration, or fewer sweeps."},
     "warm_start": {"metavar": "FILE", "help": "Start from a table of ids and scores, such as an --output."},
     "start": {"metavar": "ID", "help": "A vertex to start from."},
+    "cutoff": {"metavar": "D", "help": "Search no further than this distance."},
+    "paths": {"help": "Also give each vertex's parent, the one before it on a shortest path."},
     "include_seed": {"help": "List each seed among its own results."},
 }
 _SEED = option("--seed", "A vertex to teleport to. Repeatable.", metavar="ID", multiple=True)

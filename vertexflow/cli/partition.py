@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import vertexflow as vf
+from vertexflow.cli import job
 from vertexflow.cli.options import COUNT, FILES, PARTITIONERS, READING, Command, given, option, with_flags
 from vertexflow.cli.progress import Progress
 from vertexflow.report.terminal import say
@@ -26,12 +27,19 @@ _STORING = [
 @click.command(cls=Command, params=[FILES, *_STORING, *READING])
 def partition(files: tuple[str, ...], **values: Any) -> None:
     """Write a graph of any size once, as shards that every command can run."""
+    options = given(values, [*_STORING, *READING])
+    source = (
+        job.read({"files": files, **given(values, READING)})
+        if options.pop("largest_component", False)
+        else files
+    )
     with Progress(f"Reading {files[0]}") as progress:
 
         def show(stage: str) -> None:
             progress.text = stage
 
-        graph = vf.partition(files, progress=show, **given(values, [*_STORING, *READING]))
-    say(*map(with_flags, graph.summary.lines()))
+        graph = vf.partition(source, progress=show, **options)
+    if source is files:
+        say(*map(with_flags, graph.summary.lines()))
     assert graph.store
     say(f"Wrote {values['output']} for {values['workers']} workers, split by {graph.store.partitioner}.")

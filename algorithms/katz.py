@@ -1,0 +1,86 @@
+"""Katz centrality: the walks that end at each vertex, where one of `k` edges counts `alpha ** k`.
+
+Superstep `k` adds the term for walks of `k` edges. All that the later terms add is this same series begun
+from that term instead of from ones. So once no vertex's term exceeds `tol`, no score is short by more than
+that share.
+"""
+
+import math
+from dataclasses import replace
+from typing import Annotated, Unpack
+
+import numpy as np
+
+import vertexflow as vf
+
+from .partial import finishing
+
+_DIVERGED = 1e100
+
+
+class Katz(vf.Program):
+    may_change_on_resume = ("max_iterations",)
+
+    alpha: float = 0.1
+    tol: float = 1e-9
+    max_iterations: int = 10_000
+
+    score = vf.State(float)
+    message = vf.Message(float, combine="sum")
+    largest_term = vf.Aggregator("max")
+
+    def compute(self, v: vf.Vertex) -> None:
+        term = v.message if self.superstep else 1.0
+        v.score += term
+        self.largest_term.add(term)
+        v.broadcast(self.alpha * term)
+
+    def along(self, message: float, weight: float) -> float:
+        return message * weight
+
+    def master(self) -> None:
+        if not self.tol < self.largest_term.value < _DIVERGED or self.superstep >= self.max_iterations:
+            self.stop()
+
+
+def katz(
+    graph: vf.Graph | vf.Engine,
+    alpha: Annotated[float, "What each further edge of a walk multiplies it by."] = 0.1,
+    *,
+    beta: Annotated[float, "The score that every vertex has of its own."] = 1.0,
+    normalized: Annotated[bool, "Scale the scores to a Euclidean length of 1."] = True,
+    tol: Annotated[float, "The share of its value by which a score may be wrong."] = 1e-9,
+    max_iterations: int = 10_000,
+    **options: Unpack[vf.RunOptions],
+) -> vf.Result:
+    """Score each vertex by the walks that end at it, the longer the less.
+
+    A score is `beta` plus `alpha` times the weighted sum of the scores that link to it. `alpha` must be less
+    than one over the largest eigenvalue of the adjacency matrix.
+
+    >>> katz(vf.Graph.from_edges(["a", "b"], ["b", "c"]), alpha=0.5, normalized=False).to_dict()
+    {'a': 1.0, 'b': 1.5, 'c': 1.75}
+    """
+    if not (0 <= alpha < math.inf and 0 < beta < math.inf):
+        raise vf.InputError(f"alpha must be at least 0 and beta above 0, both finite, not {alpha} and {beta}")
+    if not 0 < tol < 1:
+        raise vf.InputError(f"tol must lie between 0 and 1, not {tol}")
+
+    def scaled(result: vf.Result, _: bool) -> vf.Result:
+        scores, term = result.fields["score"], result.final["largest_term"]
+        if not term < _DIVERGED:
+            growth = min(term, 1e300) ** (1 / (result.stats["supersteps"] - 1))
+            raise vf.InputError(
+                f"Katz centrality diverges at alpha={alpha:g}, which must be less than one over the largest "
+                f"eigenvalue: try {alpha / growth / 2:.1g}"
+            )
+        return replace(
+            result, fields={"score": scores * (1 / np.linalg.norm(scores) if normalized else beta)}
+        )
+
+    program = Katz(alpha=alpha, tol=tol, max_iterations=max_iterations)
+    result = finishing(lambda: vf.run(graph, program, **options), scaled)
+    if result.final["largest_term"] > tol:
+        cause = "lower alpha, or raise max_iterations"
+        raise vf.NotConverged(f"Katz did not converge in {max_iterations:,} iterations: {cause}", result)
+    return result
