@@ -5,18 +5,20 @@ import json
 import networkx as nx
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from strategies import cases
 from vertexflow.algorithms import largest_component
 
 import vertexflow as vf
 
 
-@given(cases())
-def test_agrees_with_networkx(case):
+@given(cases(), st.booleans())
+def test_agrees_with_networkx(case, strong):
     theirs = case.networkx()
-    expected = sorted(max(nx.weakly_connected_components(theirs), key=lambda ids: (len(ids), -min(ids))))
+    components = nx.strongly_connected_components if strong else nx.weakly_connected_components
+    expected = sorted(max(components(theirs), key=lambda ids: (len(ids), -min(ids))))
     with case.engine() as engine:
-        found = largest_component(engine)
+        found = largest_component(engine, strong)
     assert (found.ids.tolist(), found.directed) == (expected, case.directed)
     assert (found.to_scipy().toarray() == nx.to_numpy_array(theirs)[expected][:, expected]).all()
 
@@ -33,6 +35,7 @@ def test_the_command_lists_each_edge_once(cli, links, tmp_path):
     rows = ["source,target,weight,kind", "c,d,2.0,y", "d,e,3.0,x", "d,e,4.0,z"]
     assert out.replace("\t", ",").split() == rows, err
     assert json.loads(outputs[1].read_text())["vertices"] == 5
+    assert cli("largest_component --strong --unweighted", links)[1].split()[2:] == list("edde")
 
 
 def test_any_command_can_run_on_it(cli, links, tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -26,6 +27,7 @@ ROWS_ON_A_TERMINAL = 20
 def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
     """Run `algorithm(graph, **running options)` as the shared options in `values` ask."""
     check_outputs(values)
+    algorithm = _giving_rows(algorithm, needs_stats=bool(values["stats"] or values["report"]))
     with contextlib.ExitStack() as stack:
         if 1 < (values["workers"] or 0) <= machine.available_cpus() and machine.mpi_ranks() <= 1:
             from vertexflow.runtime.cluster.supervisor import launching_early
@@ -43,7 +45,6 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
             answer, html = algorithm(graph, **options), None
     if not is_first_rank():
         return
-    answer = _edge_table(answer) if isinstance(answer, vf.Graph) else answer
     if answer.stats:
         say(_run_summary(answer.stats), *answer.notes)
 
@@ -80,6 +81,19 @@ def read(values: dict[str, Any]) -> vf.Graph:
             graph = plugins.load("algorithms", "largest_component")(graph)
         say(f"The largest component has {graph.summary.size()}")
     return graph
+
+
+def _giving_rows(algorithm: Callable[..., Any], needs_stats: bool) -> Callable[..., Any]:
+    """The same algorithm, but a Graph that it gives becomes a table of edges."""
+
+    @functools.wraps(algorithm)
+    def run(*arguments: Any, **options: Any) -> Any:
+        answer = algorithm(*arguments, **options)
+        if needs_stats and not answer.stats:
+            raise vf.InputError("this command gives no statistics, so it takes neither --stats nor --report")
+        return _edge_table(answer) if isinstance(answer, vf.Graph) else answer
+
+    return run
 
 
 def _edge_table(graph: vf.Graph) -> vf.Table:
