@@ -99,8 +99,7 @@ def _edges(graph):
         pairs = pl.read_csv(
             PUBLIC / "graphs" / _REAL[graph], separator="\t", comment_prefix="#", has_header=False
         )
-        numbers = np.unique(pairs.to_numpy(), return_inverse=True)[1].reshape(-1, 2)
-        return generate.GeneratedEdges(numbers[:, 0], numbers[:, 1])
+        return _without_gaps(pairs.to_numpy().T)
     if graph in _COPIED:
         return _copies(*_COPIED[graph])
     rest = np.arange(1, (1_000_000 if graph == "star" else 200_000) // settings.shrink)
@@ -120,6 +119,8 @@ def _copies(real, count):
     home = np.repeat(np.arange(count), len(sources))
     crosses = random.random(len(home)) < _CROSSING
     away = (home + crosses * random.integers(1, count, len(home))) % count
-    return generate.GeneratedEdges(
-        np.tile(sources, count) + home * vertices, np.tile(targets, count) + away * vertices
-    )
+    return _without_gaps(np.tile([sources, targets], count) + np.array([home, away]) * vertices)
+
+
+def _without_gaps(ends):
+    return generate.GeneratedEdges(*np.unique(ends, return_inverse=True)[1].reshape(2, -1))
