@@ -6,6 +6,9 @@ large component many times, and in most real graphs one component holds nearly e
 1. Flood from the vertex with the most in-edges. Each vertex reached runs once and retires, and an aggregator
    finds the smallest of them.
 2. Wake the rest. Each takes the smallest index that it has heard of, and passes every improvement on.
+
+Both steps take time in proportion to the diameter. If they drag on, Borůvka's method finishes the work in a
+logarithmic number of rounds.
 """
 
 from dataclasses import replace
@@ -15,16 +18,19 @@ import numpy as np
 
 import vertexflow as vf
 
+from .boruvka import Boruvka, roots_of
+from .labels import named_by_smallest
 from .partial import finishing
 
 UNSEEN, FLOODED = -1, -2  # labels that are no index
+REVIEW_EVERY, MOST_SUPERSTEPS = 32, 256  # when Components considers giving up, and when it must
 
 
 class Components(vf.Program):
     direction = "both"
     order = "id"
 
-    flooding: bool = True
+    flooding: bool = True  # also True at the end of a run that gave up
 
     component = vf.State(np.int32, default=UNSEEN)  # an index
     message = vf.Message(np.int32, combine="min", improving=True)
@@ -49,6 +55,24 @@ class Components(vf.Program):
         if self.flooding and self.idle:
             self.flooding = False
             self.wake_all()
+        elif self.superstep and self.superstep % REVIEW_EVERY == 0 and not self.idle:
+            is_costly = not self.flooding and self.active > self.num_vertices / 8
+            if is_costly or self.superstep >= MOST_SUPERSTEPS:
+                self.flooding = True
+                self.stop()
+
+
+class Hooking(Boruvka):
+    """Goes on from Components, with the flooded vertices as one tree."""
+
+    STARTS_ALONE = False
+
+    smallest_flooded: int
+
+    component = vf.Input(np.int32)
+
+    def first_parent(self, v: vf.Vertex) -> int:
+        return self.smallest_flooded if v.component == FLOODED else v.index
 
 
 def wcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:
@@ -60,17 +84,27 @@ def wcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Res
     >>> wcc(vf.Graph.from_edges([2, 3, 8], [1, 2, 9])).to_dict()
     {1: 1, 2: 1, 3: 1, 8: 8, 9: 8}
     """
-    held = vf.graph_of(graph)
-    hub = held.ids_at([held.in_degree.argmax()] if held.num_vertices else [])
-    return finishing(lambda: vf.run(graph, Components(), start=hub, **options), _labelled)
+    options.pop("sparse", None)  # type: ignore[typeddict-item]  # no vertex is left out, so it changes nothing
+    with vf.phases(graph, **options) as phases:
+        return finishing(lambda: _labels(phases), _named)
 
 
-def _labelled(result: vf.Result, is_whole: bool) -> vf.Result:
+def _labels(phases: vf.Phases) -> vf.Result:
+    graph = phases.graph
+    hub = graph.ids_at([graph.in_degree.argmax()])
+    final = phases.run(Components(), start=hub).final
+    if final["flooding"]:
+        phases.run(Hooking(smallest_flooded=final["smallest_flooded"]))
+    return phases.result()
+
+
+def _named(result: vf.Result, is_whole: bool) -> vf.Result:
     """Ids for labels. In a partial result, a vertex that has heard nothing yet is labelled with its own."""
-    graph, labels = result.graph, result.fields["component"]
-    labels = np.where(labels == FLOODED, min(result.final["smallest_flooded"], graph.num_vertices), labels)
+    if "parent" in result.fields:
+        return named_by_smallest(result, roots_of(result.fields["parent"]))
+    labels = result.fields["component"]
+    if (flooded := labels == FLOODED).any():
+        labels = np.where(flooded, flooded.argmax(), labels)
     if not is_whole:
-        everywhere = replace(result, fields={"component": labels}).dense().fields["component"]
-        labels = np.where(everywhere == UNSEEN, np.arange(graph.num_vertices), everywhere)
-        result = replace(result, indices=None, omitted={})
-    return replace(result, fields={"component": graph.ids[labels]})
+        labels = np.where(labels == UNSEEN, np.arange(len(labels)), labels)
+    return replace(result, fields={"component": result.graph.ids[labels]}, order="id")

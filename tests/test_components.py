@@ -1,14 +1,19 @@
 """Strong and weak components and spanning forests, against networkx and SciPy."""
 
+import sys
+from unittest import mock
+
 import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from scipy.sparse import csgraph
 from strategies import cases
-from vertexflow.algorithms import scc
+from vertexflow.algorithms import scc, wcc
 
 import vertexflow as vf
+
+WCC = sys.modules[wcc.__module__]
 
 
 def labels(components):
@@ -82,3 +87,39 @@ def test_scc_cut_short_joins_only_what_is_strongly_connected_and_resumes(tmp_pat
 def test_scc_labels_are_ids():
     graph = vf.Graph.from_edges(list("bcczy"), list("cbzyz"))
     assert scc(graph, interpreted=True).to_dict() == {"b": "b", "c": "b", "y": "y", "z": "y"}
+
+
+@given(cases())
+@settings(max_examples=25)
+def test_hooking_matches_networkx(case):
+    expected = labels(nx.weakly_connected_components(case.networkx()))
+    with case.engine() as engine:
+        for interpreted in True, False:
+            with vf.phases(engine, interpreted=interpreted) as phases:
+                flood = phases.run(WCC.Components(), start=[case.size // 2])
+                phases.run(WCC.Hooking(smallest_flooded=flood.final["smallest_flooded"]))
+                assert WCC._named(phases.result(), True).to_dict() == expected
+
+
+@pytest.mark.parametrize("beside_a_star", [False, True])
+@pytest.mark.parametrize("order", ["rising", "falling", "shuffled"])
+def test_wcc_takes_few_rounds_on_a_long_chain(order, beside_a_star):
+    graph = long_graph("chain", order, 20_000)
+    if beside_a_star:  # which draws the flood away
+        graph = graph.with_edges(add=[(20_001 + leaf, 20_000) for leaf in range(8)])
+    found = wcc(graph, workers=2)
+    assert np.array_equal(found.values, scipy_labels(graph, "weak"))
+    assert computes(found) < 100
+    assert found.stats["supersteps"] < 400
+
+
+def test_wcc_cut_short_joins_only_what_is_connected_and_resumes(tmp_path):
+    graph = long_graph("chain", "shuffled", 30).with_edges(add=[(41, 40), (42, 40), (42, 43)])
+    expected = scipy_labels(graph, "weak")
+    with mock.patch.multiple(WCC, REVIEW_EVERY=1, MOST_SUPERSTEPS=1):
+        *partials, whole = cut_short(wcc, graph, tmp_path)
+    for partial in partials:
+        assert np.array_equal(expected[graph.find(partial.values)], expected)
+        assert (partial.values <= graph.ids).all()
+    assert np.array_equal(whole.values, graph.ids[expected])
+    assert whole.stats["resumed_from"] > 6
