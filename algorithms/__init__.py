@@ -1,5 +1,6 @@
 """The algorithm library: vertex programs written against the public API, as a user's own would be."""
 
+from .betweenness import betweenness
 from .bfs import bfs
 from .cdlp import cdlp
 from .eigenvector import eigenvector
@@ -8,6 +9,7 @@ from .katz import katz
 from .kcore import kcore
 from .largest_component import largest_component
 from .lcc import lcc
+from .louvain import louvain
 from .pagerank import (
     closed_groups,
     compare_rankings,
@@ -18,11 +20,13 @@ from .pagerank import (
     related,
     topic_pagerank,
 )
+from .random_walks import random_walks
 from .scc import scc
 from .sssp import sssp
 from .wcc import wcc
 
 __all__ = [
+    "betweenness",
     "bfs",
     "cdlp",
     "closed_groups",
@@ -35,8 +39,10 @@ __all__ = [
     "kcore",
     "largest_component",
     "lcc",
+    "louvain",
     "pagerank",
     "personalized_pagerank",
+    "random_walks",
     "related",
     "scc",
     "sssp",
