@@ -41,6 +41,23 @@ def test_edges_that_add_nothing_make_no_cycle_of_parents():
     assert sssp(graph, "z", paths=True).path("a") == ["z", "b", "a"]
 
 
+def test_a_search_for_paths_resumes_on_other_workers(tmp_path):
+    graph = vf.Graph.from_networkx(nx.path_graph(8))
+    with pytest.raises(vf.NotConverged):
+        sssp(
+            graph,
+            0,
+            paths=True,
+            workers=2,
+            partitioner="hash",
+            checkpoint=tmp_path,
+            checkpoint_every=2,
+            max_supersteps=2,
+        )
+    resumed = sssp(graph, 0, paths=True, checkpoint=tmp_path)
+    assert (resumed.stats["resumed_from"], resumed.path(7)) == (2, list(range(8)))
+
+
 def test_a_path_is_of_the_nodes_that_went_in():
     found = bfs(vf.Graph.from_networkx(nx.grid_2d_graph(1, 3)), (0, 2), paths=True)
     assert found.path((0, 0)) == [(0, 2), (0, 1), (0, 0)]

@@ -111,6 +111,7 @@ def test_every_library_gives_the_same_column(column_of, given, expected):
         [True, None],
         ["a", ""],
         [NOON, None],
+        np.ma.array([1, 2], mask=[0, 1]),
         pl.Series([1, None]),
         pl.Series(["a", None], dtype=pl.Categorical),
         pl.Series([NOON, None]),
@@ -133,7 +134,13 @@ def test_a_missing_float_is_nan():
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [({"x": [1]}, "1 of 'x'"), ({"x": 3}, "a column"), ({"x": [1, 2**70]}, "64 bits"), (["x"], "a dict")],
+    [
+        ({"x": [1]}, "1 of 'x'"),
+        ({"x": 3}, "a column"),
+        ({"x": [1, 2**70]}, "64 bits"),
+        (["x"], "a dict"),
+        ({"x": [timedelta(1)] * 2}, "a timedelta"),
+    ],
 )
 def test_bad_columns_are_refused(data, cause):
     with pytest.raises(vf.InputError, match=cause):
@@ -188,7 +195,8 @@ def parts_of(folder, cells, split):
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
-        (["-1", "+2", "03"], [-1, 2, 3]),
+        (["-1", "+2", "03", '" 4"'], [-1, 2, 3, 4]),
+        (["2024-05-31 12:00:00 UTC"], [NOON]),
         (["1", "", "-2,5", "NA", "4"], [1.0, np.nan, -2.5, np.nan, 4.0]),
         (["1", "NaN"], [1.0, np.nan]),
         (["10", "A", "2", "NA", "1.50"], ["10", "A", "2", "NA", "1.50"]),
@@ -213,8 +221,8 @@ def test_the_cells_of_a_file_settle_its_type(tmp_path, cells, expected, split):
         (["1", "NA"], "is missing"),
         (["", "a"], "is missing"),
         (["2024-05-31", ""], "is missing"),
-        (["2024-05-31", "2024-13-01"], "other rows have an ISO date"),
-        (["1.5", "1.5x"], "other rows have a number"),
+        (["2024-05-31", "2024-13-01"], "which is not an ISO date"),
+        (["1.5", "1.5x"], "which is not a number"),
         (["1", "9" * 20], "64 bits"),
     ],
 )

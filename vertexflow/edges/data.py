@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -82,6 +82,8 @@ def as_column(values: Any, name: str, missing: Missing | None = None) -> Column:
         values = np.fromiter(values, object)
     elif declared == "int128":  # NumPy has no such type
         values = np.fromiter(values, object)
+    elif hasattr(values, "filled") and values.ndim == 1:  # a masked array, whose list has None in the gaps
+        values, declared = np.fromiter(values.tolist(), object), "object"
     array = np.asarray(values, DATE if declared.startswith("datetime64") else None)
     if array.ndim != 1:
         raise InputError(f"the edge data {name!r} must be one column, not an array of shape {array.shape}")
@@ -113,6 +115,10 @@ def _of_objects(values: list[Any], name: str, missing: Missing) -> Column:
     kinds = set(map(type, values))
     kinds = kinds if kinds == {str} else {type(value) for value in values if not is_missing(value)}
 
+    for kind in kinds:
+        if issubclass(kind, list | dict | set | np.ndarray | complex | timedelta | np.timedelta64):
+            raise InputError(f"the edge data {name!r} holds a {kind.__name__}; give numbers, dates or text")
+
     def are(*wanted: Any) -> bool:
         return all(issubclass(kind, wanted) for kind in kinds)
 
@@ -120,8 +126,6 @@ def _of_objects(values: list[Any], name: str, missing: Missing) -> Column:
         isinstance(one, Number) and not isinstance(one, Integral) for one in values
     ):
         return np.array([np.nan if is_missing(value) else value for value in values], np.float64)
-    if any(issubclass(kind, list | dict | set | np.ndarray) for kind in kinds):
-        raise InputError(f"the edge data {name!r} holds collections; give one number, date or text an edge")
     if not (are(Integral, np.bool_) or are(date, np.datetime64)):
         return _of_texts(values, missing)
     _refuse(np.fromiter(map(is_missing, values), bool), missing)

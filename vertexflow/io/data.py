@@ -38,12 +38,12 @@ class DataReader:
     def read(self, cells: pl.Series, fail: FailAtRow) -> Column:
         if self._kind is None and cells.dtype == pl.Int64:
             return cells.to_numpy()
-        text = cells.cast(pl.String).fill_null("")
+        text = cells.cast(pl.String).fill_null("").str.strip_chars()
         if self._kind is None and (integers := self._integers(text, fail)) is not None:
             return integers
         values = self._parsed(text, fail)
         for row in _unread(text, values).head(1):
-            cause = f"the edge data {self._name!r} is {text[row][:100]!r}, where other rows have {self._kind}"
+            cause = f"the edge data {self._name!r} is {text[row][:100]!r}, which is not {self._kind}"
             raise fail(row, cause)
         return as_column(values, self._name, lambda row: fail(row, missing_value(self._name)))
 

@@ -89,6 +89,15 @@ def moments(text: pl.Series, by_day: bool) -> pl.Series:
     """Days as they are written, or moments in UTC. A moment without a time zone counts as UTC."""
     if by_day:
         return text.str.extract(r"^\d{4}-\d\d-\d\d", 0).str.to_date("%Y-%m-%d", strict=False)
-    text = text.str.replace(" ", "T", literal=True)
-    forms = (text.str.to_datetime(form, time_unit="us", strict=False) for form in _ISO_FORMS)
-    return pl.select(pl.coalesce(pl.lit(form.dt.replace_time_zone(None)) for form in forms)).to_series()
+    text = text.str.strip_suffix(" UTC").str.replace(" ", "T", literal=True)
+
+    def parsed(some: pl.Series, form: str) -> pl.Series:
+        return some.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+
+    # A form that does not fit is slow, so the first cell's form goes first, and the others see only the rest.
+    first, *others = sorted(_ISO_FORMS, key=lambda form: parsed(text.head(1), form).null_count())
+    found = parsed(text, first)
+    for form in others:
+        if len(rest := found.is_null().arg_true()):
+            found = found.scatter(rest, parsed(text.gather(rest), form))
+    return found
