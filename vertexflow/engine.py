@@ -240,11 +240,13 @@ class Engine:
             if self._is_closed:
                 raise _Closed
 
+        def loaded_work() -> _T:
+            if not self._has_shards:  # loading a graph was cut short
+                self._load_shards(cluster, time.perf_counter())
+            return work(cluster)
+
         try:
-            with interrupts.polling(check):
-                if not self._has_shards:  # loading a graph was cut short
-                    self._load_shards(cluster, time.perf_counter())
-                return work(cluster)
+            return interrupts.polling(check, loaded_work)
         except _Closed:
             raise RunError(f"The Engine was closed while {name} was running") from None
         except ProgramFailed as failure:

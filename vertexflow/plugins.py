@@ -76,6 +76,7 @@ def describe_failure(error: Exception, file: str | None) -> str:
     return f"{type(error).__name__}: {error}" + (f" ({file}, line {lines[-1]})" if lines else "")
 
 
+@functools.cache
 def _installed(group: Group) -> EntryPoints:
     return _scan()(group=f"vertexflow.{group}")
 

@@ -85,8 +85,9 @@ def test_a_check_ends_the_loops_of_its_own_thread():
     def run(name):
         calls = iter(range(2))
         try:
-            with interrupts.polling(lambda: {0: None}[next(calls)]):
-                vf.run(GRAPH, Endless(way=0), workers=1)
+            interrupts.polling(
+                lambda: {0: None}[next(calls)], lambda: vf.run(GRAPH, Endless(way=0), workers=1)
+            )
         except KeyError as error:
             caught[name] = error.args
 

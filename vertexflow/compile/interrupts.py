@@ -11,6 +11,9 @@ import functools
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+_T = TypeVar("_T")
 
 THREAD_SYMBOL = "vertexflow_thread"  # machine code knows `thread` by this name
 
@@ -31,17 +34,16 @@ class _Thread(threading.local):
 thread = _Thread()
 
 
-@contextlib.contextmanager
-def polling(check: Callable[[], object]) -> Iterator[None]:
-    """Make long loops in this thread's compiled programs call `check` now and then.
+def polling(check: Callable[[], object], work: Callable[[], _T]) -> _T:
+    """Do the work, while long loops in this thread's compiled programs call `check` now and then.
 
-    An exception from `check` ends the compiled code and propagates from the call to it. In nested blocks,
-    every `check` is called.
+    An exception from `check` ends the compiled code and propagates from the call to it. In nested calls,
+    every `check` is called. This is no context manager, because Ctrl-C could leave one of those entered.
     """
     outer = thread.check
     try:
         thread.check = lambda: (outer(), check())
-        yield
+        return work()
     finally:
         thread.check = outer
 

@@ -86,6 +86,7 @@ class Function:
         return value
 
 
+@functools.cache
 def _link(code: MachineCode) -> int:
     with cache.LLVM_LOCK, interrupts.postponed():
         linker = _linker()

@@ -220,14 +220,21 @@ def _attributes(view: type[View]) -> Iterator[tuple[str, Any]]:
     return ((name, getattr(view, name)) for name in dir(view) if not name.startswith("__"))
 
 
-def record_of(root: type[View]) -> np.dtype[Any]:
+@functools.lru_cache(maxsize=64)
+def _stored_members(root: Any) -> list[Member]:
+    """The members that have a place in the frame."""
+    return [
+        member for member in members_of(root) if isinstance(member, Member) and not isinstance(member, Part)
+    ]
+
+
+@functools.lru_cache(maxsize=64)
+def record_of(root: Any) -> Any:
     """The frame's layout: a value for each scalar, an address for each array.
 
     The root's own members come first, so that programs with the same loops share their machine code.
     """
-    stored = [
-        member for member in members_of(root) if isinstance(member, Member) and not isinstance(member, Part)
-    ]
+    stored = _stored_members(root)
     fields = {
         member.key: dtype_of(member.kind if isinstance(member, Scalar) else np.uintp) for member in stored
     }
@@ -311,7 +318,7 @@ class _Numbers(_Items):
 class Frame:
     """The memory behind a tree of views."""
 
-    def __init__(self, root: type[View]) -> None:
+    def __init__(self, root: Any) -> None:
         self.record = np.zeros(1, record_of(root))
         self.address = self.record.ctypes.data
         self.computing = False  # while set, interpreted code keeps to what compiled code may assign
@@ -322,7 +329,7 @@ class Frame:
         self._views: dict[type, Any] = {}
         self._addresses = self.record.view(np.uintp).data
         self._places = {key: place[1] // 8 for key, place in (self.record.dtype.fields or {}).items()}
-        for member in members_of(root):
+        for member in _stored_members(root):
             if isinstance(member, Scalar):
                 self.scalars[member.key] = self.record[member.key]
                 self.items[member.key] = self._scalar(member)
@@ -382,7 +389,7 @@ class Frame:
 def _free(addresses: memoryview, growing: dict[str, int], arrays: dict[str, Any]) -> None:
     """Free the Growing buffers that compiled code has allocated, and let go of the frame's arrays."""
     for key, place in growing.items():
-        if key not in arrays:
+        if addresses[place] and key not in arrays:
             ctypes.CDLL(None).free(ctypes.c_void_p(addresses[place]))
     arrays.clear()
 

@@ -45,7 +45,7 @@ def compile_view(
             raise
 
 
-def _entry(build: Build, root: type[View], method: str) -> MachineCode:
+def _entry(build: Build, root: Any, method: str) -> MachineCode:
     """The method behind a function that takes the frame's address."""
     call = Call(build.paths[root], method, build.packer.pack())
     units, fields = build.reached(call), record_of(root).fields

@@ -98,7 +98,7 @@ def compiled(
         logging.getLogger("vertexflow").info("Compiling %s, once for this version of it", name)
         from vertexflow.compile.methods.entry import compile_view
 
-        loop = binding.views()
+        loop = binding.views
         try:
             return compile_view(loop, loop.OPERATIONS, _contracts(binding, loop))
         except CompileError as error:

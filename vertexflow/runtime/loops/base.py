@@ -34,6 +34,8 @@ class Base(View):
     size = Scalar(int)  # the number of vertices that this worker owns
     workers = Scalar(int)
     pull_mode = Scalar(int)
+    all_active = Scalar(int)  # these two are the program's `self.active` and `self.idle`
+    idle = Scalar(bool)
 
     # The vertex that is running.
     local = Scalar(int)

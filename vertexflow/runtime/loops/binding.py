@@ -171,10 +171,18 @@ class Binding:
     def has_priorities(self) -> bool:
         return bool(_PRIORITY_VERBS & self.verbs - {*self.program.declared(State)})
 
-    @property
+    @functools.cached_property
     def is_bounded(self) -> bool:
         """Whether every message is a broadcast as it was sent, so that the best broadcast bounds them all."""
         return self.message.improving and not (self.steps_along_edges and self.weighted)
+
+    @functools.cached_property
+    def used_by_master(self) -> frozenset[str]:
+        return attributes_used(self.program, "master")
+
+    @functools.cached_property
+    def used_by_along(self) -> frozenset[str]:
+        return attributes_used(self.program, "along")
 
     def check(self) -> None:
         name = self.program.__name__
@@ -193,7 +201,7 @@ class Binding:
         if self.message.item and self.steps_along_edges:
             raise InputError(f"{name} sends lists, which `along` cannot change")
         changing = {"superstep", "active", "idle", "current_key", *self.aggregators, *self.scratch}
-        for read in sorted(changing & attributes_used(self.program, "along")):
+        for read in sorted(changing & self.used_by_along):
             raise InputError(
                 f"{name}.along reads self.{read}, which changes during a run. A broadcast may meet its edges "
                 "in the sender's superstep or the receiver's, so put the value in the message"
@@ -208,6 +216,7 @@ class Binding:
         for taken in on_v & {*dir(Vertex)} | on_self & {*dir(_Self), *dir(Program)}:
             raise InputError(f"{name} cannot declare {taken!r}: the engine uses that name")
 
+    @functools.cached_property
     def views(self) -> type[Loop]:
         """The Loop for this program. Its parts are the views behind `self` and `v`."""
         loop = self._loop_view()

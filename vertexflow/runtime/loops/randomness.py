@@ -5,6 +5,7 @@ No state passes from one vertex to another, so the numbers are the same on any p
 checkpoint.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -22,6 +23,7 @@ def mix(word: int) -> int:
     return word ^ word >> 31
 
 
+@functools.lru_cache(maxsize=64)
 def stream_of(seed: int, phase: int) -> int:
     """Each phase of a seed has numbers of its own."""
     return mix(mix(seed + _GOLDEN & _MASK) + phase & _MASK)

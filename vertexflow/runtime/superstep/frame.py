@@ -21,7 +21,7 @@ class ProgramFrame(Frame):
     """`loop` and `program` read and write the frame's numbers as attributes. `bind` gives it arrays."""
 
     def __init__(self, binding: Binding, code: Sequence[Function] | None, topology: Topology) -> None:
-        views = binding.views()
+        views = binding.views
         super().__init__(views)
         self.binding, self.topology, self._code = binding, topology, code
         self.loop: Any = self.view(views)

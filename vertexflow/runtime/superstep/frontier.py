@@ -140,6 +140,8 @@ class Frontier:
 
     def queued(self) -> Array:
         """The queue, in order."""
+        if self._loop.head == self._loop.tail:
+            return self._queue[:0]
         places: Array = np.arange(self._loop.head, self._loop.tail) & self._loop.queue_mask
         return self._queue[places]
 

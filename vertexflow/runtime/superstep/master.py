@@ -6,7 +6,6 @@ from typing import NamedTuple
 from vertexflow.errors import InputError
 from vertexflow.program import SWITCHES, Program
 from vertexflow.runtime.failure import program_failed
-from vertexflow.runtime.loops.attributes import attributes_used
 from vertexflow.runtime.superstep.frame import ProgramFrame
 
 
@@ -28,9 +27,9 @@ class Master:
         keys = {name: f"self.{name}" for name, _, _ in frame.binding.parameters}
         keys |= {name: name for name in SWITCHES}
         # The bytes of each setting that the master step may change.
-        places, used = frame.scalars | frame.arrays, attributes_used(kind, "master")
+        places, used = frame.scalars | frame.arrays, frame.binding.used_by_master
         self._settings = {name: places[key] for name, key in keys.items() if name in used}
-        self._read_by_along = sorted(self._settings.keys() & attributes_used(kind, "along"))
+        self._read_by_along = sorted(self._settings.keys() & frame.binding.used_by_along)
 
     def reset(self) -> None:
         self.checksum = 0
@@ -45,7 +44,9 @@ class Master:
             program.master()
         except Exception as error:
             raise program_failed(error, self._frame.loop.superstep, "master") from error
-        decision, program._waking = Decision(program._stopping, program._waking), False
+        decision = Decision(program._stopping, program._waking)
+        if decision.wake_all:
+            program._waking = False
         for name, before in self._constants.items():
             if self._settings[name].tobytes() != before and not decision.stop:
                 raise InputError(

@@ -64,7 +64,7 @@ class Supersteps:
             has_work, keys = self._exchange()
             stop, wake_all = master.step()
             self.loop.superstep += 1
-            goes_on = not stop and (wake_all or not self.program.idle)
+            goes_on = not stop and (wake_all or not self.loop.idle)
             turns = self.program._direction != mail.direction
             if not goes_on or turns or self.loop.superstep == max_supersteps:
                 self.confirm_decisions()
@@ -98,8 +98,9 @@ class Supersteps:
         if buckets:
             header.append(buckets.report(space.mail.matrix))
         headers, fields, size = self.swap(header, outgoing)
-        if any(theirs[0] & ~1 != check for theirs in headers):
-            raise self._disagreement()
+        for theirs in headers:
+            if theirs[0] & ~1 != check:
+                raise self._disagreement()
         flags, active, *parts = zip(*headers, strict=True)
         space.exchange.distribute(fields)
         keys = [Report(*report) for report in parts.pop()] if buckets else []
@@ -107,8 +108,8 @@ class Supersteps:
         if space.lookups and any(parts.pop()):
             step = self._answer(space.lookups, step)
         has_work = max(flags) > check
-        self.program.active = sum(active)
-        self.program.idle = not has_work and all(report.least_waiting == math.inf for report in keys)
+        loop.all_active = sum(active)
+        loop.idle = not has_work and all(report.least_waiting == math.inf for report in keys)
         step.aggregators.extend([total.fold(part) for total, part in zip(space.totals, parts, strict=True)])
         self.steps.append(step)
         return has_work, keys
