@@ -22,6 +22,7 @@ from .pagerank import (
 )
 from .random_walks import random_walks
 from .scc import scc
+from .spanning_forest import spanning_forest
 from .sssp import sssp
 from .wcc import wcc
 
@@ -45,6 +46,7 @@ __all__ = [
     "random_walks",
     "related",
     "scc",
+    "spanning_forest",
     "sssp",
     "topic_pagerank",
     "wcc",

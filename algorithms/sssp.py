@@ -63,13 +63,18 @@ def sssp(
     {'a': 0.0, 'b': 1.0, 'c': 3.0}
     """
     held = vf.graph_of(graph)
-    if column := held.summary.unused_column:
-        raise vf.InputError(
-            f"column {column!r} may or may not hold lengths: "
-            f"give `weight={column!r}` to use it, or `unweighted=True` to count hops"
-        )
+    require_lengths(held)
     kind = ShortestPathTree if paths else ShortestPaths if cutoff is None else BoundedPaths
     result = search(graph, kind, start, cutoff, options)
     if held.weighted and (result.values == TOO_FAR).any():
         raise vf.InputError("a distance is too large for float64: scale the weights down")
     return result
+
+
+def require_lengths(graph: vf.Graph) -> None:
+    """Refuse to count every edge as 1 if the file has a numeric column that was not used."""
+    if column := graph.summary.unused_column:
+        raise vf.InputError(
+            f"column {column!r} may or may not hold lengths: "
+            f"give `weight={column!r}` to use it, or `unweighted=True` to count hops"
+        )

@@ -21,6 +21,7 @@ from vertexflow.system.machine import available_cpus
 SUITES = [
     "pagerank",
     "algorithms",
+    "first_calls",
     "push",
     "commands",
     "partitioners",

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from scipy.sparse import csgraph
 from strategies import cases
-from vertexflow.algorithms import scc, wcc
+from vertexflow.algorithms import scc, spanning_forest, wcc
 
 import vertexflow as vf
 
@@ -123,3 +123,54 @@ def test_wcc_cut_short_joins_only_what_is_connected_and_resumes(tmp_path):
         assert (partial.values <= graph.ids).all()
     assert np.array_equal(whole.values, graph.ids[expected])
     assert whole.stats["resumed_from"] > 6
+
+
+def edges_of(forest):
+    sources, targets, weights = forest.edges()
+    weights = np.ones(len(sources)) if weights is None else weights
+    return {(a, b, weight) for a, b, weight in zip(sources, targets, weights, strict=True) if a <= b}
+
+
+@given(cases())
+@settings(max_examples=25)
+def test_spanning_forest_matches_networkx_on_any_partition(case):
+    whole = case.networkx(nx.MultiGraph)
+    with case.engine() as engine:
+        forest = spanning_forest(engine)
+    edges = edges_of(forest)
+    assert edges == edges_of(spanning_forest(case.graph(), interpreted=True))
+    assert (forest.directed, forest.weighted) == (False, case.weights is not None)
+    assert forest.ids.tolist() == list(range(case.size))
+    assert edges <= {(min(a, b), max(a, b), weight) for a, b, weight in case.arcs()}
+    assert scipy_labels(forest, "weak").tolist() == scipy_labels(case.graph(), "weak").tolist()
+    assert forest.num_edges == case.size - nx.number_connected_components(whole)
+    assert sum(weight for *_, weight in edges) == nx.minimum_spanning_tree(whole).size("weight")
+
+
+def test_spanning_forest_cut_short_is_part_of_the_whole_and_resumes(tmp_path):
+    random = np.random.default_rng(3)
+    graph = vf.Graph.from_edges(*random.integers(0, 40, (2, 90)), random.integers(0, 4, 90))
+    expected = edges_of(spanning_forest(graph, interpreted=True))
+    *partials, whole = cut_short(spanning_forest, graph, tmp_path)
+    assert all(edges_of(partial) <= expected for partial in partials)
+    assert 0 < partials[3].num_edges < len(expected)
+    assert edges_of(whole) == expected
+    assert whole.stats["resumed_from"] > 5
+
+
+@pytest.mark.parametrize("nodes", ["abcd", [(0, 0), (0, 1), 1, "1"]])
+def test_spanning_forest_keeps_the_nodes(nodes):
+    a, b, c, alone = nodes
+    theirs = nx.empty_graph([alone])
+    theirs.add_weighted_edges_from([(a, b, 1), (b, c, 0), (a, c, 3)])
+    forest = spanning_forest(vf.Graph.from_networkx(theirs), interpreted=True)
+    assert dict(zip(forest.ids, forest.out_weight, strict=True)) == {a: 1, b: 1, c: 0, alone: 0}
+
+
+def test_spanning_forest_prints_its_edges_and_does_not_guess_at_weights(cli, tmp_path):
+    (file := tmp_path / "roads.txt").write_text("1 2 5\n3 2 7\n3 1 2\n")
+    status, _, error = cli("spanning_forest", file, "--interpreted")
+    assert status != 0
+    assert "--weight" in error
+    _, output, _ = cli("spanning_forest", file, "--interpreted", "--weight", "3")
+    assert [line.split() for line in output.splitlines()[-2:]] == [["1", "2", "5.0"], ["1", "3", "2.0"]]

@@ -81,6 +81,16 @@ class Library(Base):
         with self.clock():
             return csgraph.connected_components(graph, connection="weak")[1]
 
+    def scc(self):
+        graph = self.graph
+        with self.clock():
+            return csgraph.connected_components(graph, connection="strong")[1]
+
+    def spanning_forest(self):
+        graph = self.with_lengths
+        with self.clock():
+            return csgraph.minimum_spanning_tree(graph).data
+
     def hits(self):
         graph = self.graph
         with self.clock():

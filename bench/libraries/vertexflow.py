@@ -90,6 +90,16 @@ class Library(Base):
     def wcc(self):
         return self._timed(algorithms.wcc, self.engine())
 
+    def scc(self):
+        return self._timed(algorithms.scc, self.graph)
+
+    def spanning_forest(self):
+        graph = self.with_lengths
+        with self.clock():
+            forest = algorithms.spanning_forest(graph)
+        sources, targets, weights = forest.edges()
+        return weights[sources < targets]
+
     def kcore(self):
         return self._timed(algorithms.kcore, self.engine(self.simple))
 
