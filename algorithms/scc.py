@@ -11,6 +11,10 @@ key from another colour always loses. Within a colour the keys are in random ord
 vertex's ancestors on average, and the rounds are logarithmic in number, whatever the order of the ids.
 
 In the first round only a hub has a key, so that a giant component is coloured just once.
+
+A search that drags on is following a long path, and takes shortcuts. Every vertex starts a search of its own,
+and now and then asks the origin of the best search that it has met for a better one. As in pointer jumping,
+the stretches of the path that share an origin then grow exponentially.
 """
 
 from typing import NamedTuple, Unpack
@@ -25,10 +29,21 @@ from .wcc import wcc
 
 SPAN = 2**31  # a key is its rank times this, plus its vertex's index
 BLANK, REMOVED = SPAN * SPAN, -1  # the colours above and below every key
+MOST_TRIMS, FIRST_SHORTCUT, SHORTCUT_EVERY = 256, 24, 8  # in supersteps
+SCRAMBLE = 1_327_217_885  # SPAN over the golden ratio, and odd
+UNSCRAMBLE = pow(SCRAMBLE, -1, SPAN)
+
+
+def scrambled(index: int) -> int:
+    """A different number for each vertex, between 0 and SPAN, and in no order along a path."""
+    return (index + 1) * SCRAMBLE % SPAN
 
 
 class Trim(vf.Program):
-    """Removes vertices without in-edges until there are none, and then those without out-edges."""
+    """Removes vertices without in-edges until there are none, and then those without out-edges.
+
+    It only saves work, so on a long path it gives up.
+    """
 
     early = True
 
@@ -52,56 +67,109 @@ class Trim(vf.Program):
         v.vote_to_halt()
 
     def master(self) -> None:
-        if self.idle and self.forward:
+        if self.superstep == MOST_TRIMS:
+            self.stop()
+        elif self.idle and self.forward:
             self.forward, self.direction = False, "in"
             self.wake_all()
 
 
-class Colour(vf.Program):
-    """Spreads the keys, which are the first messages."""
+class Search(vf.Program):
+    """The timing of shortcuts, for both directions."""
 
     early = True
 
+    shortcut: bool = False
+
     colour = vf.State(int, default=BLANK)
+    asked_in = vf.State(np.int32, output=False)  # the superstep of its open question, or 0
+
+    def has_answer(self, v: vf.Vertex) -> bool:
+        return bool(0 < v.asked_in < self.superstep)
+
+    def ask_or_halt(self, v: vf.Vertex, origin: int, has_improved: bool) -> None:
+        """A vertex goes on asking for as long as that helps."""
+        if self.shortcut or (has_improved and v.asked_in > 0):
+            v.asked_in = self.superstep
+            v.ask(origin)
+        elif v.asked_in == 0 or self.has_answer(v):
+            v.asked_in = 0
+            v.vote_to_halt()
+
+    def master(self) -> None:
+        is_time = self.superstep >= FIRST_SHORTCUT and self.superstep % SHORTCUT_EVERY == 0
+        self.shortcut = is_time and not self.idle
+        if self.shortcut:
+            self.wake_all()
+
+
+class Colour(Search):
+    """Spreads the keys, which are the first messages."""
+
+    origins_colour = vf.Lookup(Search.colour)
     message = vf.Message(int, combine="min", improving=True)
 
     def compute(self, v: vf.Vertex) -> None:
-        if v.message < v.colour:
-            v.colour = v.message
-            v.broadcast(v.colour)
-        v.vote_to_halt()
+        if v.colour == REMOVED:
+            v.retire()
+            return
+        best = min(v.message, v.origins_colour) if self.has_answer(v) else v.message
+        if self.shortcut and v.colour == BLANK:
+            best = min(best, scrambled(v.index) * SPAN + v.index)
+        has_improved = best < v.colour
+        if has_improved:
+            v.colour = best
+            v.broadcast(best)
+        self.ask_or_halt(v, v.colour % SPAN, has_improved)
 
 
 class Remaining(NamedTuple):
     sort_key: int  # its colour's rank times SPAN, plus a random number
 
 
-class Collect(vf.Program):
-    """Searches backwards from the roots. When that has ended, it lists the vertices that remain."""
+class Collect(Search):
+    """Searches backwards from the roots. When that has ended, it lists the vertices that remain.
+
+    A search is named by its colour's rank times 2 * SPAN, plus SPAN for the root's or else its origin
+    scrambled. The greatest wins, so a root's beats all others, and one from another colour always loses.
+    """
 
     direction = "in"
-    early = True
 
-    colour = vf.State(int, default=BLANK)
     root = vf.State(np.int32, default=-1)
-    message = vf.Message(int, combine="max", improving=True)  # no out-neighbour has a greater colour
+    search = vf.State(int, default=-1, output=False)
+    origins_search = vf.Lookup(search)
+    message = vf.Message(int, combine="max", improving=True)
     remaining = vf.Output(Remaining)
 
     def compute(self, v: vf.Vertex) -> None:
-        colour = v.colour
-        if colour == REMOVED:
-            v.retire()
-        elif colour != BLANK and (colour % SPAN == v.index or v.message == colour):
-            v.root, v.colour = colour % SPAN, REMOVED
-            v.broadcast(colour)
+        if v.colour == REMOVED:
             v.retire()
         elif v.is_due:
-            self.remaining.add(Remaining(colour // SPAN * SPAN + v.randrange(SPAN)))
-            v.colour = BLANK
+            self.remaining.add(Remaining(v.colour // SPAN * SPAN + v.randrange(SPAN)))
+            v.colour, v.search = BLANK, -1
             v.retire()
-        else:
+        elif v.colour == BLANK:
             v.schedule(0)
             v.vote_to_halt()
+        else:
+            self.follow(v, v.colour // SPAN * 2 * SPAN)
+
+    def follow(self, v: vf.Vertex, least: int) -> None:
+        best = max(v.message, v.origins_search) if self.has_answer(v) else v.message
+        if best == least + SPAN or v.colour % SPAN == v.index:
+            v.root, v.colour, v.search = v.colour % SPAN, REMOVED, least + SPAN
+            v.broadcast(v.search)
+            v.retire()
+            return
+        if self.shortcut:
+            best = max(best, least + scrambled(v.index))
+        has_improved = best > max(least, v.search)
+        if has_improved:
+            v.search = best
+            v.broadcast(best)
+        v.schedule(0)
+        self.ask_or_halt(v, v.search % SPAN * UNSCRAMBLE % SPAN - 1, has_improved)
 
 
 def scc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:

@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.sparse import csgraph
 from strategies import cases
 from vertexflow.algorithms import scc, spanning_forest, wcc
@@ -71,6 +72,26 @@ def test_scc_does_little_work_on_long_graphs(shape, order):
     assert np.array_equal(found.values, scipy_labels(graph, "strong"))
     assert computes(found) < 100
     assert found.stats["supersteps"] < 200
+
+
+@pytest.mark.parametrize("shape", ["chain", "cycle", "pairs"])
+def test_scc_takes_shortcuts_along_a_path_that_crosses_between_workers(shape):
+    graph = long_graph(shape, "shuffled", 20_000)  # which crosses 10,000 times
+    found = scc(graph, workers=2)
+    assert np.array_equal(found.values, scipy_labels(graph, "strong"))
+    assert found.stats["supersteps"] < 2000
+
+
+@given(st.integers(0, 2**32), st.sampled_from([3, 40, 400]), st.sampled_from([2, 10, 100]))
+@settings(max_examples=10)
+def test_scc_on_a_path_with_random_links_back_and_ahead(seed, reach, links):
+    random, at = np.random.default_rng(seed), np.arange(800)
+    starts = random.choice(at, links)
+    ends = (starts + random.integers(-reach, reach // 3 + 1, links)).clip(0, at[-1])
+    ids = random.permutation(at)
+    graph = vf.Graph.from_edges(ids[np.r_[at[:-1], starts]], ids[np.r_[at[1:], ends]])
+    found = scc(graph, partitioner=random.integers(0, 2, len(at)))
+    assert np.array_equal(found.values, scipy_labels(graph, "strong"))
 
 
 def test_scc_cut_short_joins_only_what_is_strongly_connected_and_resumes(tmp_path):
