@@ -29,6 +29,7 @@ SUITES = [
     "formats",
     "writing",
     "compiling",
+    "vectors",
 ]
 
 METHOD = f"""

@@ -20,23 +20,23 @@ class Propagate(vf.Program):
     message = vf.Message(np.float32, combine="sum", size=WIDTH)
 
     def compute(self, v):
+        mean = v.message if self.superstep else v.features
         if self.superstep:
-            heard, share = v.message, 1 / max(v.in_degree, 1)
-            for item in range(WIDTH):  # `heard * share` would allocate an array
-                v.features[item] = heard[item] * share
+            share = 1 / max(v.in_degree, 1)
+            for item in range(WIDTH):  # `v.message * share` would allocate an array
+                mean[item] *= share
         if self.superstep < self.hops:
-            v.broadcast(v.features)
+            v.broadcast(mean)
         else:
-            self.mix(v)
+            self.mix(mean.copy(), v.features)
             v.vote_to_halt()
 
-    def mix(self, v):
-        before = v.features.copy()
+    def mix(self, mean, mixed):
         for column in range(WIDTH):
             total = 0.0
             for row in range(WIDTH):
-                total += before[row] * self.mixing[row, column]
-            v.features[column] = total
+                total += mean[row] * self.mixing[row, column]
+            mixed[column] = total
 
 
 def propagate(graph, features, mixing, hops=2, **options):
