@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from vertexflow.algorithms import pagerank
 
 import vertexflow as vf
 from bench import graphs
 from bench.measure import here, read
 from bench.rows import Case, Row, require
-from vertexflow.algorithms import pagerank
 
 WIDTH, STEPS = 64, 20
 
@@ -44,7 +44,9 @@ def cases():
 def superstep(name):
     graph = read(name).answer
     features = np.random.default_rng(0).random((graph.num_vertices, WIDTH), np.float32)
-    means = graph.to_scipy().T.multiply(1 / np.maximum(graph.in_degree, 1)[:, None]).tocsr().astype(np.float32)
+    means = (
+        graph.to_scipy().T.multiply(1 / np.maximum(graph.in_degree, 1)[:, None]).tocsr().astype(np.float32)
+    )
     theirs = here("SciPy", lambda: means @ features)
     with vf.Engine(graph, 2) as engine:
         short, long = (

@@ -74,7 +74,7 @@ class Buckets:
         # A few start vertices have nobody to wait for.
         loop.reached = _LARGEST if is_relaxed and not everyone_starts else -math.inf
         loop.least_due, loop.greatest_due = math.inf, -math.inf
-        loop.repeats, self.width, self.least_width = 0, 0.0, 0.0
+        loop.repeats, self.width, self.least_width, self.last_active = 0, 0.0, 0.0, 0
 
     def report(self, matrix: LocalMatrix) -> Sequence[float]:
         """The leading fields of this worker's Report."""
@@ -116,19 +116,26 @@ class Buckets:
             self.least_width = self.width * _NARROWEST
         some_wait = total.least_waiting < math.inf
         first = total.least_waiting if some_wait else total.least_due
+        if not loop.delivering_early:  # then the work at the keys that were just due has only begun
+            first = min(first, total.least_due)
         if total.repeats > _SMALL and total.least_due < total.greatest_due:
             self.width = max(min(self.width, total.greatest_due - total.least_due) / 2, self.least_width)
             first = min(first, (total.least_due + total.greatest_due) / 2)  # the run has got ahead of itself
-        elif active < _BUSY and some_wait:
+        elif active < _BUSY and some_wait and (loop.delivering_early or active <= self.last_active):
             gap = first - loop.reached if active < _TINY and loop.reached > -math.inf else 0
             self.width = min(max(self.width * _GROWTH, gap), _LARGEST)
+        self.last_active = active
         if first < math.inf:
             far_enough = total.quantile if active < _SMALL and some_wait else first
             loop.reached = min(max(first + self.width, far_enough), _LARGEST)
 
     def state(self) -> dict[str, float]:
         in_the_loop = {name: getattr(self._loop, name) for name in _IN_THE_LOOP}
-        return in_the_loop | {"width": self.width, "least_width": self.least_width}
+        return in_the_loop | {
+            "width": self.width,
+            "least_width": self.least_width,
+            "last_active": self.last_active,
+        }
 
     def restore(self, state: dict[str, float], waiting: Array) -> None:
         """Take over a `state`, or part of one, and build the tree for the `keys` of the waiting vertices."""

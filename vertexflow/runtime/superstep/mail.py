@@ -24,6 +24,7 @@ from vertexflow.runtime.superstep.lists import MessageLists
 from vertexflow.system.shared_file import Array
 
 _PUSH_COST = 6  # of an edge, against pulling along it
+_FILTERED_PUSH_COST = 1.5  # a push drops most improving messages, whereas a pull wakes their receivers
 
 
 class Outbox(NamedTuple):
@@ -38,6 +39,9 @@ class Mail:
         self._frame, self._loop, self._frontier, binding = frame, frame.loop, frontier, frame.binding
         self.routing: Routing = routing if binding.message.combine else "mirror"
         self.dtype = dtype_of(binding.moved)
+        self._push_cost = (
+            _FILTERED_PUSH_COST if binding.message.improving and not binding.is_bounded else _PUSH_COST
+        )
         self.lists = MessageLists(frame)
         self.matrix: LocalMatrix
         self.direction = -1  # that of `matrix`, as a place in DIRECTIONS
@@ -116,7 +120,7 @@ class Mail:
         self.lists.after_compute()
         all_sent = loop.fanout == matrix.edges
         pull_cost = loop.size + matrix.edges * self._frontier.listening_share
-        is_dense = loop.fanout * _PUSH_COST > pull_cost or (all_sent and loop.awake == loop.size)
+        is_dense = loop.fanout * self._push_cost > pull_cost or (all_sent and loop.awake == loop.size)
         if is_dense and not loop.delivering_early:
             loop.crossing = matrix.cut_edges if all_sent else 0
             if self._frame.binding.is_bounded:
