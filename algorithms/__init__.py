@@ -24,6 +24,7 @@ from .random_walks import random_walks
 from .scc import scc
 from .spanning_forest import spanning_forest
 from .sssp import sssp
+from .truss import truss
 from .wcc import wcc
 
 __all__ = [
@@ -49,5 +50,6 @@ __all__ = [
     "spanning_forest",
     "sssp",
     "topic_pagerank",
+    "truss",
     "wcc",
 ]

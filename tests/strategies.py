@@ -19,21 +19,29 @@ class Case:
     owners: list
     workers: int
     routing: str
+    times: list | None = None  # the edge data "time"
 
     def graph(self):
         sources, targets = np.array(self.edges, int).reshape(-1, 2).T
-        return vf.Graph.from_edges(sources, targets, self.weights, self.directed, vertices=range(self.size))
+        data = None if self.times is None else {"time": np.array(self.times, int)}
+        return vf.Graph.from_edges(
+            sources, targets, self.weights, self.directed, vertices=range(self.size), edge_data=data
+        )
 
     def engine(self):
         return vf.Engine(self.graph(), self.workers, np.array(self.owners), self.routing)
 
     def arcs(self):
         """Each (source, target, weight) that the rules for repeats and direction leave, worked out afresh."""
-        rows = list(zip(self.edges, self.weights or [1.0] * len(self.edges), strict=True))
+        return [arc[:3] for arc in self.timed_arcs()]
+
+    def timed_arcs(self):
+        count = len(self.edges)
+        rows = zip(self.edges, self.weights or [1.0] * count, self.times or [0] * count, strict=True)
+        arcs = [(a, b, weight, time) for (a, b), weight, time in rows]
         if not self.directed:
-            rows += [((b, a), weight) for (a, b), weight in rows if a != b]
-        arcs = [(a, b, weight) for (a, b), weight in rows]
-        return arcs if self.weights is not None else sorted(set(arcs))
+            arcs += [(b, a, weight, time) for a, b, weight, time in arcs if a != b]
+        return sorted(set(arcs)) if self.weights is None and self.times is None else arcs
 
     def networkx(self, kind=nx.MultiDiGraph):
         graph = kind()

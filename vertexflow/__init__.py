@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from vertexflow.phasing import phases as phases
     from vertexflow.program import Aggregator as Aggregator
     from vertexflow.program import Direction as Direction
+    from vertexflow.program import EdgeInput as EdgeInput
+    from vertexflow.program import EdgeState as EdgeState
     from vertexflow.program import Input as Input
     from vertexflow.program import Lookup as Lookup
     from vertexflow.program import Message as Message
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
     from vertexflow.runtime.loops.summation import sum_roundings as sum_roundings
     from vertexflow.runtime.loops.vertex import Vertex as Vertex
     from vertexflow.store.build import partition as partition
+    from vertexflow.tables import EdgeTable as EdgeTable
     from vertexflow.tables import Table as Table
     from vertexflow.vertex_values import by_id as by_id
 
@@ -73,6 +76,8 @@ _NAMES = {
         "Output",
         "Aggregator",
         "Direction",
+        "EdgeInput",
+        "EdgeState",
         "Input",
         "Message",
         "Program",
@@ -80,7 +85,7 @@ _NAMES = {
         "State",
         "VertexIndex",
     ],
-    "tables": ["Table"],
+    "tables": ["EdgeTable", "Table"],
     "phasing": ["Phases", "phases"],
     "result": ["Result"],
     "runtime.driver.stats": ["add_stats"],

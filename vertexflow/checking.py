@@ -19,6 +19,7 @@ from vertexflow.runtime.driver.options import RunOptions
 from vertexflow.runtime.loops.attributes import attributes_used
 from vertexflow.system import machine
 from vertexflow.system.shared_file import Array
+from vertexflow.tables import EdgeTable
 
 _KEEP_THE_PACE = {"improving"}  # the other hints change the values on the way, even in a right program
 Fields = dict[str, Array]
@@ -103,12 +104,13 @@ class _Trial:
         self._hints, self._tol, self._name = hints, tol, type(program).__name__
         self._reference = Way("turning its hints off")
         reference = self._run(self._reference)
-        self.expected, self._final = reference.fields, reference.final
+        self.expected, self._final, self._edges = reference.fields, reference.final, reference.edges
         self.notes: list[str] = []
 
     def compare(self, way: Way) -> None:
         result = self._run(way)
         if not (wrong := self.differing(result.fields, self.expected)).any():
+            self._compare_edges(way, result.edges)
             self._compare_finals(way, result.final)
             return
         histories = self._history(way), self._history(self._reference)
@@ -127,6 +129,19 @@ class _Trial:
                     superstep,
                 )
         raise CheckFailed(f"{self._name} gives different answers in equal runs, so it is not deterministic")
+
+    def _compare_edges(self, way: Way, found: EdgeTable | None) -> None:
+        if found is None or self._edges is None:
+            return
+        for name, values in found.columns.items():
+            for row in np.flatnonzero(~self._same(values, self._edges.columns[name]))[:1]:
+                source, target = (found.column(end).tolist()[row] for end in ("source", "target"))
+                raise CheckFailed(
+                    f"{self._name}'s answer changes with {way.change}, first at the edge from {source!r} to "
+                    f"{target!r}: {name} is {values[row]}, and {self._edges.columns[name][row]} compiled, on "
+                    "one worker and without hints",
+                    source,
+                )
 
     def _compare_finals(self, way: Way, final: dict[str, Any]) -> None:
         """A hint may change what an aggregator counts, such as calls of `compute`, so that is only noted."""

@@ -20,6 +20,7 @@ from vertexflow.program import Program
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import Cluster, count_workers, start_cluster
 from vertexflow.runtime.driver import placement, query_groups
+from vertexflow.runtime.driver.edges import gather_edges
 from vertexflow.runtime.driver.memory import Memory
 from vertexflow.runtime.driver.options import PerRun, RunOptions
 from vertexflow.runtime.driver.prepare import worker_jobs
@@ -29,7 +30,7 @@ from vertexflow.runtime.failure import ProgramFailed
 from vertexflow.runtime.job import Asked, Job
 from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.partition.routing import Routing
-from vertexflow.tables import Table
+from vertexflow.tables import EdgeTable, Table
 
 _GROUP = 1024  # queries sent to the workers at a time
 _T = TypeVar("_T")
@@ -140,9 +141,20 @@ class Engine:
             stats = self._summary(run_stats(outcomes, list(binding.aggregators)), began)
             omitted = placement.omitted(program, binding.fields, self.graph) if sparse else {}
             final = with_ids(outcomes[0].final, program, self.graph)
-            rows = self._rows(binding, outcomes, stats)
+            rows, edges = (
+                self._rows(binding, outcomes, stats),
+                self._edges(binding.edges.outputs, outcomes, stats),
+            )
             result = Result(
-                self.graph, fields, stats, found, program.order, final=final, omitted=omitted, rows=rows
+                self.graph,
+                fields,
+                stats,
+                found,
+                program.order,
+                final=final,
+                omitted=omitted,
+                rows=rows,
+                edges=edges,
             )
             return result, outcomes[0].finished
 
@@ -269,9 +281,10 @@ class Engine:
         options: Any,
         sparse: bool = False,
         is_phase: bool = False,
+        verbs: frozenset[str] = frozenset(),
     ) -> list[Job]:
         """Each worker's job for a run."""
-        jobs = worker_jobs(program, options, self.graph, cluster.partition_map, is_phase)
+        jobs = worker_jobs(program, options, self.graph, cluster.partition_map, is_phase, verbs)
         if not sparse:
             self._memory.check_run(program)
         for job in jobs:
@@ -288,6 +301,9 @@ class Engine:
         return Table(
             self.graph, *placement.gather_rows([done.rows for done in outcomes], binding.output.type), stats
         )
+
+    def _edges(self, kinds: dict[str, Any], outcomes: list[Any], stats: dict[str, Any]) -> EdgeTable | None:
+        return EdgeTable(self.graph, *gather_edges(outcomes, kinds), stats) if kinds else None
 
     def _summary(self, counts: dict[str, Any], began: float) -> dict[str, Any]:
         assert self._cluster

@@ -17,6 +17,7 @@ from vertexflow.program import Program, State
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import Cluster
 from vertexflow.runtime.driver import placement
+from vertexflow.runtime.driver.edges import EdgesOfPhases
 from vertexflow.runtime.driver.options import RunOptions
 from vertexflow.runtime.driver.settings import with_ids
 from vertexflow.runtime.driver.stats import add_stats, run_stats
@@ -48,12 +49,13 @@ class Phases:
         self._id = next(_numbers)
         self._finished: list[list[Job]] = []
         self._fields: dict[str, State] = {}
+        self._edges = EdgesOfPhases()
 
     def run(self, program: Program, *, start: Iterable[Any] | None = None) -> Phase:
         """Run the next phase, as `Engine.run` would.
 
         A field that an earlier phase declared keeps its values, unless the constructor gives others.
-        Messages, halting and aggregators start afresh.
+        So does an EdgeState, and removed edges stay removed. Messages, halting and aggregators start afresh.
         """
         phase, finished = self.engine._in_turn(
             type(program).__name__, functools.partial(self._run, program, start)
@@ -70,26 +72,28 @@ class Phases:
             raise InputError(f"No phase has declared the field {name!r}")
 
         def collect(cluster: Cluster) -> Result:
-            asked = [(self._id, len(self._finished), names)] * self.engine.workers
+            asked = [(self._id, len(self._finished), names, [*self._edges.outputs])] * self.engine.workers
             outcomes = self._with_fields(
                 cluster, lambda: cluster.call("collect_fields", asked), may_skip=False
             )
             _, fields = placement.gather(outcomes, self._fields, self.graph, cluster.partition_map, False)
-            return Result(self.graph, fields, self.stats, order=order)
+            edges = self.engine._edges(self._edges.outputs, outcomes, self.stats)
+            return Result(self.graph, fields, self.stats, order=order, edges=edges)
 
-        if not names:
+        if not (names or self._edges.outputs):
             raise InputError("No phase has declared a vf.State to return")
         return self.engine._in_turn("A phase", collect)
 
     def _run(self, program: Program, start: Any, cluster: Cluster) -> tuple[Phase, bool]:
         engine, options, done = self.engine, self._options, self.stats.get("supersteps", 0)
-        jobs = engine._jobs(cluster, program, start, options, is_phase=True)
+        jobs = engine._jobs(cluster, program, start, options, is_phase=True, verbs=self._edges.verbs)
         began, binding = time.perf_counter(), jobs[0].binding
         for name, field in binding.fields.items():
             if (known := self._fields.get(name, field)).type != field.type or known.size != field.size:
                 raise InputError(
                     f"{type(program).__name__} gives {name!r} another type or size than an earlier phase"
                 )
+        self._edges.check(binding)
         for job in jobs:
             job.place = Place(self._id, len(self._finished), done)
             job.max_supersteps = job.max_supersteps and job.max_supersteps - done
@@ -103,6 +107,7 @@ class Phases:
         resumed_from = max(stats["resumed_from"], self.stats.get("resumed_from", 0))
         self.stats = add_stats(self.stats or None, stats) | {"resumed_from": resumed_from}
         self._fields |= {name: field for name, field in binding.fields.items() if name not in self._fields}
+        self._edges.add(binding)
         self._finished.append(jobs)
         final = with_ids(outcomes[0].final, program, self.graph)
         return Phase(final, stats, engine._rows(binding, outcomes, stats)), outcomes[0].finished

@@ -109,6 +109,42 @@ class Lookup(Input):
 
 
 @dataclass(frozen=True)
+class EdgeInput:
+    """A column of the graph's edge data: the one of this name, unless `column` gives another.
+
+    `compute` reads it as the array `v.out_edges.name` or `v.in_edges.name`, and `along` as a parameter of
+    that name. A date is an int of microseconds, and a label is an int code.
+    """
+
+    type: Any = float
+    column: str = ""
+
+    def __post_init__(self) -> None:
+        if self.type not in (float, int, bool):
+            raise InputError(f"The type of a vf.EdgeInput must be float, int or bool, not {self.type!r}")
+
+
+@dataclass(frozen=True)
+class EdgeState:
+    """A value that every edge keeps between supersteps, in its source's array `v.out_edges.name`.
+
+    In an undirected graph each end has a value of its own. `result.edges` holds every one with `output`.
+    """
+
+    type: Any = float
+    default: float | None = None
+    output: bool = True
+
+    def __post_init__(self) -> None:
+        _check_number(self.type, "The type of a vf.EdgeState")
+        State(self.type, self.default)  # which checks the default
+
+    @property
+    def initial(self) -> float:
+        return State(self.type, self.default).initial
+
+
+@dataclass(frozen=True)
 class Message:
     """What vertices send: a number, a NamedTuple of numbers, or a `list[...]` of numbers.
 
@@ -226,7 +262,7 @@ class Output:
         def add(self, row: Any) -> None: ...
 
 
-Declaration = Output | State | Message | Aggregator | Scratch
+Declaration = Output | State | EdgeInput | EdgeState | Message | Aggregator | Scratch
 
 
 def _check_reduction(name: object) -> None:
@@ -294,7 +330,10 @@ class Program:
         raise NotImplementedError
 
     def along(self, message: Any, weight: float) -> Any:
-        """What a broadcast becomes on an edge of this weight. It may read nothing that changes in a run."""
+        """What a broadcast becomes on an edge, or None to drop it. It may read nothing that changes in a run.
+
+        A parameter with the name of an EdgeInput, after the weight or in its place, gets the edge's value.
+        """
         return message
 
     def master(self) -> None:

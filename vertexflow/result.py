@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from vertexflow.graph import Graph
-    from vertexflow.tables import Table
+    from vertexflow.tables import EdgeTable, Table
 
 _ROWS_SHOWN = 10
 
@@ -59,6 +59,7 @@ class Result(Mapping[Any, Any]):
     final: dict[str, Any] = field(default_factory=dict)  # the program's parameters and aggregators at the end
     omitted: dict[str, FirstValues] = field(default_factory=dict)
     rows: Table | None = None  # what the program added to its `vf.Output`
+    edges: EdgeTable | None = None  # its `vf.EdgeState` fields, and which edges it removed
 
     @property
     def ids(self) -> NDArray[Any]:
@@ -120,6 +121,8 @@ class Result(Mapping[Any, Any]):
         """The column `vertex`, then the fields, in ranked order. A vector gives several columns."""
         import polars as pl
 
+        if self.edges is not None and not self.fields:
+            return self.edges.to_polars(top)
         rows = self._ranked_rows(top)
         ids = self.graph.id_column_at(self._vertices(rows))
         id_type = pl.String if self.graph.has_text_ids else None  # objects are ids, and None for no vertex
@@ -135,6 +138,8 @@ class Result(Mapping[Any, Any]):
         """The same table as `to_polars`."""
         import pandas as pd
 
+        if self.edges is not None and not self.fields:
+            return self.edges.to_pandas(top)
         return pd.DataFrame(self._table(top))
 
     def save(self, path: str | os.PathLike[str], top: int | None = None) -> None:
@@ -165,15 +170,21 @@ class Result(Mapping[Any, Any]):
     def __repr__(self) -> str:
         from vertexflow.io.display import text_table
 
+        if not self.fields:
+            return repr(self.edges)
         return f"{self._caption()}\n{text_table(self._table(_ROWS_SHOWN))}"
 
     def _repr_html_(self) -> str:
         from vertexflow.io.display import html_table
 
+        if self.edges is not None and not self.fields:
+            return self.edges._repr_html_()
         return html_table(self._table(_ROWS_SHOWN), self._caption())
 
     @property
     def _main(self) -> NDArray[Any]:
+        if not self.fields:
+            raise InputError("This result has no values by vertex: see its `edges`")
         return np.asarray(next(iter(self.fields.values())))
 
     def _row(self, index: int) -> int | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -100,3 +101,52 @@ class Table:
             for name, values in self.columns.items()
             for i, part in enumerate([values[:top]] if values.ndim == 1 else values[:top].T)
         ]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EdgeTable(Table):
+    """Values by edge: the columns `source` and `target`, sorted by both, and then the fields.
+
+    `table[source, target]` is the first field's value.
+    """
+
+    symmetric: bool = False  # each row stands for its pair in either order
+
+    def at(self, source: Any, target: Any) -> list[dict[str, Any]]:
+        """The fields of each edge between two ids, of which there may be several or none."""
+        rows = self._rows(source, target)
+        fields = {name: self._shown(name, rows).tolist() for name in list(self.columns)[2:]}
+        return [dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True)]
+
+    def to_dict(self) -> dict[tuple[Any, Any], Any]:
+        """The first field by pair of ids."""
+        sources, targets, values = (self.column(name).tolist() for name in list(self.columns)[:3])
+        found = dict(zip(zip(sources, targets, strict=True), values, strict=True))
+        if len(found) < len(values):
+            raise InputError("Some edges are repeated, so a dict by pair cannot hold them: use to_list()")
+        return found
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return zip(self.column("source").tolist(), self.column("target").tolist(), strict=True)
+
+    def __contains__(self, pair: tuple[Any, Any]) -> bool:
+        return bool(self.at(*pair))
+
+    def __getitem__(self, pair: tuple[Any, Any]) -> Any:
+        if not (isinstance(pair, tuple) and len(pair) == 2 and (found := self.at(*pair))):
+            raise KeyError(pair)
+        if len(found) > 1:
+            raise InputError(f"{pair!r} has {len(found)} edges: at(source, target) gives them all")
+        return next(iter(found[0].values()))
+
+    def _rows(self, source: Any, target: Any) -> slice:
+        ends = [self.graph.find([end])[0] for end in (source, target)]
+        for pair in [ends, ends[::-1]] if self.symmetric else [ends]:
+            first, end = 0, len(self)
+            for name, index in zip(("source", "target"), pair, strict=True):
+                indices = self.columns[name][first:end]
+                key = indices.dtype.type(index)  # or NumPy would convert the whole column
+                first, end = first + indices.searchsorted(key), first + indices.searchsorted(key, "right")
+            if first < end:
+                break
+        return slice(first, end)

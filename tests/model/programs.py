@@ -169,12 +169,39 @@ METHODS = {
         for target in v.out_neighbors:
             self.marks[2 * target + 1] = 0
         self.note(v, mutual)""",
+    "hash_times": """
+        for at, (source, weight) in enumerate(v.in_edges):
+            self.note(v, mix(source + weight * 4, v.in_edges.time[at] + 9))
+        for at in range(len(v.out_edges)):
+            self.note(v, mix(v.out_neighbors[at], v.out_edges.time[at] + 9))""",
+    "wear_edges": """
+        wear = v.out_edges.wear
+        for at in range(v.out_degree):
+            self.note(v, wear[at])
+            if v.digest % 3:
+                v.out_edges.wear[at] = v.digest""",
+    "remove_some": """
+        if v.out_degree and v.digest % 3 == 0:
+            v.remove_out_edge(v.digest % v.out_degree)
+            v.remove_out_edge(-1)
+        if v.in_degree and v.digest % 4 == 0:
+            v.remove_in_edge(v.digest % v.in_degree)""",
 }
-MOST_STATEMENTS = 24
+MOST_STATEMENTS = 28
 
 
-def restless(random, messages):
-    how = KINDS[messages]
+# Ways for `along` to go on from its usual result: its further parameters, and its last line.
+ALONG_ENDINGS = [
+    (", weight", "return {}"),
+    (", weight", "return None if weight == 7 else {}"),
+    (", weight, time", "return {} if time % 3 else None"),
+    (", time", "weight = time * time / 4; return {}"),
+]
+
+
+def restless(random, messages, on_edges=False):
+    """`on_edges` lets it read the edge data "time", keep state on edges, drop messages and remove edges."""
+    how, simple = KINDS[messages], random.random() < 0.3
     statements = [how.listening, "v.vote_to_halt()", "v.retire()"]
     optional = [
         (0.8, [f"v.broadcast({how.value})"]),
@@ -190,24 +217,32 @@ def restless(random, messages):
         (0.3, ["self.log.add(Offer(v.digest / 2, self.superstep))"]),
         (0.2, ["v.schedule(math.inf if v.digest % 2 else v.digest)"]),
     ]
+    if on_edges:
+        optional += [(0.6, ["self.wear_edges(v)"]), (0.6, ["self.remove_some(v)"])]
+        optional += [(0.5, ["self.hash_times(v)"])] * (not simple)
     statements += [line for share, lines in optional if random.random() < share for line in lines]
     statements = [statements[at] for at in random.permutation(len(statements))]
     body = "\n".join(
         f"        if self.does(v, {at}):\n            {line}" for at, line in enumerate(statements)
     )
     methods = [f"\n    def {name}(self, v):{text}" for name, text in METHODS.items() if name in body]
-    has_along = how.along and random.random() < 0.5
+    has_along = how.along and random.random() < (0.7 if on_edges else 0.5)
     if has_along:
-        methods.append(f"\n    def along(self, message, weight):\n        return {how.along}")
+        more, ending = ALONG_ENDINGS[random.integers(2 if simple else 4) if on_edges else 0]
+        methods.append(f"\n    def along(self, message{more}):\n        {ending.format(how.along)}")
+    if removes := "remove_some" in body:
+        methods = [method.replace("v.neighbors", "v.out_neighbors") for method in methods]
     # Hints concern only broadcasts, so a program without any must be the same under all of them.
     may_hint = "broadcast" not in body and "," in how.declaration
     source = RESTLESS.format(
-        simple=random.random() < 0.3,
+        simple=simple,
         declaration=how.declaration,
         statements=body,
         extras="    their_digest, their_history = vf.Lookup(digest), vf.Lookup(history)\n" * ("v.ask" in body)
-        + "    log = vf.Output(Offer)\n" * ("self.log" in body),
-        directions=("out", "in", "both", "out" if has_along else "neighbors"),
+        + "    log = vf.Output(Offer)\n" * ("self.log" in body)
+        + "    time = vf.EdgeInput(int)\n" * any("time" in method for method in methods)
+        + "    wear = vf.EdgeState(int, default=5)\n" * ("wear" in body),
+        directions=("out", "in", "both", "out" if has_along or removes else "neighbors"),
         may_hint=may_hint,
         methods="\n".join(methods),
     )
@@ -269,7 +304,7 @@ class Converging(vf.Program):
 """
 
 
-def converging(random):
+def converging(random, on_edges=False):
     """Cheapest paths, with the costs carried as they are or negated."""
 
     def one_of(*texts):
@@ -277,9 +312,13 @@ def converging(random):
 
     sign, has_keys = one_of("", "-"), random.random() < 0.6
     step = one_of("", "weight", "weight", "0.0 * weight")
+    simple = random.random() < 0.2
+    timed = bool(on_edges and step and not simple)
+    step = one_of(step, "abs(time)") if timed else step
+    dropping = one_of("", " if time else None" if timed else " if weight else None") * on_edges
     value = f"{sign}(v.cost + {one_of(0, 1)})"
     source = CONVERGING.format(
-        simple=random.random() < 0.2,
+        simple=simple,
         relaxed=random.random() < 0.5,
         combine="max" if sign else "min",
         improving=random.random() < 0.7,
@@ -290,8 +329,10 @@ def converging(random):
         halt=one_of("v.vote_to_halt()", "if self.superstep > 3: v.vote_to_halt()"),
         retire=one_of("pass", "v.retire()"),
         halt_again=one_of("", "v.vote_to_halt()"),
-        along=f"\n    def along(self, message, weight):\n        return message + {sign}{step}\n"
-        * bool(step),
+        along="\n    time = vf.EdgeInput(int)\n"
+        * timed
+        + f"\n    def along(self, message, weight{', time' * timed}):\n"
+        f"        return message + {sign}{step}{dropping}\n" * bool(step),
     )
     return Drawn(defined(source, "Converging"), source, -1.0 if sign else 1.0, ("early", "in_place"))
 

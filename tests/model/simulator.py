@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 import math
 import operator
 from collections import defaultdict
@@ -54,29 +55,68 @@ class Aggregator:
             self.added.clear()
 
 
+class Arc:
+    """An edge, or one way along an undirected one. Its `twin` is then the other way."""
+
+    def __init__(self, source, target, weight, time):
+        self.source, self.target, self.weight, self.time = source, target, weight, time
+        self.removed, self.twin = False, self
+
+
+class Column:
+    def __init__(self, arcs, name):
+        self.arcs, self.name = arcs, name
+
+    def __getitem__(self, at):
+        return getattr(self.arcs[at], self.name)
+
+    def __setitem__(self, at, value):
+        setattr(self.arcs[at], self.name, value)
+
+
+class Edges(list):
+    """Pairs of neighbour and weight, for those of some pairs of neighbour and arc that are not removed."""
+
+    def __init__(self, links):
+        super().__init__((other, arc.weight) for other, arc in links if not arc.removed)
+        self.arcs = [arc for _, arc in links if not arc.removed]
+
+    def __getattr__(self, name):
+        return Column(self.arcs, name)
+
+
 class Vertex:
     def __init__(self, run, index, arcs):
         self.run, self.index, self.awake, self.retired, self.ran = run, index, False, False, False
         self.key = math.inf  # at which it has asked to run
-        self.out_edges = [(b, weight) for a, b, weight in arcs if a == index]
-        self.in_edges = [(a, weight) for a, b, weight in arcs if b == index]
-        self.out_neighbors, self.in_neighbors = ([u for u, _ in e] for e in (self.out_edges, self.in_edges))
+        self.out_links = [(arc.target, arc) for arc in arcs if arc.source == index]
+        self.in_links = [(arc.source, arc) for arc in arcs if arc.target == index]
+        self.list_edges()
         self.neighbors = sorted({*self.out_neighbors, *self.in_neighbors} - {index})
+
+    def list_edges(self):
+        self.out_edges, self.in_edges = Edges(self.out_links), Edges(self.in_links)
+        self.out_neighbors, self.in_neighbors = ([u for u, _ in e] for e in (self.out_edges, self.in_edges))
         self.out_degree, self.in_degree = len(self.out_edges), len(self.in_edges)
         self.out_weight = sum(weight for _, weight in self.out_edges)
 
+    def remove_out_edge(self, at):
+        self.run.leaving.append(self.out_edges.arcs[at])
+
+    def remove_in_edge(self, at):
+        self.run.leaving.append(self.in_edges.arcs[at])
+
     @property
-    def edges(self):
-        return {
-            "out": self.out_edges,
-            "in": self.in_edges,
-            "both": self.out_edges + self.in_edges if self.run.case.directed else self.out_edges,
-            "neighbors": [(u, 1.0) for u in self.neighbors],
-        }[self.run.program.direction]
+    def links(self):
+        direction = self.run.program.direction
+        if direction == "neighbors":
+            return [(u, Arc(self.index, u, 1.0, 0)) for u in self.neighbors]
+        both = self.out_links + self.in_links if self.run.case.directed else self.out_links
+        return {"out": self.out_links, "in": self.in_links, "both": both}[direction]
 
     @property
     def degree(self):
-        return len(self.edges)
+        return len(Edges(self.links))
 
     @property
     def has_message(self):
@@ -92,8 +132,11 @@ class Vertex:
 
     def broadcast(self, value):
         value = copy.copy(value)
-        for target, weight in self.edges:
-            self.run.mail.append((self.index, target, self.run.program.along(value, weight), "broadcast"))
+        along = self.run.program.along
+        names = list(inspect.signature(along).parameters)[1:]
+        for target, arc in self.links:
+            arriving = None if arc.removed else along(value, *[getattr(arc, name) for name in names])
+            self.run.mail.append((self.index, target, arriving, "removed" if arc.removed else "broadcast"))
 
     def send(self, target, value):
         self.run.mail.append((self.index, target, copy.copy(value), "letter"))
@@ -146,9 +189,17 @@ class Simulation:
     def __init__(self, case, kind, given, start=None, found_active=(), phase=0):
         self.found_active, self.phase = found_active, phase
         self.case, self.program, self.steps = case, kind(**given), []
-        program, arcs = self.program, case.arcs()
+        program, arcs = self.program, case.timed_arcs()
         if kind.simple:
-            arcs = sorted({(a, b, 1.0) for a, b, _ in arcs if a != b})
+            arcs = {(a, b, 1.0, 0) for a, b, *_ in arcs if a != b}
+        self.arcs = arcs = [Arc(*arc) for arc in sorted(arcs)]
+        between = defaultdict(list)
+        for arc in arcs:
+            vars(arc).update({name: field.initial for name, field in kind.declared(vf.EdgeState).items()})
+            between[arc.source, arc.target].append(arc)
+        for (a, b), these in between.items() if not case.directed else ():
+            for arc, twin in zip(these, between[b, a], strict=True):
+                arc.twin = twin
         self.vertices = [Vertex(self, index, arcs) for index in range(case.size)]
         for name, field in kind.declared(vf.State).items():
             for v in self.vertices:
@@ -183,14 +234,19 @@ class Simulation:
     def superstep(self):
         program, inboxes = self.program, defaultdict(list)
         for _, target, value, _ in self.mail:
-            inboxes[target].append(value)
-        self.mail, self.questions, self.woken = [], {}, False
+            if value is not None:
+                inboxes[target].append(value)
+        self.mail, self.questions, self.leaving, self.woken = [], {}, [], False
         running = [v for v in self.vertices if v.awake or (v.index in inboxes and not v.retired)]
         for v in running:
             v.awake, v.ran, v.is_owed, v.messages = True, True, False, inboxes[v.index]
             v.draws, self.running = 0, v
             program.compute(v)
             v.finish()
+        for arc in self.leaving:
+            arc.removed = arc.twin.removed = True
+        for index in {end for arc in self.leaving for end in (arc.source, arc.target)}:
+            self.vertices[index].list_edges()
         for name, lookup in program.declared(vf.Lookup).items():
             for asker, asked in self.questions.items():
                 setattr(asker, name, copy.copy(getattr(asked, lookup.of)))
@@ -199,9 +255,9 @@ class Simulation:
         totals = {name: aggregator.value for name, aggregator in self.aggregators.items()}
         self.steps.append({"active": len(running), **totals, **self.traffic()})
         program.active = len(running)
-        # Mail for retired vertices alone may or may not cost one more superstep, in which nothing runs.
+        # Mail that is dropped or for retired vertices may or may not cost a superstep, in which nothing runs.
         if list(self.found_active[len(self.steps) :][:1]) != [0]:
-            self.mail = [letter for letter in self.mail if not self.vertices[letter[1]].retired]
+            self.mail = [one for one in self.mail if one[2] is not None and not self.vertices[one[1]].retired]
         has_work = bool(self.mail) or any(v.awake for v in self.vertices)
         least_key = min(v.key for v in self.vertices)
         program.idle = not has_work and least_key == math.inf
@@ -214,10 +270,13 @@ class Simulation:
 
     def traffic(self):
         owner = self.case.owners
-        crossing = [(a, b, how) for a, b, _, how in self.mail if owner[a] != owner[b]]
-        edges, letters = (
-            [(a, b) for a, b, how in crossing if how == kind] for kind in ("broadcast", "letter")
-        )
+        cut = [(a, b, value, how) for a, b, value, how in self.mail if owner[a] != owner[b]]
+        crossing = [how for *_, how in cut if how != "removed"]
+        letters = [(a, b) for a, b, _, how in cut if how == "letter"]
+        mirrored = [
+            (a, b) for a, b, _, how in cut if how != "letter"
+        ]  # only the receiver's worker drops these
+        edges = [(a, b) for a, b, value, how in cut if how == "broadcast" and value is not None]
         posted = len({(owner[a], b) for a, b in letters} if self.program.message.combine else letters)
         questions = [
             (owner[a.index], b.index) for a, b in self.questions.items() if owner[a.index] != owner[b.index]
@@ -226,7 +285,8 @@ class Simulation:
         values = {
             "raw": len(edges) + posted,
             "combine": len({(owner[a], b) for a, b in edges}) + posted,
-            "mirror": len({(a, owner[b]) for a, b in edges}) + posted,
+            "mirror": len({(a, owner[b]) for a, b in mirrored}) + posted,
+            "most": len(mirrored) + posted,
         }
         return {"messages": len(crossing) + 2 * len(questions), "values": values}
 

@@ -61,12 +61,20 @@ def run_restless(random, engine, case, drawn, interpreted, resuming=None):
     if result.rows is not None:
         assert result.rows.to_list() == sorted(expected.rows, key=lambda row: row[0])
 
+    columns = ["wear"] * ("wear" in drawn.source) + ["removed"] * ("remove_some" in drawn.source)
+    if columns:
+        arcs = [arc for arc in expected.arcs if expected.vertices[arc.source].ran or not sparse]
+        rows = [tuple(getattr(arc, name) for name in ("source", "target", *columns)) for arc in arcs]
+        assert result.edges.to_list() == rows
+
     routing = case.routing if drawn.kind.message.combine else "mirror"
     for found, wanted in zip(steps, expected.steps, strict=True):
         assert (found["active"], found["aggregators"]["total"]) == (wanted["active"], wanted["total"])
         if resuming in (None, engine):
             assert found["messages"] == wanted["messages"]
-            assert found["values"] == wanted["values"].get(routing, min(found["values"], found["messages"]))
+            assert found["values"] == wanted["values"].get(
+                routing, min(found["values"], wanted["values"]["most"])
+            )
     for name, aggregator in expected.aggregators.items():
         assert result.final[name] == aggregator.value, name
 
@@ -112,9 +120,9 @@ def two_engines(random, case):
         yield first, second
 
 
-def any_program(random):
+def any_program(random, on_edges=False):
     kind = random.choice([*KINDS, "converging", "converging"])
-    return converging(random) if kind == "converging" else restless(random, kind)
+    return converging(random, on_edges) if kind == "converging" else restless(random, kind, on_edges)
 
 
 @given(cases(), seeds)
@@ -141,6 +149,28 @@ def test_compiled_programs(kind, seed):
         case.weights = random.choice([0, 0.25, 1, 7], len(case.edges)).tolist() if weighted else None
         with two_engines(random, case) as engines:
             try_program(random, case, engines, drawn, interpreted=False, runs=12)
+
+
+@given(cases(), seeds)
+@examples(0.3)
+def test_interpreted_programs_on_edges(case, seed):
+    random = np.random.default_rng(seed)
+    case = replace(case, times=random.integers(-3, 6, len(case.edges)).tolist())
+    with two_engines(random, case) as engines:
+        for _ in range(6):
+            try_program(random, case, engines, any_program(random, on_edges=True), interpreted=True, runs=3)
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "converging"])
+@given(seeds)
+@examples(0.02)
+def test_compiled_programs_on_edges(kind, seed):
+    random = np.random.default_rng([seed, *kind.encode(), 1])
+    drawn = restless(random, kind, on_edges=True) if kind in KINDS else converging(random, on_edges=True)
+    case = random_case(random, 200, 900, workers=random.integers(1, 4).item())
+    case.times = random.integers(-3, 6, len(case.edges)).tolist()
+    with two_engines(random, case) as engines:
+        try_program(random, case, engines, drawn, interpreted=False, runs=12)
 
 
 def test_the_frontier_keeps_its_invariants_in_every_mode(monkeypatch):

@@ -51,6 +51,9 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
     top, on_terminal = values["top"], prints_to_terminal()
     if isinstance(answer, vf.Result) and answer.rows is not None:
         answer = answer.rows
+    elif isinstance(answer, vf.Result) and answer.edges is not None:
+        has_state = bool(answer.edges.columns.keys() - {"source", "target", "removed"})
+        answer = answer.edges if has_state or not answer.fields else answer
     if isinstance(answer, vf.Result | vf.Table):
         rows = answer.to_polars(top or (ROWS_ON_A_TERMINAL if on_terminal and not values["output"] else None))
         total = len(answer)

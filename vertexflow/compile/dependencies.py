@@ -74,6 +74,10 @@ class Dependencies:
                 self._visit(self._details(value), names)
         self.key = _hash(self._facts)
 
+    @property
+    def functions(self) -> list[FunctionType]:
+        return [value for value in self._seen if isinstance(value, FunctionType)]
+
     def is_current(self) -> bool:
         """Whether a new walk from the same roots would find the very same things. Far quicker than one."""
         same = all(look(holder, name) is value for look, holder, name, value in self._lookups)

@@ -65,6 +65,15 @@ class Buffer(Member):
     """An unchecked array: `buffer[i]` is an item, and `buffer[a:b]` a NumPy array."""
 
 
+class Window(Buffer):
+    """A NumPy array over the part of a buffer that the view's property `_bounds` gives."""
+
+    def __get__(self, view: Any, owner: type | None = None) -> Any:
+        if view is None:
+            return self
+        return _seen_in_compute(view._frame.arrays[self.key][slice(*view._bounds)], self.writable)
+
+
 class Growing(Buffer):
     """A buffer that the loops can enlarge, by assigning it its new length. It starts empty.
 
@@ -182,22 +191,22 @@ class View:
 class Sequence(View):
     """A view that can be iterated over, indexed and measured."""
 
-    length: Any
+    _length: Any
 
     def item(self, at: int) -> Any:
         raise NotImplementedError
 
     def checked_item(self, at: int) -> Any:
         at = int(np.int64(at))
-        if not -self.length <= at < self.length:
+        if not -self._length <= at < self._length:
             raise IndexError("index out of range")
-        return self.item(at + self.length if at < 0 else at)
+        return self.item(at + self._length if at < 0 else at)
 
     def __getitem__(self, at: int) -> Any:
         return self.checked_item(operator.index(at))
 
     def __len__(self) -> int:
-        return int(self.length)
+        return int(self._length)
 
 
 def paths_of(root: type[View]) -> dict[type[View], str]:

@@ -83,4 +83,5 @@ class Outcome:
     waiting_seconds: float
     peak_memory: int = 0
     resumed_from: int = 0  # the supersteps that a checkpoint supplied
+    edges: dict[str, Array] = field(default_factory=dict)  # results by edge: source, target and fields
     rows: list[Array] | None = None  # of output: each one's vertex, and the rows

@@ -55,6 +55,7 @@ def breach(build: Build, contract: Contract) -> str | None:
 
 
 def _is(typing: Any, given: Any, declared: Any) -> bool:
+    given = given.type if isinstance(given, types.Optional) else given
     try:
         check_fits(typing, given, declared)
     except errors.TypingError:

@@ -66,7 +66,7 @@ def _next(context: Any, builder: Any, signature: Any, values: Any, result: Any) 
 
 
 def _length(context: Any, builder: Any, sequence: SequenceType, frame: Any) -> Any:
-    return context.get_getattr(sequence, "length")(context, builder, sequence, frame, "length")
+    return context.get_getattr(sequence, "_length")(context, builder, sequence, frame, "_length")
 
 
 @extending.type_callable(len)

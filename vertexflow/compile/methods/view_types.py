@@ -39,6 +39,7 @@ from vertexflow.compile.view import (
     Streams,
     Vector,
     View,
+    Window,
     Zipped,
     dtype_of,
 )
@@ -192,7 +193,7 @@ class _Attributes(templates.AttributeTemplate):
         if isinstance(member, Part):
             return view.uses.view_type(member.kind)
         if isinstance(member, Buffer):
-            return BufferType(member)
+            return BufferType(member).array if isinstance(member, Window) else BufferType(member)
         if isinstance(member, Vector | Element) and member.width:
             return BufferType(member).array.copy(ndim=2 if getattr(member, "columns", 0) else 1)
         if isinstance(member, Member):
@@ -249,6 +250,9 @@ def _get(context: Any, builder: Any, view: ViewType, frame: Any, name: str) -> A
         value = member.value if isinstance(member, Constant) else member
         return context.get_constant_generic(builder, kind, value)
     address = _address(context, builder, view, frame, name)
+    if isinstance(member, Window):
+        first, end = cgutils.unpack_tuple(builder, view.call(context, builder, "_bounds", (), [frame]))
+        return array_at(context, builder, kind, builder.gep(address, [first]), [builder.sub(end, first)])
     if isinstance(member, Buffer):
         return builder.bitcast(address, cgutils.voidptr_t)
     if isinstance(member, Vector | Element) and member.width:

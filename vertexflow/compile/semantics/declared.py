@@ -59,10 +59,11 @@ def check_fits(typing: Any, given: Any, kind: Any) -> None:
 
 
 def _fits(typing: Any, given: Any, kind: Any) -> bool:
+    given = given.type if isinstance(given, types.Optional) else given
     if isinstance(kind, types.BaseTuple):
         alike = isinstance(given, types.BaseTuple) and len(given) == len(kind)
         return alike and all(_fits(typing, *pair) for pair in zip(given, kind, strict=True))
-    truncates = isinstance(getattr(given, "type", given), types.Float) and isinstance(kind, types.Integer)
+    truncates = isinstance(given, types.Float) and isinstance(kind, types.Integer)
     return (given == wide and not isinstance(kind, LanesType)) or (
         not truncates and typing.can_convert(given, kind) is not None
     )
@@ -70,11 +71,11 @@ def _fits(typing: Any, given: Any, kind: Any) -> bool:
 
 def fitted(context: Any, builder: Any, value: Any, given: Any, kind: Any) -> Any:
     """The value in the declared type. An integer that is too large for it raises."""
+    if isinstance(given, types.Optional):
+        value, given = context.cast(builder, value, given, given.type), given.type
     if isinstance(kind, types.BaseTuple):
         parts = zip(cgutils.unpack_tuple(builder, value), given, kind, strict=True)
         return context.make_tuple(builder, kind, [fitted(context, builder, *part) for part in parts])
-    if isinstance(given, types.Optional):
-        value, given = context.cast(builder, value, given, given.type), given.type
     if isinstance(given, types.Integer) and isinstance(kind, types.Integer) and given != kind:
         value, given = context.cast(builder, value, given, wide), wide  # casts from wide are checked
     return context.cast(builder, value, given, kind)

@@ -15,6 +15,7 @@ from vertexflow.compile.kernel import kernel
 from vertexflow.edges.csr import pieces
 from vertexflow.runtime.checkpoint.files import as_bytes
 from vertexflow.runtime.job import Job
+from vertexflow.runtime.partition.edge_slots import EdgeSlots
 from vertexflow.runtime.partition.local_matrix import LocalMatrix
 from vertexflow.runtime.partition.shard import PIECE_EDGES
 from vertexflow.runtime.partition.topology import Topology
@@ -27,12 +28,15 @@ _layouts: weakref.WeakKeyDictionary[LocalMatrix, bytes] = weakref.WeakKeyDiction
 
 
 def settings_of(job: Job, topology: Topology) -> dict[str, bytes]:
-    """Fingerprints of the parameters, the first values and the start. All workers call it together."""
+    """Fingerprints of the parameters, first values, edge data and start. All workers call it together."""
     by_vertex: dict[str, tuple[Array | None, Any]] = dict(job.inputs)
     if job.start:
         by_vertex["start vertices"] = job.start
-    sums = _added_up(topology, [_sum_of_values(topology, *values) for values in by_vertex.values()])
-    settings = job.settings | job.uniform_inputs | dict(zip(by_vertex, sums, strict=True))
+    own = {name: _sum_of_values(topology, *values) for name, values in by_vertex.items()}
+    for name, field in job.binding.edges.inputs.items():
+        own[f"edge data {name}"] = _sum_of_column(topology, field.column or name)
+    sums = _added_up(topology, list(own.values()))
+    settings = job.settings | job.uniform_inputs | dict(zip(own, sums, strict=True))
     return {name: digest([value]) for name, value in settings.items()}
 
 
@@ -78,6 +82,15 @@ def _sum_of_edges(topology: Topology) -> int:
         total += _sum_of_hashes(pairs, as_bytes(weights[edges]))
     topology.drop_shard()
     return total % 2**64
+
+
+def _sum_of_column(topology: Topology, name: str) -> int:
+    """An edge is named by its target and its place among that vertex's slots."""
+    slots = EdgeSlots.of(topology, simple=False)
+    offsets = slots.offsets["in"].astype(np.int64)
+    keys = np.repeat((topology.indices.astype(np.int64) << 32) - offsets[:-1], np.diff(offsets))
+    keys += np.arange(len(keys))
+    return _sum_of_hashes(keys.view(np.uint64), as_bytes(slots.column(name)[: len(keys)])) % 2**64
 
 
 def _sum_of_values(topology: Topology, local_ids: Array | None, values: Array | None) -> int:

@@ -6,7 +6,7 @@ depend on the engine's arrays, the number of workers or the partition. Only `rep
 Users' files follow this schema. A change to it needs a new version, and a migration like `version1.py`.
 """
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from vertexflow.system.shared_file import Array
 
@@ -44,6 +44,17 @@ class Vertices(TypedDict):
     due: Array
     waiting: Array
     keys: Array | None  # of those that are waiting
+
+
+class Edges(TypedDict):
+    """The out-edges of those vertices in turn, the removed ones too.
+
+    A vertex's are sorted by the target's index, then by weight, then by the data in the order of its names.
+    """
+
+    simple: bool  # whether they are those that a `simple` program sees
+    degrees: Array
+    columns: dict[str, Array]  # each EdgeState, and `removed` if the program removes edges
 
 
 class Messages(TypedDict):
@@ -84,6 +95,7 @@ class Part(TypedDict):
     phases: list[FinishedPhase]
     totals: Totals
     vertices: Vertices
+    edges: NotRequired[Edges]  # if the program or an earlier phase changes any
     queue: Array  # the indices of vertices that run next, in the order in which they will; others may too
     pushed: Messages  # those in the inboxes
     pulled: Messages  # what the broadcasts in `replay["previous"]` amount to

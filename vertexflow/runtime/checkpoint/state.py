@@ -8,6 +8,7 @@ import numpy as np
 from vertexflow.program import SWITCHES
 from vertexflow.runtime.checkpoint.identity import layout_of
 from vertexflow.runtime.checkpoint.schema import (
+    Edges,
     FinishedPhase,
     Identity,
     Messages,
@@ -17,7 +18,9 @@ from vertexflow.runtime.checkpoint.schema import (
     Vertices,
 )
 from vertexflow.runtime.loops.base import PULL_NONE
+from vertexflow.runtime.partition.edge_slots import EdgeSlots
 from vertexflow.runtime.partition.topology import DIRECTIONS
+from vertexflow.runtime.superstep.edges import EdgeChanges
 from vertexflow.runtime.superstep.frontier import Standing
 from vertexflow.runtime.superstep.mail import Outbox
 from vertexflow.runtime.superstep.supersteps import Step, Supersteps
@@ -34,7 +37,7 @@ def capture(run: Supersteps, identity: Identity, attempt: bytes, phases: list[Fi
         Messages(receivers=indices[local_ids], values=values)
         for local_ids, values in (mail.pushed(), mail.pulled())
     )
-    return Part(
+    part = Part(
         identity=identity,
         attempt=attempt,
         parts=run.transport.workers,
@@ -63,6 +66,10 @@ def capture(run: Supersteps, identity: Identity, attempt: bytes, phases: list[Fi
             bytes_to=run.bytes_to,
         ),
     )
+    if changes := space.edge_changes():
+        degrees = EdgeSlots.of(space.topology, changes.simple).degrees("out")
+        part["edges"] = Edges(simple=changes.simple, degrees=degrees, columns=changes.columns)
+    return part
 
 
 def finished_phase(run: Supersteps, program: str, settings: dict[str, bytes]) -> FinishedPhase:
@@ -165,6 +172,9 @@ def _restore(run: Supersteps, parts: Sequence[Part], is_own: bool) -> None:
     if buckets:
         buckets.restore(totals["buckets"], standing.waiting)
 
+    if "edges" in parts[0]:
+        space.restore_edges(_own_edges(space, parts))
+
     space.mail.reset(slice(None))  # the run's first messages have been read
     for part in parts:
         first_item = 0 if part["items"] is None else space.mail.lists.add_items(part["items"])
@@ -175,6 +185,22 @@ def _restore(run: Supersteps, parts: Sequence[Part], is_own: bool) -> None:
                 values["first"] += first_item
                 values["end"] += first_item
             space.mail.deliver(local_ids, values)
+
+
+def _own_edges(space: Workspace, parts: Sequence[Part]) -> EdgeChanges:
+    first = parts[0]["edges"]
+    slots = EdgeSlots.of(space.topology, first["simple"])
+    count = slots.count - slots.first_out
+    columns = {name: np.empty(count, values.dtype) for name, values in first["columns"].items()}
+    for part in parts:
+        owned, local_ids = _own(space, part["vertices"]["indices"])
+        places, kept = (
+            slots.runs("out", local_ids) - slots.first_out,
+            np.repeat(owned, part["edges"]["degrees"]),
+        )
+        for name, values in part["edges"]["columns"].items():
+            columns[name][places] = values[kept]
+    return EdgeChanges(first["simple"], columns)
 
 
 def _own(space: Workspace, indices: Array) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
-from vertexflow.program import Input, Message, Program, Scratch, State
+from vertexflow.program import EdgeInput, EdgeState, Input, Message, Program, Scratch, State
 from vertexflow.runtime.loops.binding import bytes_of, storage_of
 from vertexflow.system import machine
 
@@ -17,6 +17,7 @@ _WORTH_ASKING = 100e6  # smaller needs pass without the cost of asking the syste
 _PROCESS = 40e6
 _PLANNING = 11  # bytes that each worker spends on every vertex of the graph, while it plans its routes
 _EDGE_COPIES = {"out": 0, "in": 4, "both": 8, "neighbors": 8}  # the shard, and what is derived from it
+_SLOT = 48  # bytes for one end of an edge, with its part of a matrix and without its columns
 _VALUE_COPIES = 6  # of a value that crosses workers: in outboxes, batches and the transport
 
 
@@ -70,10 +71,15 @@ class Memory:
         vertices = self._graph.num_vertices
         values = min(self.cut_edges, vertices * (self._workers - 1)) // 2  # combining about halves them
         scratch = sum(map(bytes_of, program.declared(Scratch).values())) * self._workers
-        return (
+        return self._slots_for(program) + (
             vertices * (sum(map(bytes_of, fields)) + scratch + 2 * (moved + 1) + 1)
             + values * moved * _VALUE_COPIES
         )
+
+    def _slots_for(self, program: Program) -> int:
+        """For a program that declares columns of edges. Every edge has a slot at each end."""
+        columns = len(program.declared(EdgeInput) | program.declared(EdgeState))
+        return 2 * self._graph.num_edges * (_SLOT + 16 * columns) if columns else 0
 
     def _direction_of(self, program: Program) -> tuple[str, bool]:
         turned = self._graph.directed and program.direction in _EDGE_COPIES

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from vertexflow.errors import InputError
 from vertexflow.program import SWITCHES, Program
 from vertexflow.runtime.driver import placement
+from vertexflow.runtime.driver.edges import check_edge_data
 from vertexflow.runtime.driver.options import PerRun
 from vertexflow.runtime.driver.program_code import compiled, dependencies_of, fingerprint, program_id
 from vertexflow.runtime.driver.settings import check_spelling, parameters_of, uniform_inputs
@@ -22,12 +23,18 @@ if TYPE_CHECKING:
 
 
 def worker_jobs(
-    program: Program, options: PerRun, graph: Graph, partition_map: PartitionMap, is_phase: bool = False
+    program: Program,
+    options: PerRun,
+    graph: Graph,
+    partition_map: PartitionMap,
+    is_phase: bool = False,
+    verbs: frozenset[str] = frozenset(),
 ) -> list[Job]:
+    """`verbs` are the OPTIONAL_VERBS to provide for, besides those that the program mentions."""
     for name in options.keys() - PerRun.__annotations__:
         raise TypeError(f"unknown option {name!r}")
-    job = prepare_job(program, graph, options.get("interpreted", False), is_phase)
-    if not any(field.output for field in job.binding.fields.values()) and not is_phase:
+    job = prepare_job(program, graph, options.get("interpreted", False), is_phase, verbs)
+    if not (job.binding.has_output or job.binding.edges.outputs or is_phase):
         raise InputError(f"{type(program).__name__} declares no vf.State to return")
     job.max_supersteps = cap = options.get("max_supersteps")
     if cap is not None and not (isinstance(cap, numbers.Integral) and cap >= 1):
@@ -52,20 +59,31 @@ def worker_jobs(
     ]
 
 
-def prepare_job(program: Program, graph: Graph, interpreted: bool, is_phase: bool = False) -> Job:
+def prepare_job(
+    program: Program,
+    graph: Graph,
+    interpreted: bool,
+    is_phase: bool = False,
+    verbs: frozenset[str] = frozenset(),
+) -> Job:
     if not isinstance(program, Program):
         hint = f": write {program.__name__}()" if isinstance(program, type) else ""
         raise InputError(f"Expected an instance of a vf.Program, not {program!r}{hint}")
     kind = type(program)
     check_direction(program.direction)
     members = kind.members()
+    check_edge_data(kind, members, graph)
     settings = parameters_of(program, members, graph)
     found = dependencies_of(kind, members, settings)
     check_spelling(program, members, found.names)
     shapes = tuple((name, value.dtype.str, value.shape) for name, value in settings.items())
     uniform = {} if is_phase else dict(uniform_inputs(program, members))  # a later phase may read any field
     binding = Binding(
-        kind, shapes, OPTIONAL_VERBS & found.names, graph.weighted and not kind.simple, frozenset(uniform)
+        kind,
+        shapes,
+        OPTIONAL_VERBS & found.names | verbs,
+        graph.weighted and not kind.simple,
+        frozenset(uniform),
     )
     binding, key, code = compiled(binding, found.key, interpreted)
     plain = {name: value if value.ndim else value.item() for name, value in settings.items()}

@@ -123,7 +123,8 @@ def _contracts(binding: Binding, loop: Any) -> list[Any]:
         contracts.append(Contract(loop, "combine", (moved, moved), moved, wording))
     if binding.steps_along_edges:
         wording = f"along must take self, a message and a weight, and return a message, of type {kind}"
-        contracts.append(Contract(program, "along", (moved, float), moved, wording))
+        arguments = typing.get_type_hints(binding.edges.record).values()
+        contracts.append(Contract(program, "along", (moved, *arguments), moved, wording))
     return contracts
 
 

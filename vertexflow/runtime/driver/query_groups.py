@@ -23,8 +23,8 @@ def first_message(job: Job, message: Any, top: int, count: int) -> Array | None:
         raise InputError("Many queries at once take no checkpoint and no on_superstep: each is a short run")
     if job.binding.output or job.binding.lookups:
         raise InputError("Many queries at once take no vf.Output and no vf.Lookup: run them one by one")
-    main = job.binding.fields[job.binding.main_field]
-    if main.size or main.type is VertexIndex:
+    main = job.binding.fields.get(job.binding.main_field)
+    if not main or main.size or main.type is VertexIndex:
         raise InputError("Queries rank vertices by the program's first field, which must be a number")
     if top < 1 or not count:
         raise InputError(f"top must be at least 1, not {top}" if count else "there must be at least one seed")

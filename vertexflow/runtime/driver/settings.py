@@ -12,6 +12,7 @@ import numpy as np
 from vertexflow.errors import InputError
 from vertexflow.graph import Graph
 from vertexflow.program import SWITCHES, Declaration, Direction, Input, Lookup, Program, State, VertexIndex
+from vertexflow.runtime.driver.edges import as_edge_value
 from vertexflow.vertex_values import ids_or_none
 
 _ACCEPTED: dict[Any, Any] = {bool: bool | np.bool_, int: numbers.Integral, float: numbers.Real}
@@ -41,6 +42,8 @@ def _parameter(program: Program, name: str, wanted: Any, graph: Graph) -> Any:
     if not hasattr(program, name):
         raise InputError(f"{label} has no default, so it needs a value")
     value, (item, is_array) = getattr(program, name), _item_of(wanted)
+    if item is not VertexIndex:
+        value = as_edge_value(value, item, label, type(program), graph)
     if item is VertexIndex and not is_array:
         return np.asarray(-1 if value is None else graph.index_of([value], name)[0])
     if wanted in _ACCEPTED:

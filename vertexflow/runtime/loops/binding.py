@@ -36,10 +36,11 @@ from vertexflow.program import (
     State,
     VertexIndex,
 )
-from vertexflow.runtime.loops import messages, vectors
+from vertexflow.runtime.loops import edges, messages, vectors
 from vertexflow.runtime.loops.aggregators import aggregator_view
 from vertexflow.runtime.loops.attributes import attributes_used
 from vertexflow.runtime.loops.base import CACHE_LINE
+from vertexflow.runtime.loops.edge_use import REMOVING_VERBS, EdgeUse
 from vertexflow.runtime.loops.loop import Loop
 from vertexflow.runtime.loops.output import Asking, Rows
 from vertexflow.runtime.loops.priorities import Priorities
@@ -55,7 +56,7 @@ _EDGE_USES: dict[Direction, set[str]] = {
 _PRIORITY_VERBS = {"schedule", "is_due"}
 # Programs that are older than these verbs may have fields of the same names, which then hide them.
 _HIDEABLE_VERBS = {"ask", "random", "randrange", "gauss", *_PRIORITY_VERBS}
-OPTIONAL_VERBS = frozenset({"send", "in_degree"}.union(_PRIORITY_VERBS, *_EDGE_USES.values()))
+OPTIONAL_VERBS = frozenset({"send", "in_degree"}.union(_PRIORITY_VERBS, REMOVING_VERBS, *_EDGE_USES.values()))
 
 
 class _Closed(View):
@@ -149,8 +150,17 @@ class Binding:
         return next(iter(self.program.declared(Message).values()), Message())
 
     @functools.cached_property
+    def edges(self) -> EdgeUse:
+        return EdgeUse(self.program, self.verbs, self.weighted)
+
+    @functools.cached_property
     def main_field(self) -> str:
-        return min(self.fields, key=lambda name: not self.fields[name].output)
+        return min(self.fields, key=lambda name: not self.fields[name].output, default="")
+
+    @property
+    def has_output(self) -> bool:
+        """Whether it has results by vertex."""
+        return any(field.output for field in self.fields.values())
 
     @property
     def moved(self) -> Any:
@@ -161,7 +171,9 @@ class Binding:
 
     @property
     def edge_directions(self) -> list[Direction]:
-        return [direction for direction, verbs in _EDGE_USES.items() if verbs & self.verbs]
+        """The plain lists of edges that it reads. A program with slots has lists of its own."""
+        used = [direction for direction, verbs in _EDGE_USES.items() if verbs & self.verbs]
+        return [direction for direction in used if direction == "neighbors" or not self.edges.has_slots]
 
     @property
     def steps_along_edges(self) -> bool:
@@ -174,7 +186,9 @@ class Binding:
     @functools.cached_property
     def is_bounded(self) -> bool:
         """Whether every message is a broadcast as it was sent, so that the best broadcast bounds them all."""
-        return self.message.improving and not (self.steps_along_edges and self.weighted)
+        return self.message.improving and not (
+            self.steps_along_edges and (self.weighted or self.edges.by_slot)
+        )
 
     @functools.cached_property
     def used_by_master(self) -> frozenset[str]:
@@ -188,7 +202,7 @@ class Binding:
         name = self.program.__name__
         if self.program.compute is Program.compute:
             raise InputError(f"{name} has no compute(self, v) method")
-        if not self.fields:
+        if not (self.fields or self.edges.changes):
             raise InputError(f"{name} declares no vf.State to return")
         if len(self.program.declared(Output)) > 1:
             raise InputError(
@@ -206,6 +220,7 @@ class Binding:
                 f"{name}.along reads self.{read}, which changes during a run. A broadcast may meet its edges "
                 "in the sender's superstep or the receiver's, so put the value in the message"
             )
+        edges.check_declarations(self.program, self.edges)
         on_self = {
             *self.program.declared(Output),
             *self.aggregators,
@@ -229,12 +244,18 @@ class Binding:
         kinds: list[type] = [Priorities] if self.has_priorities else []
         buffers = ["outbox", "previous", "inbox", "send_values", "arrived_values"]
         growing = ["direct_values"]
-        main = storage_of(self.fields[self.main_field].type)
-        members: dict[str, Any] = {"main_field": Buffer(main, f"v.{self.main_field}")}
+        members: dict[str, Any] = {"main_field": Loop.status}  # it is only prefetched
+        if self.fields:
+            members["main_field"] = Buffer(
+                storage_of(self.fields[self.main_field].type), f"v.{self.main_field}"
+            )
         members["streams"] = self._streams()
         members["reads_in_place"] = "in_place" in names_in(self.program.compute.__code__)
         members["sums"] = message.combine == "sum"
-        if self.steps_along_edges:
+        if self.edges.filters or self.edges.by_slot:
+            mixins, more = edges.loop_parts(self.edges, self.steps_along_edges, moved)
+            kinds, members = kinds + mixins, members | more
+        elif self.steps_along_edges:
             kinds.append(messages.Weighted if self.weighted else messages.UnitWeights)
         if self.is_bounded:
             kinds.append(messages.Bounded)
@@ -290,6 +311,11 @@ class Binding:
             if name not in dir(_Self)
         }
         members |= {
+            name: Refused(f"{name!r} belongs to each edge: write v.out_edges.{name}")
+            for name in self.edges.inputs | self.edges.states
+            if name not in dir(_Self)
+        }
+        members |= {
             name: Part(aggregator_view(name, declared)) for name, declared in self.aggregators.items()
         }
         members |= {
@@ -313,13 +339,15 @@ class Binding:
         for name in self.uniform:
             members[name] = Scalar(getattr(self.program, name).type, f"v.{name}", writable=False)
         for direction, name in zip(_EDGE_USES, ("_out", "_in", "_around"), strict=True):
-            edges = Edges.extended(
+            lists = Edges.extended(
                 weighted=self.weighted,
                 offsets=Buffer(np.uint32, f"{direction}.offsets"),
                 all_neighbors=Buffer(np.int32, f"{direction}.neighbors", writable=False),
                 all_weights=Buffer(float, f"{direction}.weights", writable=False),
             )
-            members[name] = Part(edges)
+            members[name] = Part(lists)
+        if self.edges.has_slots:
+            members |= edges.vertex_members(self.edges)
         members |= {
             verb: Refused(f"write v.{verb} out, so that the engine sees it")
             for verb in OPTIONAL_VERBS - self.verbs - members.keys()

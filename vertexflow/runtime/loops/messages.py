@@ -59,9 +59,12 @@ def identity(reduction: object, kind: Any) -> Any:
 class Weighted(Loop):
     """`along` sees each edge's weight. A relay edge, whose weight is negative, only passes a value on."""
 
+    def along(self, value: Any, weight: float) -> Any:
+        return self.program.along(value, weight)
+
     def carried(self, edge: int) -> Any:
         value, weight = self.previous[self.row_columns[edge]], self.row_weights[edge]
-        return value if weight < 0 else self.program.along(value, weight)
+        return value if weight < 0 else self.along(value, weight)
 
     def prefetch_edges(self, edge: int) -> None:
         prefetch(self.row_columns, edge)
@@ -69,7 +72,7 @@ class Weighted(Loop):
 
     def pushed(self, value: Any, edge: int) -> Any:
         weight = self.column_weights[edge]
-        return value if weight < 0 else self.program.along(value, weight)
+        return value if weight < 0 else self.along(value, weight)
 
 
 class UnitWeights(Loop):
@@ -150,7 +153,7 @@ class Uncombined(Loop):
             self.gathered = 2 * most
         if self.pull_mode != PULL_NONE:
             for edge in range(self.row_offsets[self.local], self.row_offsets[self.local + 1]):
-                if self.previous_sent[self.row_columns[edge]]:
+                if self.arrives(edge):
                     self.gathered[count] = self.carried(edge)
                     count += 1
         entry = self.last_entries[self.local] if self.has_mail else -1
@@ -175,7 +178,7 @@ class Span(NamedTuple):
 class ReceivedLists(Sequence):
     """The lists whose Spans have been gathered."""
 
-    length = Scalar(int, "gathered_count")
+    _length = Scalar(int, "gathered_count")
     gathered = Growing(Span)
     previous_items: Any
 

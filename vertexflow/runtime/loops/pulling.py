@@ -40,9 +40,13 @@ class Pulling(Base):
         """Whether any of a row's columns broadcast."""
         if self.pull_mode != PULL_NONE:
             for edge in range(self.row_offsets[row], self.row_offsets[row + 1]):
-                if self.pull_mode == PULL_ALL or self.previous_sent[self.row_columns[edge]]:
+                if self.pull_mode == PULL_ALL or self.arrives(edge):
                     return True
         return False
+
+    def arrives(self, edge: int) -> bool:
+        """Whether a broadcast arrives over an edge of a row. Unless all do, it must precede `carried`."""
+        return bool(self.previous_sent[self.row_columns[edge]])
 
     def carried(self, edge: int) -> Any:
         """The broadcast that arrives over an edge of a row."""
@@ -80,7 +84,7 @@ class Pulling(Base):
                 value = self.pull_long(value, first, end)
         elif self.pull_mode == PULL_SOME:
             for edge in range(first, end):
-                if self.previous_sent[self.row_columns[edge]]:
+                if self.arrives(edge):
                     value = self.combine(value, self.carried(edge)) if found else self.carried(edge)
                     found = True
                     if self.is_unbeatable(value):

@@ -24,6 +24,10 @@ class Pushing(FrontierLoops):
 
     has_cut = Scalar(bool)  # the last push met a send row
 
+    def passes(self, value: Any, edge: int) -> bool:
+        """Whether a broadcast arrives over an edge of a column. It must precede `pushed`."""
+        return True
+
     def pushed(self, value: Any, edge: int) -> Any:
         """What a broadcast becomes on an edge of a column."""
         return value
@@ -39,8 +43,11 @@ class Pushing(FrontierLoops):
     def push(self, column: int, value: Any) -> None:
         self.has_cut = False
         for edge in range(self.column_offsets[column], self.column_offsets[column + 1]):
-            row, arriving = self.column_rows[edge], self.pushed(value, edge)
+            row = self.column_rows[edge]
             self.has_cut |= row >= self.size
+            if not self.passes(value, edge):
+                continue
+            arriving = self.pushed(value, edge)
             if not self.matters(row, arriving):
                 continue
             if row < self.size:

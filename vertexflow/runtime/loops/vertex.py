@@ -78,6 +78,14 @@ class Vertex(View):
         """Send a value to the vertex with that index, neighbour or not."""
         self._loop.send(index, value)
 
+    def remove_out_edge(self, at: int) -> None:
+        """Remove the edge at this place in `out_edges` for the rest of the run, once the superstep ends."""
+        self._out._remove(at)
+
+    def remove_in_edge(self, at: int) -> None:
+        """The same for a place in `in_edges`."""
+        self._in._remove(at)
+
     def vote_to_halt(self) -> None:
         """Sleep until a message arrives. A run ends when all sleep and no message is on its way."""
         self._loop.halt()

@@ -35,6 +35,7 @@ class LocalMatrix:
     send_offsets: Array  # by peer: its first row, and then the end
     degrees: Array  # by local id: the edges that its broadcast follows
     cut_degrees: Array  # by local id: those of them that leave this worker
+    real_weights: Array | None = None  # by slot, if `rows` holds slots in their place: see `edge_slots.py`
 
     def __post_init__(self) -> None:
         self.edges = int(self.degrees.sum(dtype=np.int64))
@@ -46,7 +47,7 @@ class LocalMatrix:
     @functools.cached_property
     def short_edge(self) -> float:
         """A weight that about one edge of each vertex falls short of, or 0 if none is positive."""
-        weights = self.rows.weights
+        weights = self.rows.weights if self.real_weights is None else self.real_weights
         sample = np.sort(weights[:: len(weights) // 1000 + 1])
         sample = sample[sample != RELAY]
         longer = sample[int(len(sample) * min(0.5, len(self.degrees) / (self.edges or 1))) :]

@@ -6,7 +6,7 @@ because they run the same program and the same master step.
 
 import functools
 from collections.abc import Callable
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -50,6 +50,7 @@ class Topology:
         self._matrices = functools.cache(self._build_matrix)
         self._adjacent = functools.cache(self._build_adjacent)
         self.named_edges = functools.cache(self._name_edges)
+        self.edge_slots: dict[bool, Any] = {}  # kept here by `EdgeSlots.of`
 
     @functools.cached_property
     def shard(self) -> Shard:
@@ -79,6 +80,12 @@ class Topology:
             return self.in_degrees
         return self.adjacent(direction, simple).lengths
 
+    def reversed(self, rows: CSR) -> CSR:
+        """Every worker's edges by their other end: those that end at this worker's vertices."""
+        by_end = rows.transposed(self.partition_map.firsts[-1], self.span.start)
+        parts = [by_end.part(self.partition_map.span(peer)) for peer in range(self.transport.workers)]
+        return joined([CSR(*part) for part in exchange_arrays(self.transport, parts)])
+
     def _canonical(self, direction: Direction, simple: bool) -> tuple[Direction, bool]:
         return direction if self.directed else "out", simple or direction == "neighbors"
 
@@ -97,9 +104,7 @@ class Topology:
         incoming = CSR(self.shard.starts, self.shard.sources, or_empty(self.shard.weights))
         if direction == "in" or not self.directed:
             return incoming
-        by_source = incoming.transposed(self.partition_map.firsts[-1], self.span.start)
-        parts = [by_source.part(self.partition_map.span(peer)) for peer in range(self.transport.workers)]
-        return joined([CSR(*part) for part in exchange_arrays(self.transport, parts)])
+        return self.reversed(incoming)
 
     def _name_edges(self, direction: Direction, simple: bool) -> CSR:
         """`adjacent` as a program sees it: indices for packed ids, and a weight of 1 where there is none."""

@@ -2,7 +2,8 @@
 
 After its header a batch has up to two sections: broadcasts, and then point-to-point messages. Each is two
 arrays, receivers and values. For list messages the values are the lists' lengths, and a third array has their
-items. Broadcasts leave out their receivers when they fill all the peer's ghosts in order.
+items. Broadcasts leave out their receivers when they fill all the peer's ghosts in order. One last array
+holds the slots of the edges that the peer must remove, if there are any.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from vertexflow.runtime.loops.base import PULL_NONE, Operation
+from vertexflow.runtime.superstep.edges import ProgramEdges
 from vertexflow.runtime.superstep.frame import ProgramFrame
 from vertexflow.runtime.superstep.mail import Mail
 from vertexflow.system.shared_file import Array
@@ -19,12 +21,14 @@ _NO_RECEIVERS = np.empty(0, np.uint32)
 
 
 class Exchange:
-    def __init__(self, frame: ProgramFrame, mail: Mail) -> None:
+    def __init__(self, frame: ProgramFrame, mail: Mail, edges: ProgramEdges | None) -> None:
         self._frame, self._loop, self._mail = frame, frame.loop, mail
         self._worker = frame.topology.transport.worker
         self._has_lists = bool(frame.binding.message.item)
         self._section = 3 if self._has_lists else 2  # arrays
         self._to_itself: tuple[Array, Array] | None = None  # point-to-point messages that stay on this worker
+        self._edges = edges if frame.binding.edges.removes else None
+        self._leaving: list[Array] = []  # the slots that this worker must remove after this exchange
 
     def collect(self) -> tuple[list[list[Array]], int]:
         """The arrays for each worker, and how many values they carry."""
@@ -40,18 +44,29 @@ class Exchange:
                 rows = _NO_RECEIVERS if in_order else mail.send_rows[part]
                 values += self._add_section(outgoing[peer], rows, mail.send_values[part])
         self._to_itself = None
-        return outgoing, values + (self._collect_direct(outgoing) if loop.direct_count else 0)
+        values += self._collect_direct(outgoing) if loop.direct_count else 0
+        if self._edges:
+            self._leaving = []
+            for peer, slots in enumerate(self._edges.leaving() if loop.leaving_count else ()):
+                if len(slots):
+                    (self._leaving if peer == self._worker else outgoing[peer]).append(slots)
+        return outgoing, values
 
     def distribute(self, batches: Sequence[list[bytes]]) -> None:
         """Deliver each worker's arrays, in worker order."""
         pulling = self._loop.pull_mode != PULL_NONE  # then a silent peer's ghosts must be marked as such
         for peer, fields in enumerate(batches):
+            if len(fields) % self._section:
+                self._leaving.append(np.frombuffer(fields.pop(), np.uint32))
             if fields or (pulling and peer != self._worker):
                 self._mail.take_ghosts(peer, *self._read_section(fields or [b""] * self._section))
             if len(fields) > self._section:
                 self._mail.deliver(*self._read_section(fields[self._section :]))
             elif peer == self._worker and self._to_itself:
                 self._mail.deliver(*self._to_itself)
+        if self._edges and self._leaving:
+            self._mail.pull_now()
+            self._edges.remove(self._leaving)
 
     def _collect_direct(self, outgoing: list[list[Array]]) -> int:
         loop, firsts = self._loop, self._frame.topology.partition_map.firsts

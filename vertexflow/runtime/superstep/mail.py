@@ -18,6 +18,7 @@ from vertexflow.runtime.loops.vectors import RECEIVED, SENDING
 from vertexflow.runtime.partition.local_matrix import LocalMatrix
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.topology import DIRECTIONS
+from vertexflow.runtime.superstep.edges import ProgramEdges
 from vertexflow.runtime.superstep.frame import ProgramFrame, grown, zeros
 from vertexflow.runtime.superstep.frontier import Frontier
 from vertexflow.runtime.superstep.lists import MessageLists
@@ -35,7 +36,9 @@ class Outbox(NamedTuple):
 
 
 class Mail:
-    def __init__(self, frame: ProgramFrame, frontier: Frontier, routing: Routing) -> None:
+    def __init__(
+        self, frame: ProgramFrame, frontier: Frontier, routing: Routing, edges: ProgramEdges | None
+    ) -> None:
         self._frame, self._loop, self._frontier, binding = frame, frame.loop, frontier, frame.binding
         self.routing: Routing = routing if binding.message.combine else "mirror"
         self.dtype = dtype_of(binding.moved)
@@ -52,6 +55,10 @@ class Mail:
         if binding.message.size:
             staged = np.zeros(2, self.dtype)
             frame.bind(staged=staged, received=staged["items"][RECEIVED], sending=staged["items"][SENDING])
+        self._edges = edges if binding.edges.by_slot else None  # which then has the matrices
+        self._all_arrive = not binding.edges.filters
+        if binding.edges.filters:
+            frame.bind(arriving=np.zeros(1, self.dtype))
 
     def ignore(self, hints: frozenset[str]) -> None:
         self._obeys_in_place = "in_place" not in hints
@@ -75,8 +82,10 @@ class Mail:
         frame, binding = self._frame, self._frame.binding
         if binding.steps_along_edges and binding.weighted and DIRECTIONS[direction] == "neighbors":
             raise InputError("Edges in the direction 'neighbors' have no weight for `along`: use 'both'")
-        self.matrix = matrix = frame.topology.matrix(
-            DIRECTIONS[direction], binding.program.simple, self.routing
+        self.matrix = matrix = (
+            self._edges.matrix(DIRECTIONS[direction], self.routing)
+            if self._edges
+            else frame.topology.matrix(DIRECTIONS[direction], binding.program.simple, self.routing)
         )
         self.direction, self._has_columns = direction, False
         self.outbox, self._spare = (
@@ -98,6 +107,8 @@ class Mail:
             send_rows=self.send_rows,
             send_values=self.send_values,
         )
+        if self._edges:
+            self._edges.bind_degrees(DIRECTIONS[direction])
 
     def before_compute(self, mode: int) -> None:
         loop, frame = self._loop, self._frame
@@ -118,7 +129,7 @@ class Mail:
         """Choose between pull and push for this superstep's broadcasts, and fill the send buffer."""
         loop, matrix = self._loop, self.matrix
         self.lists.after_compute()
-        all_sent = loop.fanout == matrix.edges
+        all_sent = loop.fanout == matrix.edges and self._all_arrive
         pull_cost = loop.size + matrix.edges * self._frontier.listening_share
         is_dense = loop.fanout * self._push_cost > pull_cost or (all_sent and loop.awake == loop.size)
         if is_dense and not loop.delivering_early:
@@ -151,6 +162,14 @@ class Mail:
     def deliver(self, local_ids: Array, values: Array) -> None:
         """Put messages in these vertices' inboxes."""
         self._take(Operation.DELIVER_DIRECT, local_ids, values)
+
+    def pull_now(self) -> None:
+        """Put the broadcasts that wait to be pulled in the inboxes, before their edges change."""
+        loop = self._loop
+        if loop.pull_mode != PULL_NONE:
+            crossing, arriving = loop.crossing, self.pulled()
+            loop.crossing, loop.pull_mode, self.outbox.sent[:] = crossing, PULL_NONE, 0
+            self.deliver(arriving[0].astype(np.uint32), arriving[1])
 
     def _take(self, operation: Operation, local_ids: Array, values: Array) -> None:
         self._frame.bind(arrived_rows=local_ids, arrived_values=values)

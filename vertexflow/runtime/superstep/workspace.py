@@ -11,6 +11,7 @@ from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.loops.randomness import stream_of
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.topology import Topology
+from vertexflow.runtime.superstep.edges import EdgeChanges, ProgramEdges
 from vertexflow.runtime.superstep.exchange import Exchange
 from vertexflow.runtime.superstep.frame import ProgramFrame, zeros
 from vertexflow.runtime.superstep.frontier import Frontier
@@ -48,10 +49,12 @@ class Workspace:
             **{f"self.{name}": np.zeros(shape, dtype) for name, dtype, shape in binding.parameters if shape}
         )
         self._bind_edges()
+        self.edges = ProgramEdges(frame) if binding.edges.has_slots else None
+        self.earlier_edges: EdgeChanges | None = None  # what earlier phases have made of the edges
         self.totals = [Total(name, declared, frame) for name, declared in binding.aggregators.items()]
         self.frontier = Frontier(frame)
-        self.mail = Mail(frame, self.frontier, routing)
-        self.exchange = Exchange(frame, self.mail)
+        self.mail = Mail(frame, self.frontier, routing, self.edges)
+        self.exchange = Exchange(frame, self.mail, self.edges)
         self.master = Master(frame)
         self.rows = OutputRows(frame) if binding.output else None
         self.lookups = Lookups(frame, self.fields) if binding.lookups else None
@@ -85,6 +88,10 @@ class Workspace:
             if name in inputs:
                 self.fields[name][slice(None) if local_ids is None else local_ids] = values
         self._is_new = False
+        if self.edges:
+            self.edges.reset(changed)
+            if self.earlier_edges:
+                self.edges.restore(self.earlier_edges)
         for name, value in uniform_inputs.items():
             self.frame.scalars[f"v.{name}"][0] = value
         for name, space in self.binding.scratch.items():
@@ -96,6 +103,21 @@ class Workspace:
         if self.rows:
             self.rows.reset()
         self.loop.superstep = self.program.active = self.program.idle = 0
+
+    def edge_changes(self) -> EdgeChanges | None:
+        """What this run and earlier phases have made of the edges."""
+        if not (self.edges and self.binding.edges.changes):
+            return self.earlier_edges
+        own, earlier = self.edges.changes(), self.earlier_edges.columns if self.earlier_edges else {}
+        return own._replace(columns=earlier | own.columns)
+
+    def restore_edges(self, changes: EdgeChanges) -> None:
+        """Take over an `edge_changes`, in a run that has just begun. All workers call it together."""
+        if self._keeps_fields:
+            self.earlier_edges = changes
+        if self.edges:
+            self.edges.reset(slice(None))
+            self.edges.restore(changes)
 
     def seed(self, seed: int, phase: int) -> None:
         """Choose the numbers that `v.random()` gives."""

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from vertexflow.runtime.superstep.edges import EdgeChanges
 from vertexflow.runtime.worker.runs import Runs
 from vertexflow.system.shared_file import Array
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 class PhaseState:
     def __init__(self) -> None:
         self.fields: dict[str, Array] = {}  # which the workspaces share
+        self.edges: EdgeChanges | None = None
         self.runs: dict[object, Runs] = {}  # for each program, because algorithms return to their phases
         self.checkpoints: Checkpoints | None = None
         self.finished = 0  # phases; -1 during one, so that a phase that is cut short leaves nothing to trust
@@ -23,3 +25,4 @@ class PhaseState:
         while self.runs:
             self.runs.popitem()[1].space.release()
         self.fields.clear()
+        self.edges = None

@@ -47,9 +47,8 @@ class Watcher:
     def _gather(self, run: Supersteps) -> dict[str, Any]:
         run.confirm_decisions()
         space, last = run.space, run.steps[-1]
-        names = {"steps": [], "snapshots": [space.binding.main_field], "fields": list(space.fields)}[
-            self._mode
-        ]
+        main = [space.binding.main_field] if space.fields else []  # a program may have only edge state
+        names = {"steps": [], "snapshots": main, "fields": list(space.fields)}[self._mode]
         own = wire.encode(
             [last.messages, last.values, last.bytes], [space.fields[name].ravel() for name in names]
         )
@@ -69,7 +68,7 @@ class Watcher:
                     -1, *shape
                 )
         if self._mode == "snapshots":
-            event["state"] = fields[space.binding.main_field]
+            event["state"] = fields[main[0]] if main else np.zeros(len(partition_map.packed_ids))
         elif self._mode == "fields":
             event["fields"] = fields
         return event

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from vertexflow.compile.machine_code import Function
 from vertexflow.runtime.job import Job, Outcome, Report
 from vertexflow.runtime.partition.routing import Routing
@@ -60,6 +62,9 @@ class Worker:
                 outcome.fields[name] = (
                     space.fields[name] if local_ids is None else space.fields[name][local_ids]
                 )
+        if space.edges and (names := space.binding.edges.outputs):
+            sources = np.sort(local_ids) if job.sparse and local_ids is not None else None
+            outcome.edges = space.edges.changes(sources).rows(names, self.topology, sources)
         if local_ids is None and (job.one_off or self.topology.size > _HUGE):
             self._unload()
         else:
@@ -82,19 +87,26 @@ class Worker:
         if job.checkpoint and not state.checkpoints:
             state.checkpoints = self._open(job)
         runs = state.runs[_kind_of(job)]
+        runs.space.earlier_edges = state.edges
         outcome = self._carry_out(runs, job, report, state.checkpoints)
+        state.edges, runs.space.earlier_edges = runs.space.edge_changes(), None
         state.has_skipped = bool(state.checkpoints and state.checkpoints.has_skipped)
         runs.end(job)
         state.finished = place.number + 1
         return outcome
 
-    def collect_fields(self, report: Report, asked: tuple[int, int, Sequence[str]]) -> Outcome | None:
-        """The named fields after that many phases of that algorithm, or None if this worker lacks them."""
-        algorithm, finished, names = asked
+    def collect_fields(
+        self, report: Report, asked: tuple[int, int, Sequence[str], Sequence[str]]
+    ) -> Outcome | None:
+        """The named vertex and edge fields after that many phases, or None if this worker lacks them."""
+        algorithm, finished, names, edge_names = asked
         state = self._phases.get(algorithm)
         if not state or state.finished != finished or state.has_skipped:
             return None
-        return Outcome(True, None, {name: state.fields[name] for name in names}, {}, [], [], 0, 0)
+        edges = state.edges.rows(edge_names, self.topology) if state.edges and edge_names else {}
+        return Outcome(
+            True, None, {name: state.fields[name] for name in names}, {}, [], [], 0, 0, edges=edges
+        )
 
     def end_phases(self, report: Report | None, algorithm: int) -> None:
         if state := self._phases.pop(algorithm, None):
