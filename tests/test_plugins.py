@@ -34,11 +34,11 @@ def test_a_broken_file_is_explained(tmp_path, source, complaint):
         plugins.load_from_file(f"{tmp_path}/mine.py:Name")
 
 
-def test_the_command_lets_another_packages_code_flush_its_files(tmp_path):
+def test_another_packages_code_wins_its_name_and_flushes_its_files(tmp_path):
     (tmp_path / "theirs-1.dist-info").mkdir()
     (tmp_path / "theirs-1.dist-info/METADATA").write_text("Name: theirs\n")
     (tmp_path / "theirs-1.dist-info/entry_points.txt").write_text(
-        "[vertexflow.partitioners]\nodd = theirs:odd\n"
+        "[vertexflow.partitioners]\nhash = theirs:odd\n"
     )
     (tmp_path / "theirs.py").write_text(
         f"log = open({str(tmp_path / 'log')!r}, 'w')\n"
@@ -46,6 +46,6 @@ def test_the_command_lets_another_packages_code_flush_its_files(tmp_path):
     )
     (tmp_path / "links.csv").write_text("1,2\n")
     status, _, error = finished(
-        *VERTEXFLOW, "wcc", tmp_path / "links.csv", "--partitioner=odd", PYTHONPATH=tmp_path
+        *VERTEXFLOW, "wcc", tmp_path / "links.csv", "--partitioner=hash", PYTHONPATH=tmp_path
     )
     assert (status, (tmp_path / "log").read_text()) == (0, "used"), error

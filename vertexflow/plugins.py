@@ -28,7 +28,8 @@ def load(group: Group, name: str) -> Any:
     """The object that an installed package offers under this name."""
     if name not in names(group):
         raise InputError(f"unknown {group.removesuffix('s')} {name!r}: choose from {', '.join(names(group))}")
-    entry = _installed(group)[name]
+    # Another package keeps a name that a later release of ours has taken too.
+    entry = min(_installed(group).select(name=name), key=lambda one: one.module.startswith("vertexflow."))
     if not entry.module.startswith("vertexflow."):
         outside_code.add(entry.module)
     try:

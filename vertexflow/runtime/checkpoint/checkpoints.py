@@ -33,7 +33,7 @@ _SHARE = 0.035  # of the time goes on saving, which leaves room under 5% for a s
 _GUESS_SECONDS, _GUESS_SECONDS_A_BYTE, _GUESS_SECONDS_AN_EDGE = 0.01, 2e-9, 1e-8
 _POLL_SECONDS = 0.01
 _MOST_UNPOLLED = 64  # supersteps
-_LOCK_PATIENCE = 1.5  # seconds: the workers of a run that has just been killed take a moment to exit
+_LOCK_ATTEMPTS = 30  # 50 ms apart: the workers of a run that has just been killed take a moment to exit
 
 
 def add_checkpoints(job: Job, folder: str | os.PathLike[str] | None, every: int | None) -> None:
@@ -256,8 +256,7 @@ def _saved(path: Path, header: dict[str, Any]) -> Saved:
 
 
 def _acquire(folder: int) -> bool:
-    deadline = time.monotonic() + _LOCK_PATIENCE
-    while time.monotonic() < deadline:
+    for _ in range(_LOCK_ATTEMPTS):  # rather than a deadline, which could pass while this process is suspended
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
