@@ -98,13 +98,12 @@ def _labels(phases: vf.Phases) -> vf.Result:
     return phases.result()
 
 
-def _named(result: vf.Result, is_whole: bool) -> vf.Result:
+def _named(result: vf.Result, _: bool) -> vf.Result:
     """Ids for labels. In a partial result, a vertex that has heard nothing yet is labelled with its own."""
     if "parent" in result.fields:
         return named_by_smallest(result, roots_of(result.fields["parent"]))
-    labels = result.fields["component"]
-    if (flooded := labels == FLOODED).any():
-        labels = np.where(flooded, flooded.argmax(), labels)
-    if not is_whole:
-        labels = np.where(labels == UNSEEN, np.arange(len(labels)), labels)
-    return replace(result, fields={"component": result.graph.ids[labels]}, order="id")
+    graph, labels = result.graph, result.fields["component"]
+    is_flooded = labels == FLOODED
+    ids, rest = np.full(len(labels), graph.ids[[is_flooded.argmax()]]), np.flatnonzero(~is_flooded)
+    ids[rest] = graph.ids[np.where(labels[rest] == UNSEEN, rest, labels[rest])]
+    return replace(result, fields={"component": ids}, order="id")
