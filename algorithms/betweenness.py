@@ -19,7 +19,7 @@ import vertexflow as vf
 
 from .partial import finishing
 
-LANES = 32
+LANES = 16  # more suit only a small world, where the searches reach a vertex at nearly the same depth
 MEASURE, COUNT, RETURN = range(3)
 MOST_PATHS = 1e300
 TOO_MANY = "there are more than 1e300 shortest paths to it, which float64 cannot count"
@@ -58,11 +58,10 @@ class Brandes(vf.Program):
 
 
 class ByHops(Brandes):
-    simple = True
-
     depths = vf.State(np.int32, size=LANES, output=False)  # from 1 at the source, and 0 until it is reached
     shares = vf.State(float, size=LANES, output=False)
     deepest = vf.State(np.int32, output=False)  # of the depths that have yet to go back
+    reached = vf.State(np.uint8, output=False)  # lanes
     message = vf.Message(float, combine="sum", size=LANES)
     outgoing = vf.Scratch(float, size=LANES)
 
@@ -70,7 +69,8 @@ class ByHops(Brandes):
         if self.superstep == self.began:
             self.set_out(v)
         elif self.stage == COUNT:
-            self.count(v, self.superstep - self.began + 1)
+            if v.reached < LANES:  # a message that is not read costs little
+                self.count(v, self.superstep - self.began + 1)
         elif v.is_due:
             self.pass_back(v)
         elif v.deepest > 1 and self.key_at(v.deepest + 1) == self.current_key:
@@ -79,11 +79,11 @@ class ByHops(Brandes):
 
     def set_out(self, v: vf.Vertex) -> None:
         if v.deepest:
-            v.depths[:] = 0
+            v.depths[:] = v.reached = 0
         if v.place // LANES == self.batch:
             paths = self.outgoing[:LANES]
             paths[:] = 0.0
-            paths[v.place % LANES] = v.depths[v.place % LANES] = v.deepest = 1
+            paths[v.place % LANES] = v.depths[v.place % LANES] = v.deepest = v.reached = 1
             self.sent.add(v.degree)
             v.broadcast(paths)
 
@@ -94,6 +94,7 @@ class ByHops(Brandes):
             if paths[lane] > 0:
                 depths[lane], shares[lane] = depth, 1 / paths[lane]
                 total += paths[lane]
+                v.reached += 1
         if total > MOST_PATHS:
             raise OverflowError(TOO_MANY)
         if total:
@@ -103,6 +104,7 @@ class ByHops(Brandes):
             v.broadcast(paths)
 
     def collect(self, v: vf.Vertex) -> None:
+        """Take the shares of the level below. A dependency is their sum times the vertex's own paths."""
         heard, depths, shares, depth = v.message, v.depths, v.shares, v.deepest
         for lane in range(LANES):
             if depths[lane] == depth:
@@ -121,6 +123,10 @@ class ByHops(Brandes):
 
     def master(self) -> None:
         self.go_back(COUNT)
+
+
+class ByHopsWithoutRepeats(ByHops):
+    simple = True  # which takes a sort of the edges, so it is only for graphs that need it
 
 
 class Offer(NamedTuple):
@@ -150,7 +156,7 @@ class ByLengths(Brandes):
         if self.stage == MEASURE:
             self.measure(v, is_start)
         elif self.stage == COUNT:
-            # Paths arrive by their number of hops, so a vertex's last arrival is later than any before it.
+            # Paths arrive by their number of hops, so a vertex's last arrival follows its predecessors'.
             if paths := 1.0 if is_start else self.heard(v):
                 self.count(v, paths)
         elif v.is_due:
@@ -232,9 +238,11 @@ def betweenness(
         chosen = np.sort(np.random.default_rng(int(seed) % 2**64).choice(chosen, samples, replace=False))
     place = np.full(held.num_vertices, -1)
     place[chosen] = np.arange(len(chosen))
-    program: Brandes = ByHops(batches=math.ceil(len(chosen) / LANES), place=place)
     if held.weighted:
-        program = ByLengths(batches=len(chosen), place=place, width=_bucket_width(held))
+        program: Brandes = ByLengths(batches=len(chosen), place=place, width=_bucket_width(held))
+    else:
+        kind = ByHopsWithoutRepeats if held.store or _may_repeat_edges(held) else ByHops
+        program = kind(batches=math.ceil(len(chosen) / LANES), place=place)
 
     def scaled(result: vf.Result, is_whole: bool) -> vf.Result:
         result.values[:] *= scale
@@ -243,6 +251,14 @@ def betweenness(
         )
 
     return finishing(lambda: vf.run(graph, program, **options), scaled)
+
+
+def _may_repeat_edges(graph: vf.Graph) -> bool:
+    """False if the sources of each vertex's in-edges ascend."""
+    is_new = np.ones(len(graph.in_sources) + 1, bool)
+    is_new[1:-1] = graph.in_sources[1:] > graph.in_sources[:-1]
+    is_new[graph.in_offsets] = True
+    return not is_new.all()
 
 
 def _bucket_width(graph: vf.Graph) -> float:

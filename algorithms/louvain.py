@@ -28,6 +28,9 @@ import vertexflow as vf
 
 COUNT, TELL, MOVE = range(3)
 WHOLE = 2.0**50  # the sum of all strengths
+TURNS = 4  # in a sweep
+MOST_SWEEPS = 32
+LEAST_GAIN = 0.004  # a level ends when a sweep adds less than this share to its gain
 
 
 class Link(NamedTuple):
@@ -48,9 +51,6 @@ class Moves(vf.Program):
     total_weight: float
     resolution: float = 1.0
     seed: int = 0
-    turns: int = 4
-    sweeps: int = 32
-    least_gain: float = 0.02
     turn: int = 0
     gained: float = 0.0  # before this sweep
 
@@ -73,7 +73,7 @@ class Moves(vf.Program):
         elif self.superstep % 3 == TELL:
             v.broadcast(Link(np.int32(v.index), v.community, v.total, np.float32(0)))
             if self.turn == 0:
-                v.own_turn = v.randrange(self.turns)
+                v.own_turn = v.randrange(TURNS)
         elif v.own_turn == self.turn:
             self.move(v)
 
@@ -103,10 +103,10 @@ class Moves(vf.Program):
     def master(self) -> None:
         if self.superstep % 3 != MOVE:
             return
-        self.turn = (self.turn + 1) % self.turns
+        self.turn = (self.turn + 1) % TURNS
         if self.turn == 0:
             gain, self.gained = self.gain.value - self.gained, float(self.gain.value)
-            if gain <= self.least_gain * self.gained or self.superstep + 1 == 3 * self.turns * self.sweeps:
+            if gain <= LEAST_GAIN * self.gained or self.superstep + 1 == 3 * TURNS * MOST_SWEEPS:
                 self.stop()
 
 

@@ -22,6 +22,7 @@ SUITES = [
     "pagerank",
     "algorithms",
     "first_calls",
+    "analytics",
     "push",
     "commands",
     "partitioners",

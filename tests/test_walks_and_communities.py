@@ -200,6 +200,13 @@ def test_betweenness_refuses_what_it_cannot_count():
         betweenness(vf.Graph.from_edges(*np.array(diamonds).T), 0)
 
 
+@pytest.mark.parametrize("weights", [None, [1] * 5])
+def test_parallel_edges_make_one_shortest_path(weights):
+    square = vf.Graph.from_edges([1, 1, 1, 2, 3], [2, 3, 2, 4, 4], weights, keep_duplicates=True)
+    assert square.num_edges == 5
+    assert betweenness(square, interpreted=True).to_dict() == {1: 0, 2: 0.5, 3: 0.5, 4: 0}
+
+
 def test_a_length_that_rounding_loses_makes_no_cycle():
     path = vf.Graph.from_edges([1, 2, 3], [2, 3, 4], [1, 1e-30, 1], directed=False)
     assert betweenness(path).to_dict() == {1: 0, 2: 2, 3: 2, 4: 0}

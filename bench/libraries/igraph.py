@@ -42,5 +42,8 @@ class Library(Base):
     def lcc(self):
         return self._timed(self.simple.transitivity_local_undirected, mode="zero")
 
+    def betweenness(self, sources):
+        return self._timed(self.graph.betweenness, sources=list(sources))
+
     def hits(self):
         return self._timed(self.graph.authority_score)

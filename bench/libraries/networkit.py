@@ -52,6 +52,11 @@ class Library(Base):
             self._timed(nk.centrality.LocalClusteringCoefficient, self.simple, turbo=True).scores()
         )
 
+    def louvain(self):
+        """The modularity that PLM reaches."""
+        communities = self._timed(nk.community.PLM, self.simple).getPartition()
+        return nk.community.Modularity().getQuality(communities, self.simple)
+
     def push(self, seeds, epsilon, keep=True):
         """Its walk is lazy, so this teleport probability gives the same vector as ours."""
         alpha = (1 - DAMPING) / (1 + DAMPING)
