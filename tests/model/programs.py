@@ -327,7 +327,9 @@ def converging(random, on_edges=False):
         telling="v.is_due" if has_keys else one_of("v.untold", "v.untold or self.superstep < 4"),
         tell=one_of(*[f"v.broadcast({value})"] * 4, f"for other in v.out_neighbors: v.send(other, {value})"),
         halt=one_of("v.vote_to_halt()", "if self.superstep > 3: v.vote_to_halt()"),
-        retire=one_of("pass", "v.retire()"),
+        retire=one_of(
+            "pass", "v.retire()", *["for at in range(v.in_degree): v.remove_in_edge(at)"] * 2 * on_edges
+        ),
         halt_again=one_of("", "v.vote_to_halt()"),
         along="\n    time = vf.EdgeInput(int)\n"
         * timed

@@ -168,6 +168,7 @@ def program(compute=lambda self, v: v.vote_to_halt(), **members):
         (program(lambda self, v: v.out_edges.gain.fill(0), gain=vf.EdgeInput()), "read-only"),
         (program(lambda self, v: v.remove_out_edge(v.out_degree)), "an edge that it does not have"),
         (program(lambda self, v: v.remove_in_edge(len(v.neighbors))), "does not follow removals"),
+        (program(along=lambda self, message, gain: message * gain), r"declare gain = vf.EdgeInput"),
         (Tolls(charged="raod"), "which no edge has: there are road"),
     ],
 )

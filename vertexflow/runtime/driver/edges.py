@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import inspect
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -25,7 +26,14 @@ _LABELS_SHOWN = 8
 
 
 def check_edge_data(program: type[Program], members: dict[str, Any], graph: Graph) -> None:
-    """The graph must have a fitting column for each EdgeInput."""
+    """The graph must have a fitting column for each EdgeInput, and `along` may name no other column."""
+    if graph.edge_types:
+        for name in list(inspect.signature(program.along).parameters)[2:3]:
+            if name in graph.edge_types and name != "weight" and not isinstance(members.get(name), EdgeInput):
+                raise InputError(
+                    f"{program.__name__}.along would get the weight as {name!r}. To read that edge data, "
+                    f"declare {name} = vf.EdgeInput(...). Otherwise call the parameter weight"
+                )
     for name, field in members.items():
         if not isinstance(field, EdgeInput):
             continue
@@ -46,7 +54,8 @@ def check_edge_data(program: type[Program], members: dict[str, Any], graph: Grap
 
 def as_edge_value(value: Any, wanted: Any, label: str, program: type[Program], graph: Graph) -> Any:
     """A parameter's dates, durations or labels as the integers that edge data holds."""
-    if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.dtype.kind in "MmUO"):
+    is_array = isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "MmUO"
+    if (is_array or isinstance(value, list | tuple)) and len(value) and not isinstance(value[0], int | float):
         return [as_edge_value(item, wanted, label, program, graph) for item in value]
     if isinstance(value, str) and wanted in (date, datetime):
         try:
