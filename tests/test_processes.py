@@ -9,7 +9,7 @@ import weakref
 import psutil
 import pytest
 from processes import assert_gone, finished
-from vertexflow.algorithms import pagerank, wcc
+from vertexflow.algorithms import kcore, pagerank
 
 import vertexflow as vf
 from vertexflow import generate
@@ -141,7 +141,7 @@ def test_a_closed_engine_frees_its_arrays_without_the_collector():
     gc.disable()
     try:
         with vf.Engine(graph, workers=1) as engine:
-            wcc(engine)
+            kcore(engine)
             space = engine._cluster._worker._runs.space
             arrays = [weakref.ref(array) for array in (space.main_field, space.mail.matrix.rows.neighbors)]
             del space
