@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,9 @@ settings.register_profile(
     "fuzz", settings.get_profile("quick"), derandomize=False, max_examples=50, print_blob=True
 )
 settings.load_profile("quick")
+
+# A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
