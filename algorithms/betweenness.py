@@ -208,6 +208,7 @@ class ByLengths(Brandes):
             self.begin(COUNT)
 
 
+@vf.in_one_turn
 def betweenness(
     graph: vf.Graph | vf.Engine,
     sources: Annotated[list[Any] | None, "Count only the paths from this vertex. Repeatable."] = None,

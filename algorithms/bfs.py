@@ -44,6 +44,7 @@ class BoundedSearch(BreadthFirstSearch):
         v.vote_to_halt()
 
 
+@vf.in_one_turn
 def bfs(
     graph: vf.Graph | vf.Engine,
     start: Any,

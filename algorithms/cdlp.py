@@ -58,6 +58,7 @@ class LabelPropagation(vf.Program):
             v.vote_to_halt()
 
 
+@vf.in_one_turn
 def cdlp(graph: vf.Graph | vf.Engine, iterations: int = 10, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Find communities: each vertex repeatedly takes the commonest label among its neighbours.
 

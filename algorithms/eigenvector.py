@@ -41,6 +41,7 @@ class Eigenvector(vf.Program):
             self.stop()
 
 
+@vf.in_one_turn
 def eigenvector(
     graph: vf.Graph | vf.Engine, tol: float = 1e-9, **options: Unpack[vf.RunOptions]
 ) -> vf.Result:

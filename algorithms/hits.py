@@ -67,6 +67,7 @@ class RescaledHits(Hits):
         return message * (weight / self.unit)
 
 
+@vf.in_one_turn
 def hits(graph: vf.Graph | vf.Engine, tol: float = 1e-9, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Score authorities, which good hubs link to, and hubs, which link to good authorities.
 

@@ -43,6 +43,7 @@ class Katz(vf.Program):
             self.stop()
 
 
+@vf.in_one_turn
 def katz(
     graph: vf.Graph | vf.Engine,
     alpha: Annotated[float, "What each further edge of a walk multiplies it by."] = 0.1,

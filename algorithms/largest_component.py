@@ -11,6 +11,7 @@ from .scc import scc
 from .wcc import wcc
 
 
+@vf.in_one_turn
 def largest_component(
     graph: vf.Graph | vf.Engine,
     strong: Annotated[bool, "Take the largest strong component instead of the weak one."] = False,

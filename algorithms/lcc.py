@@ -65,6 +65,7 @@ class Clustering(vf.Program):
         self.direction = "neighbors"  # a list must reach each neighbour only once
 
 
+@vf.in_one_turn
 def lcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Find, for each vertex, the share of possible links among its neighbours that exist.
 

@@ -110,6 +110,7 @@ class Moves(vf.Program):
                 self.stop()
 
 
+@vf.in_one_turn
 def louvain(
     graph: vf.Graph | vf.Engine,
     resolution: Annotated[float, "Above 1 gives smaller communities, and below 1 larger."] = 1.0,

@@ -128,6 +128,7 @@ class Walks(vf.Program):
         return int(targets[place_of(v.random() * total, sums)])
 
 
+@vf.in_one_turn
 def random_walks(
     graph: vf.Graph | vf.Engine,
     length: Annotated[int, "The vertices in a walk, its start included."],

@@ -172,6 +172,7 @@ class Collect(Search):
         self.ask_or_halt(v, v.search % SPAN * UNSCRAMBLE % SPAN - 1, has_improved)
 
 
+@vf.in_one_turn
 def scc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Label each vertex with the smallest id that it can both reach and be reached from.
 

@@ -11,6 +11,7 @@ from .partial import finishing
 from .sssp import require_lengths
 
 
+@vf.in_one_turn
 def spanning_forest(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Graph:
     """Find the edges of least total weight that connect each component, whatever their direction.
 

@@ -45,6 +45,7 @@ class BoundedPaths(ShortestPaths):
         v.vote_to_halt()
 
 
+@vf.in_one_turn
 def sssp(
     graph: vf.Graph | vf.Engine,
     start: Any,

@@ -103,6 +103,7 @@ class PeelEdges(vf.Program):
         v.schedule(least)
 
 
+@vf.in_one_turn
 def truss(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.EdgeTable:
     """Find each edge's truss number: the largest k for which it lies in a k-truss.
 

@@ -75,6 +75,7 @@ class Hooking(Boruvka):
         return self.smallest_flooded if v.component == FLOODED else v.index
 
 
+@vf.in_one_turn
 def wcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Label each vertex with the smallest id that it is connected to, whatever the edges' direction.
 

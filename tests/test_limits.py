@@ -49,7 +49,8 @@ def test_a_full_disk(with_own_mounts, file, tmp_path):
     _, output, error = with_own_mounts(script)
     assert output.split() == ["1", "vertex", "component", "1", "1", "2", "1", "store", "1", "0"]
     assert "cannot write the store store: No space left on device" in error
-    assert "saved: No space left on device. The one after" in error
+    assert "Cannot save a checkpoint" in error
+    assert "No space left on device. The one after 2 supersteps is kept" in error
     assert "Resumed from a checkpoint" in error
 
 

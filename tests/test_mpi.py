@@ -24,13 +24,22 @@ PYTEST = """
 import importlib, pkgutil, sys, pytest, vertexflow
 for module in pkgutil.walk_packages(vertexflow.__path__, "vertexflow."):
     importlib.import_module(module.name)
-sys.exit(pytest.main(["-xq", "-pno:cacheprovider", sys.argv[1]]))
+sys.exit(pytest.main(["-xq", "-pno:cacheprovider", *sys.argv[1:]]))
 """
 
 
-def test_the_algorithm_tests_pass_on_two_ranks():
-    tests = Path(__file__).with_name("test_algorithms.py")
-    status, output, error = finished(*mpiexec(2), sys.executable, "-c", PYTEST, tests)
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "test_algorithms.py",
+        "model/test_phases.py::test_each_phase_is_a_run_from_the_fields_of_the_last",
+        "test_components.py::test_scc_matches_networkx",
+        "test_walks_and_communities.py::test_walks_follow_edges_to_a_dead_end_and_are_the_same_on_any_partition",
+    ],
+    ids=["algorithms", "phases", "lookups", "rows"],
+)
+def test_the_tests_pass_on_two_ranks(tests):
+    status, output, error = finished(*mpiexec(2), sys.executable, "-c", PYTEST, Path(__file__).parent / tests)
     assert (status, output.count(" passed")) == (0, 2), output + error
 
 

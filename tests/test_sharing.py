@@ -42,6 +42,21 @@ def test_threads_take_turns(graph, workers):
     assert (np.array(found) == expected[:60]).all()
 
 
+def test_loading_waits_for_a_whole_algorithm(graph):
+    other = generate.web(50, urls=False)
+    with vf.Engine(graph) as engine:
+        loader = threading.Thread(target=engine.load, args=[other])
+
+        def starts():  # read after the algorithm has looked at the graph, and before its run
+            loader.start()
+            loader.join(0.3)
+            yield 0
+
+        assert (bfs(engine, starts()).values == shortest_path(graph.to_scipy(), unweighted=True)[0]).all()
+        loader.join()
+        assert engine.graph is other
+
+
 def test_a_callback_cannot_start_another_run(graph):
     with vf.Engine(graph) as engine, pytest.raises(vf.InputError, match="callback"):
         bfs(engine, 0, on_superstep=lambda step: bfs(engine, 1))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from vertexflow.engine import Engine as Engine
     from vertexflow.engine import engine_for as engine_for
     from vertexflow.engine import graph_of as graph_of
+    from vertexflow.engine import in_one_turn as in_one_turn
     from vertexflow.engine import run as run
     from vertexflow.errors import CheckFailed as CheckFailed
     from vertexflow.errors import CompileError as CompileError
@@ -56,7 +57,7 @@ _NAMES = {
     "vertex_values": ["by_id"],
     "report.comparison": ["Comparison", "compare"],
     "checking": ["check"],
-    "engine": ["Engine", "engine_for", "graph_of", "run"],
+    "engine": ["Engine", "engine_for", "graph_of", "in_one_turn", "run"],
     "errors": [
         "CheckFailed",
         "CompileError",

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Self, TypeVar, Unpack, get_args
+from typing import Any, ParamSpec, Self, TypeVar, Unpack, get_args
 
 from vertexflow.answers import Answers
 from vertexflow.compile import interrupts
@@ -33,6 +34,7 @@ from vertexflow.runtime.partition.routing import Routing
 from vertexflow.tables import EdgeTable, Table
 
 _GROUP = 1024  # queries sent to the workers at a time
+_P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
@@ -341,6 +343,21 @@ def graph_of(source: Graph | Engine) -> Graph:
             "see vf.read_graph, and vf.Graph.from_edges, from_frame, from_networkx and the like"
         )
     return source
+
+
+def in_one_turn(algorithm: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Make other threads wait for the whole of an algorithm that is given an Engine, not just for each run.
+
+    Otherwise `engine.load` could swap the graph between the algorithm's look at it and its run.
+    """
+
+    @functools.wraps(algorithm)
+    def call(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        source = args[0] if args else next((v for v in kwargs.values() if isinstance(v, Engine)), None)
+        with source._turn if isinstance(source, Engine) else contextlib.nullcontext():
+            return algorithm(*args, **kwargs)
+
+    return call
 
 
 @contextlib.contextmanager

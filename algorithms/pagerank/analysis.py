@@ -13,6 +13,7 @@ from .distributions import restarts
 MAX_EXACT_VERTICES = 10_000
 
 
+@vf.in_one_turn
 def exact_pagerank(
     graph: vf.Graph | vf.Engine, *, damping: float = 0.85, seeds: Any = None, dangling: Any = "teleport"
 ) -> vf.Result:

@@ -82,6 +82,7 @@ def check_push(graph: vf.Graph, damping: float, epsilon: float | None, tol: floa
             raise vf.InputError(f"{name} must be above 0, not {value}")
 
 
+@vf.in_one_turn
 def personalized_pagerank(
     graph: vf.Graph | vf.Engine,
     seeds: Any,

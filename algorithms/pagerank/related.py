@@ -15,6 +15,7 @@ import vertexflow as vf
 from .local_push import DEFAULT_EPSILON, LocalPush, check_push, personalized_pagerank, push_bound
 
 
+@vf.in_one_turn
 def related(
     graph: vf.Graph | vf.Engine,
     seeds: Any = None,

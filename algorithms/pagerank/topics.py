@@ -61,6 +61,7 @@ class Topics:
         )
 
 
+@vf.in_one_turn
 def topic_pagerank(
     graph: vf.Graph | vf.Engine,
     topics: Mapping[Any, Any],

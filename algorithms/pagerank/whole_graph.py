@@ -20,6 +20,7 @@ from .warm_start import warm_ranks
 DEFAULT_TOL = 1e-9
 
 
+@vf.in_one_turn
 def pagerank(
     graph: vf.Graph | vf.Engine,
     *,
