@@ -57,6 +57,8 @@ def as_messages(values: Sequence[Any], binding: Binding) -> Array:
         raise InputError("A run cannot start with list messages")
     try:
         dtype = dtype_of(binding.moved)
+        if isinstance(values, np.ndarray) and values.dtype == dtype and values.ndim == 1:
+            return values
         items = np.fromiter(values, dtype[0] if binding.message.size else dtype)
         if items.dtype.kind in "biu" and (items != values).any():
             raise ValueError

@@ -21,16 +21,16 @@ from vertexflow.program import Declaration, Message, Program
 from vertexflow.runtime import loops
 from vertexflow.runtime.loops.binding import Binding
 
-_last_walk: tuple[list[Any], Dependencies] | None = None
+_WALKS_KEPT = 16  # enough for the programs of an algorithm with phases
+_walks: dict[type[Program], tuple[list[Any], Dependencies]] = {}
 
 
 def dependencies_of(
     program: type[Program], members: dict[str, Any], parameters: Collection[str]
 ) -> Dependencies:
-    """All that the class compiles in. Queries that repeat one program only check that nothing has changed."""
-    global _last_walk
+    """All that the class compiles in. Runs that repeat a program only check that nothing has changed."""
     compiled = _own_members(members, parameters)
-    roots, last = [program, *compiled, *compiled.values()], _last_walk
+    roots, last = [program, *compiled, *compiled.values()], _walks.get(program)
     if (
         last
         and len(roots) == len(last[0])
@@ -40,7 +40,9 @@ def dependencies_of(
         return last[1]
     found = Dependencies((name, _compiled_part(value)) for name, value in compiled.items())
     found.modules = set(filter(_is_editable, {*found.modules, program.__module__}))
-    _last_walk = roots, found
+    if len(_walks) >= _WALKS_KEPT:
+        _walks.clear()
+    _walks[program] = roots, found
     return found
 
 

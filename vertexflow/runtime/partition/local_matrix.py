@@ -10,6 +10,7 @@ ghosts, so a batch that fills them all needs no ids.
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -38,6 +39,7 @@ class LocalMatrix:
     real_weights: Array | None = None  # by slot, if `rows` holds slots in their place: see `edge_slots.py`
 
     def __post_init__(self) -> None:
+        self.known_columns: Callable[[], CSR] | None = None  # gives `columns`, if they exist elsewhere
         self.edges = int(self.degrees.sum(dtype=np.int64))
         self.cut_edges = int(self.cut_degrees.sum(dtype=np.int64))
         self.send_peers = np.repeat(
@@ -56,7 +58,7 @@ class LocalMatrix:
     @functools.cached_property
     def columns(self) -> CSR:
         """The same matrix by sender, for pushing. A run that only pulls never builds it."""
-        return self.rows.transposed(self.ghost_offsets[-1])
+        return self.known_columns() if self.known_columns else self.rows.transposed(self.ghost_offsets[-1])
 
 
 def build_local_matrix(

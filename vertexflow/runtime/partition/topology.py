@@ -5,6 +5,7 @@ because they run the same program and the same master step.
 """
 
 import functools
+import weakref
 from collections.abc import Callable
 from typing import Any, get_args
 
@@ -92,7 +93,11 @@ class Topology:
     def _build_matrix(self, direction: Direction, simple: bool, routing: Routing) -> LocalMatrix:
         senders, degrees = self.adjacent(_OPPOSITE[direction], simple), self.degrees(direction, simple)
         weighted = self.is_weighted(direction, simple)
-        return build_local_matrix(senders, degrees, weighted, self.partition_map, self.transport, routing)
+        matrix = build_local_matrix(senders, degrees, weighted, self.partition_map, self.transport, routing)
+        if self.transport.workers == 1 and not simple:  # a lone worker's columns are its adjacency
+            topology = weakref.proxy(self)  # a cycle would keep the arrays until the collector runs
+            matrix.known_columns = lambda: topology.adjacent(direction, simple)
+        return matrix
 
     def _build_adjacent(self, direction: Direction, simple: bool) -> CSR:
         if direction == "both":
