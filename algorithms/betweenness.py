@@ -270,7 +270,7 @@ def _bucket_width(graph: vf.Graph) -> float:
     if not lengths.all():
         raise vf.InputError(
             "an edge has the length 0, so shortest paths cannot be counted: "
-            "give it a length, or use `unweighted=True` to count hops"
+            "give it a length, or read the graph with `unweighted=True` to count hops"
         )
     with np.errstate(over="ignore"):
         if lengths.sum() > 1e308:

@@ -7,6 +7,7 @@ that share.
 
 import math
 from dataclasses import replace
+from numbers import Real
 from typing import Annotated, Unpack
 
 import numpy as np
@@ -62,6 +63,8 @@ def katz(
     >>> katz(vf.Graph.from_edges(["a", "b"], ["b", "c"]), alpha=0.5, normalized=False).to_dict()
     {'a': 1.0, 'b': 1.5, 'c': 1.75}
     """
+    if not (isinstance(alpha, Real) and isinstance(beta, Real)):
+        raise vf.InputError("alpha and beta must each be one number, which holds for all vertices")
     if not (0 <= alpha < math.inf and 0 < beta < math.inf):
         raise vf.InputError(f"alpha must be at least 0 and beta above 0, both finite, not {alpha} and {beta}")
     if not 0 < tol < 1:

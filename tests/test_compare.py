@@ -1,4 +1,5 @@
 import collections
+import functools
 import json
 import struct
 import subprocess
@@ -7,13 +8,13 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
-from vertexflow.algorithms import bfs, pagerank, wcc
+from vertexflow.algorithms import bfs, pagerank, spanning_forest, truss, wcc
 
 import vertexflow as vf
 from vertexflow import generate
 from vertexflow.partitioning import assign_owners, imbalance
 from vertexflow.report import mapreduce
-from vertexflow.runtime.transport.base import SharedMemory
+from vertexflow.runtime.transport.shared_memory import SharedMemory
 
 ROUTINGS = ["auto", "combine", "mirror", "raw"]
 PUBLIC_GRAPHS = [
@@ -97,6 +98,19 @@ def test_reported_bytes_are_the_bytes_handed_to_the_transport(crawl, tmp_path):
     assert handed.sum(axis=1).tolist() == np.sum([run["matrix"] for run in runs], axis=0).tolist()
     assert handed.sum(axis=(0, 2)).tolist() == [step["bytes"] for run in runs for step in run["by_superstep"]]
     assert handed.sum() == sum(run["bytes"] for run in runs)
+
+
+@pytest.mark.parametrize("algorithm", [truss, spanning_forest])
+def test_tables_and_graphs_are_compared_too(algorithm):
+    graph = generate.web(60, urls=False, weighted=True)
+    run = functools.partial(algorithm, interpreted=True)
+    assert "The answers agree." in vf.compare(graph, 2, ["hash", "range"], program=run).notes
+
+    def on_part(engine):
+        return run(graph.subgraph(graph.ids[: 20 * engine.workers]))
+
+    with pytest.raises(vf.RunError, match="the answers differ"):
+        vf.compare(graph, [1, 2], "hash", program=on_part)
 
 
 def test_an_estimate_starts_no_process(crawl, monkeypatch):

@@ -3,6 +3,7 @@
 import json
 
 import networkx as nx
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,6 +37,15 @@ def test_the_command_lists_each_edge_once(cli, links, tmp_path):
     assert out.replace("\t", ",").split() == rows, err
     assert json.loads(outputs[1].read_text())["vertices"] == 5
     assert cli("largest_component --strong --unweighted", links)[1].split()[2:] == list("edde")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_component_without_edges_has_no_rows(cli, tmp_path, suffix):
+    (tmp_path / "in.csv").write_text("source,target,kind\n1,2,u\n2,3,v\n")
+    saved = tmp_path / f"out.{suffix}"
+    assert cli("largest_component --strong --edge-data kind --output", saved, tmp_path / "in.csv")[0] == 0
+    rows = getattr(pl, f"read_{suffix}")(saved)
+    assert (rows.columns, len(rows)) == (["source", "target", "kind"], 0)
 
 
 def test_any_command_can_run_on_it(cli, links, tmp_path):

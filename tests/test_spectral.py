@@ -36,6 +36,8 @@ def test_katz_stops_where_its_series_has_no_sum():
         katz(clique, 0.25, max_iterations=50)
     with pytest.raises(vf.InputError, match="at least 0"):
         katz(clique, -0.1)
+    with pytest.raises(vf.InputError, match="one number"):
+        katz(clique, beta={0: 1})
 
 
 @given(cases(), st.booleans())

@@ -16,6 +16,7 @@ from vertexflow.answers import Answers
 from vertexflow.compile import interrupts
 from vertexflow.errors import InputError, NotConverged, RunError
 from vertexflow.graph import Graph
+from vertexflow.io.summary import counted
 from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean, suits_any_graph
 from vertexflow.program import Program
 from vertexflow.result import Result
@@ -162,7 +163,7 @@ class Engine:
 
         result, finished = self._in_turn(type(program).__name__, work)
         if not finished:
-            steps = f"{result.stats['supersteps']:,} supersteps"
+            steps = counted(result.stats["supersteps"], "superstep")
             raise NotConverged(f"{type(program).__name__} did not converge within {steps}", result)
         return result
 

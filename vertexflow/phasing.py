@@ -13,6 +13,7 @@ from typing import Any, Literal, Unpack
 from vertexflow.engine import Engine, engine_for
 from vertexflow.errors import InputError, NotConverged
 from vertexflow.graph import Graph
+from vertexflow.io.summary import counted
 from vertexflow.program import Program, State
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import Cluster
@@ -61,7 +62,7 @@ class Phases:
             type(program).__name__, functools.partial(self._run, program, start)
         )
         if not finished:
-            steps = f"{self.stats['supersteps']:,} supersteps"
+            steps = counted(self.stats["supersteps"], "superstep")
             raise NotConverged(f"{type(program).__name__} did not converge within {steps}", self.result())
         return phase
 

@@ -51,8 +51,13 @@ class Table:
             found = self.graph.id_column_at(np.where(missing, 0, indices))
             return found.scatter(np.flatnonzero(missing), None) if missing.any() else found
 
+        def plain(values: NDArray[Any]) -> Any:
+            # An array of objects that is empty or starts with None would become a column that cannot be
+            # saved.
+            return values.tolist() if values.dtype == object else values
+
         parts = self._parts(top)
-        return pl.DataFrame({label: ids(part) if is_ids else part for label, part, is_ids in parts})
+        return pl.DataFrame({label: ids(part) if is_ids else plain(part) for label, part, is_ids in parts})
 
     def to_pandas(self, top: int | None = None) -> Any:
         """The same table as `to_polars`."""

@@ -29,6 +29,7 @@ from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import MAX_WORKERS
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.system.forks import require_polars
+from vertexflow.tables import Table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -169,15 +170,27 @@ def _estimate(graph: Graph, owners: Any, workers: int, routing: Routing) -> dict
     }
 
 
-def _agree(first: Result, second: Result, exact_steps: bool) -> bool:
+def _agree(first: Any, second: Any, exact_steps: bool) -> bool:
     """Within their error bounds where they have them; else up to rounding, and integers exactly."""
-    if not isinstance(first, Result):
-        raise InputError(f"compare needs a program that gives a vf.Result, not a {type(first).__name__}")
-    ours, theirs = first.dense().values, second.dense().values
-    if ours.dtype.kind != "f":
+    ours, theirs = _columns(first), _columns(second)
+    if isinstance(first, Result) and not exact_steps and None not in (first.error_bound, second.error_bound):
+        return bool(np.abs(ours[0] - theirs[0]).sum() <= first.error_bound + second.error_bound)
+    return all(map(_are_close, ours, theirs))
+
+
+def _columns(answer: Any) -> list[Any]:
+    if isinstance(answer, Result):
+        return [answer.dense().values]
+    if isinstance(answer, Table):
+        return list(answer.columns.values())
+    if isinstance(answer, Graph):
+        return [column for column in answer.edges() if column is not None]
+    raise InputError(f"compare needs a vf.Result, a vf.Table or a vf.Graph, but got {type(answer).__name__}")
+
+
+def _are_close(ours: Any, theirs: Any) -> bool:
+    if ours.dtype.kind != "f" or ours.shape != theirs.shape:
         return np.array_equal(ours, theirs)
-    if first.error_bound is not None and second.error_bound is not None and not exact_steps:
-        return bool(np.abs(ours - theirs).sum() <= first.error_bound + second.error_bound)
     rounding = np.finfo(ours.dtype).eps ** 0.5
     largest = np.abs(ours[np.isfinite(ours)]).max(initial=0)
     return np.allclose(ours, theirs, rtol=rounding, atol=rounding * largest / 1000, equal_nan=True)
