@@ -95,10 +95,11 @@ def test_reported_bytes_are_the_bytes_handed_to_the_transport(crawl, tmp_path):
         engine.run(Tap(), interpreted=True)
         runs = run_both(engine)
     handed = np.array([np.loadtxt(tmp_path / str(worker), int) for worker in range(3)])
-    # The one exchange that is not counted confirms PageRank's last master step.
-    last = len(runs[0]["by_superstep"])
-    assert handed[:, last].max() < 32
-    handed = np.delete(handed, last, axis=1)
+    # One exchange is not counted: it confirms PageRank's last master step, and has a batch for the sender
+    # too.
+    confirms = handed[0, :, 0] > 0
+    assert confirms.sum() == 1 and handed[:, confirms].max() < 32
+    handed = handed[:, ~confirms]
     assert handed.sum(axis=1).tolist() == np.sum([run["matrix"] for run in runs], axis=0).tolist()
     assert handed.sum(axis=(0, 2)).tolist() == [step["bytes"] for run in runs for step in run["by_superstep"]]
     assert handed.sum() == sum(run["bytes"] for run in runs)
