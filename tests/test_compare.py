@@ -95,10 +95,9 @@ def test_reported_bytes_are_the_bytes_handed_to_the_transport(crawl, tmp_path):
         engine.run(Tap(), interpreted=True)
         runs = run_both(engine)
     handed = np.array([np.loadtxt(tmp_path / str(worker), int) for worker in range(3)])
-    # One exchange is not counted: it confirms PageRank's last master step, and has a batch for the sender
-    # too.
+    # The last master steps of Tap and PageRank are confirmed, also to the sender. That is not counted.
     confirms = handed[0, :, 0] > 0
-    assert confirms.sum() == 1 and handed[:, confirms].max() < 32
+    assert confirms.sum() == 2 and handed[:, confirms].max() < 32
     handed = handed[:, ~confirms]
     assert handed.sum(axis=1).tolist() == np.sum([run["matrix"] for run in runs], axis=0).tolist()
     assert handed.sum(axis=(0, 2)).tolist() == [step["bytes"] for run in runs for step in run["by_superstep"]]
