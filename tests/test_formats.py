@@ -62,9 +62,10 @@ def test_the_store_holds_its_edges(sample):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_the_checkpoint_resumes(sample, name):
+def test_the_checkpoint_resumes(sample, tmp_path, name):
     (folder, engine, graph), (run, cap) = sample, RUNS[name]
-    resumed, expected = run(engine, checkpoint=folder / name), run(graph)
+    saved = shutil.copytree(folder / name, tmp_path / name)  # because a slow run saves newer checkpoints
+    resumed, expected = run(engine, checkpoint=saved), run(graph)
     assert resumed.stats["resumed_from"] == cap
     if expected.values.dtype.kind == "f":
         np.testing.assert_allclose(resumed.values, expected.values, atol=1e-8)
