@@ -52,8 +52,7 @@ class Table:
             return found.scatter(np.flatnonzero(missing), None) if missing.any() else found
 
         def plain(values: NDArray[Any]) -> Any:
-            # An array of objects that is empty or starts with None would become a column that cannot be
-            # saved.
+            # polars cannot save an array of objects that is empty or starts with None.
             return values.tolist() if values.dtype == object else values
 
         parts = self._parts(top)

@@ -256,9 +256,8 @@ def _saved(path: Path, header: dict[str, Any]) -> Saved:
 
 
 def _acquire(folder: int) -> bool:
-    for _ in range(
-        _LOCK_ATTEMPTS
-    ):  # rather than a deadline, which could pass while this process is suspended
+    # Attempts are counted, because a deadline could pass while this process is suspended.
+    for _ in range(_LOCK_ATTEMPTS):
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
