@@ -14,8 +14,8 @@ import psutil
 import vertexflow.algorithms
 import vertexflow.partitioners
 
-from bench import graphs, measure
-from bench.rows import HEADER, cells, markdown
+from bench.harness import graphs, measure
+from bench.harness.rows import HEADER, cells, markdown
 from vertexflow.system.machine import available_cpus
 
 SUITES = [
@@ -50,7 +50,7 @@ def main(filters, quick, seed, only_list):
     A filter is a suite, or words that must all be in the row's suite, work or graph, such as "bfs grid".
     """
     graphs.settings.quick, graphs.settings.seed = quick, seed
-    suites = {name: importlib.import_module(f"bench.{name}") for name in SUITES}
+    suites = {name: importlib.import_module(f"bench.suites.{name}") for name in SUITES}
     chosen = [
         (name, case)
         for name, suite in suites.items()

@@ -10,9 +10,9 @@ import numpy as np
 from vertexflow.algorithms import pagerank
 
 import vertexflow as vf
-from bench import graphs
-from bench.measure import here, read
-from bench.rows import Case, Row, require
+from bench.harness import graphs
+from bench.harness.measure import here, read
+from bench.harness.rows import Case, Row, require
 
 WIDTH, STEPS = 64, 20
 

@@ -1,4 +1,4 @@
-"""python -m bench.soak [--kills 100] [--seed 0]
+"""python -m bench.trials.soak [--kills 100] [--seed 0]
 
 Run commands over and over while SIGKILL hits a worker, or now and then the parent, at random moments. Every
 answer must have the bits of an undisturbed run, nothing may hang, and no worker may be left after 5 s.
@@ -18,8 +18,8 @@ import click
 import psutil
 
 import vertexflow as vf
-from bench.measure import VERTEXFLOW
-from bench.rows import require
+from bench.harness.measure import VERTEXFLOW
+from bench.harness.rows import require
 from vertexflow import generate
 
 COMMANDS = [

@@ -11,11 +11,11 @@ import polars as pl
 from scipy.sparse import csr_array
 
 import vertexflow as vf
-from bench import graphs
-from bench.measure import command, here
-from bench.rows import Case, Row, require
+from bench.harness import graphs
+from bench.harness.measure import command, here
+from bench.harness.rows import Case, Row, require
 
-SCRIPT = Path(__file__).with_name("scripts") / "load.py"
+SCRIPT = Path(__file__).parents[1] / "scripts" / "load.py"
 
 
 def cases():

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from bench import graphs
-from bench.measure import call, here
-from bench.rows import Case, Row, require
+from bench.harness import graphs
+from bench.harness.measure import call, here
+from bench.harness.rows import Case, Row, require
 
 PEERS = {
     "bfs": ["SciPy", "igraph", "NetworKit", "rustworkx"],

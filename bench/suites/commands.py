@@ -10,13 +10,13 @@ from pathlib import Path
 
 import polars as pl
 
-from bench import graphs
-from bench.algorithms import agree
+from bench.harness import graphs
+from bench.harness.measure import VERTEXFLOW, command
+from bench.harness.rows import Case, Row, require
 from bench.libraries import TOL
-from bench.measure import VERTEXFLOW, command
-from bench.rows import Case, Row, require
+from bench.suites.algorithms import agree
 
-SCRIPTS = Path(__file__).with_name("scripts")
+SCRIPTS = Path(__file__).parents[1] / "scripts"
 ROUTES = graphs.PUBLIC / "openflights" / "routes.dat"
 UNDIRECTED, FROM_0 = ["--undirected"], ["--start", 0]
 OTHERS = {  # each with the library that is fastest as a call, a graph, and our options

@@ -3,9 +3,9 @@
 import numpy as np
 
 import vertexflow as vf
-from bench import graphs
-from bench.measure import call, here
-from bench.rows import Row, require
+from bench.harness import graphs
+from bench.harness.measure import call, here
+from bench.harness.rows import Row, require
 from vertexflow.compile.prefetching import prefetch
 from vertexflow.system.threads import in_threads, spans
 

@@ -8,9 +8,9 @@ import polars as pl
 from scipy import io, sparse
 
 import vertexflow as vf
-from bench import graphs
-from bench.measure import here
-from bench.rows import Case, Row, require
+from bench.harness import graphs
+from bench.harness.measure import here
+from bench.harness.rows import Case, Row, require
 
 GRAPH = "web-shuffled"
 

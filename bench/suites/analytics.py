@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from bench import graphs
+from bench.harness import graphs
+from bench.harness.measure import call
+from bench.harness.rows import Case, Row, Timing, require
 from bench.libraries.vertexflow import Library
-from bench.measure import call
-from bench.rows import Case, Row, Timing, require
 from vertexflow import algorithms
 
 SOURCES = 32

@@ -12,7 +12,7 @@ import platformdirs
 from vertexflow import generate
 
 CACHE = Path(os.environ.get("VERTEXFLOW_BENCH_CACHE") or platformdirs.user_cache_dir("vertexflow-bench"))
-PUBLIC = Path(__file__).resolve().parents[2] / "shared" / "data"
+PUBLIC = Path(__file__).resolve().parents[3] / "shared" / "data"
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""python -m bench.checkpoints [--folder DIR]
+"""python -m bench.trials.checkpoints [--folder DIR]
 
 What checkpoints cost at the intervals that the engine chooses, on the 25M-edge web graph with 2 workers.
 """
@@ -11,7 +11,7 @@ import click
 from vertexflow.algorithms import pagerank
 
 import vertexflow as vf
-from bench.rows import require
+from bench.harness.rows import require
 from vertexflow import generate
 
 STEPS = 400

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 import vertexflow as vf
-from bench.measure import here, read
-from bench.rows import Case, Row, require
+from bench.harness.measure import here, read
+from bench.harness.rows import Case, Row, require
 
 FORMATS = {
     "csv": (pl.DataFrame.write_csv, pl.read_csv),

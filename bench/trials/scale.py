@@ -1,4 +1,4 @@
-"""python -m bench.scale [--copies 20] [--folder DIR]
+"""python -m bench.trials.scale [--copies 20] [--folder DIR]
 
 From a file to a store to a ranking, for the 25M-edge web graph and for one many times its size.
 
@@ -14,9 +14,9 @@ import click
 import numpy as np
 import polars as pl
 
-from bench import measure
+from bench.harness import measure
+from bench.harness.rows import require
 from bench.libraries.scipy import power_iteration, transitions
-from bench.rows import require
 from vertexflow import generate
 
 

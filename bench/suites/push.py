@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench import graphs
-from bench.measure import call
-from bench.rows import Case, Row, require
+from bench.harness import graphs
+from bench.harness.measure import call
+from bench.harness.rows import Case, Row, require
 
 CHECKED = 10  # queries that are checked against exact vectors
 

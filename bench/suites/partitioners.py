@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from bench.measure import here, read
-from bench.rows import Case, Row, require
+from bench.harness.measure import here, read
+from bench.harness.rows import Case, Row, require
 from vertexflow.partitioning import assign_owners, imbalance
 
 WORKERS = 8

@@ -1,4 +1,4 @@
-"""unshare --map-root-user --net python -m bench.namespaces
+"""unshare --map-root-user --net python -m bench.trials.namespaces
 
 Two MPI ranks in network namespaces of their own, joined by a veth pair and nothing else. What the interfaces
 count during a run is set against the engine's own count. It needs Linux, iproute2 and the `mpich` package.
@@ -15,7 +15,7 @@ import psutil
 from vertexflow.algorithms import pagerank
 
 import vertexflow as vf
-from bench.rows import require
+from bench.harness.rows import require
 from vertexflow import generate
 
 OVER_TCP = {
@@ -45,7 +45,7 @@ def launch():
             enter = ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
             for step in f"addr add 192.0.2.{number}/24 dev wire", "link set wire up", "link set lo up":
                 subprocess.run([*enter, "ip", *step.split()], check=True)
-            ranks += [":", "-n", "1", *enter, sys.executable, "-m", "bench.namespaces"]
+            ranks += [":", "-n", "1", *enter, sys.executable, "-m", "bench.trials.namespaces"]
         time.sleep(2)  # the kernel takes up to a second to report a link as running
         launcher = [Path(sys.executable).with_name("mpiexec"), "-launcher", "fork", "-hosts", "127.0.0.1"]
         sys.exit(subprocess.run([*launcher, *ranks[1:]], env=os.environ | OVER_TCP).returncode)

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from bench import graphs
-from bench.algorithms import agree
-from bench.measure import call
-from bench.rows import Case, Row, require
+from bench.harness import graphs
+from bench.harness.measure import call
+from bench.harness.rows import Case, Row, require
+from bench.suites.algorithms import agree
 
 FLOORS = {"scc": 0.33, "spanning_forest": 1}  # against SciPy
 

@@ -16,8 +16,8 @@ import numpy as np
 import psutil
 
 import vertexflow as vf
-from bench import graphs
-from bench.rows import Timing
+from bench.harness import graphs
+from bench.harness.rows import Timing
 
 VERTEXFLOW = str(Path(sys.executable).with_name("vertexflow"))
 SLOW = 2.5  # seconds: a peer that takes longer runs once

@@ -11,10 +11,10 @@ import numba
 import numpy as np
 
 import vertexflow as vf
-from bench.measure import here
-from bench.rows import Case, Row, require
+from bench.harness.measure import here
+from bench.harness.rows import Case, Row, require
 
-README = Path(__file__).parents[1] / "README.md"
+README = Path(__file__).parents[2] / "README.md"
 SOURCES, TARGETS = np.array([2, 0, 2, 1, 0]), np.array([0, 1, 1, 2, 3])  # in order of target
 CHANGE = "abs(rank - v.rank)"
 

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from bench import graphs
-from bench.floor import against_a_bare_gather
+from bench.harness import graphs
+from bench.harness.measure import call
+from bench.harness.rows import Case, Row, require
 from bench.libraries import TOL
-from bench.measure import call
-from bench.rows import Case, Row, require
+from bench.suites.floor import against_a_bare_gather
 
 STEPS = 20
 SHAPES = ["web-shuffled", "web-weighted", "star", "path", "small", *graphs.REAL]

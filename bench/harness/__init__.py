@@ -1,0 +1,1 @@
+"""What the suites share: the graphs, the clock and the memory gauge, and the rows of the tables."""
