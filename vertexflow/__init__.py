@@ -95,10 +95,13 @@ _NAMES = {
     "store.build": ["partition"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
+_SUBMODULES = ["algorithms", "generate", "partitioners"]
 __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"vertexflow.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'vertexflow' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"vertexflow.{_MODULES[name]}"), name)
@@ -106,4 +109,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, *_SUBMODULES]

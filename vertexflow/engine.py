@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -24,7 +23,7 @@ from vertexflow.runtime.cluster.cluster import Cluster, count_workers, start_clu
 from vertexflow.runtime.driver import placement, query_groups
 from vertexflow.runtime.driver.edges import gather_edges
 from vertexflow.runtime.driver.memory import Memory
-from vertexflow.runtime.driver.options import PerRun, RunOptions
+from vertexflow.runtime.driver.options import PerRun, RunOptions, showing_options
 from vertexflow.runtime.driver.prepare import worker_jobs
 from vertexflow.runtime.driver.settings import with_ids
 from vertexflow.runtime.driver.stats import add_stats, run_stats
@@ -32,6 +31,7 @@ from vertexflow.runtime.failure import ProgramFailed
 from vertexflow.runtime.job import Asked, Job
 from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.partition.routing import Routing
+from vertexflow.system.turns import Turns
 from vertexflow.tables import EdgeTable, Table
 
 _GROUP = 1024  # queries sent to the workers at a time
@@ -216,7 +216,7 @@ class Engine:
     def close(self) -> None:
         """Stop the workers and free the shards. A run in hand ends first, with a RunError."""
         self._is_closed = True
-        with self._turn:
+        with self._turns.lock:
             # Called from a run's own callback, it leaves the rest to the end of that run.
             if self._cluster and not self._is_running:
                 self._cluster.close()
@@ -233,11 +233,9 @@ class Engine:
         return f"<Engine: {self.workers} workers, partitioned by {self.partitioner}{state}>"
 
     def _in_turn(self, name: str, work: Callable[[Cluster], _T]) -> _T:
-        """Do the work once no other thread is using the workers.
+        """Do the work once the threads that asked earlier have finished with the workers."""
 
-        It is no context manager, because Ctrl-C can come between entering one of those and its block.
-        """
-        with self._turn:
+        def turn() -> _T:
             if self._is_closed or not self._cluster:
                 raise InputError("This Engine is closed")
             if self._is_running:
@@ -249,6 +247,8 @@ class Engine:
                 self._is_running = False
                 if self._is_closed:
                     self.close()
+
+        return self._turns.take(turn)
 
     def _watched(self, name: str, work: Callable[[Cluster], _T], cluster: Cluster) -> _T:
         def check() -> None:
@@ -274,7 +274,7 @@ class Engine:
             raise RunError(f"{name} failed {where}, in superstep {superstep}: {error}") from failure.__cause__
 
     def _forget_threads(self) -> None:
-        self._turn, self._is_running = threading.RLock(), False
+        self._turns, self._is_running = Turns(), False
 
     def _jobs(
         self,
@@ -349,16 +349,17 @@ def graph_of(source: Graph | Engine) -> Graph:
 def in_one_turn(algorithm: Callable[_P, _T]) -> Callable[_P, _T]:
     """Make other threads wait for the whole of an algorithm that is given an Engine, not just for each run.
 
-    Otherwise `engine.load` could swap the graph between the algorithm's look at it and its run.
+    Otherwise `engine.load` could swap the graph between the algorithm's look at it and its run. The
+    algorithm's `**options` are also spelled out, for `help` and tab completion.
     """
 
     @functools.wraps(algorithm)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _T:
         source = args[0] if args else next((v for v in kwargs.values() if isinstance(v, Engine)), None)
-        with source._turn if isinstance(source, Engine) else contextlib.nullcontext():
-            return algorithm(*args, **kwargs)
+        work = functools.partial(algorithm, *args, **kwargs)
+        return source._turns.take(work) if isinstance(source, Engine) else work()
 
-    return call
+    return showing_options(call)
 
 
 @contextlib.contextmanager
@@ -382,6 +383,7 @@ def engine_for(source: Graph | Engine, options: RunOptions) -> Iterator[tuple[En
         yield engine, rest
 
 
+@showing_options
 def run(
     source: Graph | Engine,
     program: Program,

@@ -116,7 +116,7 @@ def _one_or_list(ids: Sequence[str]) -> str | list[str]:
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     _graph, *rest = inspect.signature(function).parameters.values()
-    running = {"progress", "on_superstep", *(shared.name for shared in RUNNING)}
+    running = {"progress", "on_superstep", "snapshots", *(shared.name for shared in RUNNING)}
     return [p for p in rest if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in running]
 
 

@@ -1,13 +1,16 @@
 """The options that every run accepts."""
 
+import inspect
 import os
+import re
 from collections.abc import Callable
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 from vertexflow.partitioning import Partitioner
 from vertexflow.runtime.partition.routing import Routing
 
 Callback = Callable[[dict[str, Any]], None]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class PerRun(TypedDict, total=False):
@@ -32,8 +35,36 @@ class PerRun(TypedDict, total=False):
 
 
 class RunOptions(PerRun, total=False):
-    """What every algorithm accepts: the options of a run, and those of the Engine to start for it."""
+    """What every algorithm accepts: the options of a run, and those of the Engine to start for it.
+
+    workers: the number of processes, where 1 starts none. By default it follows the graph's size.
+    partitioner: which worker owns which vertex, as a name, an array of owners or a function.
+    routing: how messages cross workers: "auto", "raw", "combine" or "mirror".
+    """
 
     workers: int | None
     partitioner: Partitioner | None
     routing: Routing | None
+
+
+def showing_options(function: _Function) -> _Function:
+    """List each of a function's `**options: Unpack[RunOptions]` in its signature and its docstring.
+
+    Type checkers understand the annotation, but `help` and a notebook's tab completion read only these two.
+    """
+    signature = inspect.signature(function)
+    *own, last = signature.parameters.values()
+    if last.kind is not last.VAR_KEYWORD or "RunOptions" not in str(last.annotation):
+        return function
+    described = {
+        name: f"{name}: {text}"
+        for options in (RunOptions, PerRun)
+        for name, text in re.findall(r"(?m)^ *(\w+): (.*)", options.__doc__ or "")
+        if name not in signature.parameters
+    }
+    defaults = {name: False if RunOptions.__annotations__[name] is bool else None for name in described}
+    added = [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=d) for n, d in defaults.items()]
+    vars(function)["__signature__"] = signature.replace(parameters=[*own, *added])
+    heading = "\n\nThe options of any run:\n\n"
+    function.__doc__ = (inspect.getdoc(function) or "") + heading + "\n".join(described.values())
+    return function
