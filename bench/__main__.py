@@ -1,4 +1,4 @@
-"""python -m bench [--quick] [FILTER]..."""
+"""python -m bench [OPTIONS] [FILTER]..."""
 
 import compileall
 import importlib
@@ -15,75 +15,87 @@ import vertexflow.algorithms
 import vertexflow.partitioners
 
 from bench.harness import graphs, measure
-from bench.harness.rows import HEADER, cells, markdown
+from bench.harness.rows import COLUMNS, DETAILS, Row, cells, markdown, means
+from bench.libraries import gap
 from vertexflow.system.machine import available_cpus
 
-SUITES = [
-    "pagerank",
-    "algorithms",
-    "first_calls",
-    "analytics",
-    "push",
-    "commands",
-    "partitioners",
-    "reading",
-    "formats",
-    "writing",
-    "compiling",
-    "vectors",
-]
-
-METHOD = f"""
-A ratio above 1 means that vertexflow is the faster. A time is the best of up to 9 runs; a peer that takes
-over {measure.SLOW} s runs once as a call, and twice as a command. Peak memory is summed over processes, input
-arrays included. rustworkx, far behind on the smaller graphs, is not run on the large ones."""
+SUITES = {  # each module in bench/suites, and its heading in the manual
+    "headline": "The first PageRank call",
+    "from_arrays": "Searches and components from edge arrays",
+    "first_calls": "Other first calls",
+    "gap": "Warm, beside the GAP suite",
+    "beyond_cache": "Beyond the cache",
+    "pagerank": "PageRank, mostly warm and on generated graphs",
+    "push": "Local push",
+    "algorithms": "Other algorithms, warm",
+    "compiling": "Editing a program",
+    "vectors": "Vector messages",
+    "files.commands": "Whole commands",
+    "files.reading": "Reading",
+    "files.formats": "Reading other formats",
+    "files.writing": "Writing",
+    "partitioners": "Partitioners",
+}
+FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
 @click.command()
 @click.argument("filters", nargs=-1)
-@click.option("--quick", is_flag=True, help="Shrink the graphs 40 times.")
+@click.option("--graphs", "folders", type=FOLDER, multiple=True, help="A folder of more real edge lists.")
+@click.option("--gap", "gap_folder", type=FOLDER, help="The folder of the GAP suite's built binaries.")
+@click.option("--quick", is_flag=True, help="Shrink the generated graphs and the copies 40 times.")
 @click.option("--seed", default=graphs.settings.seed, help="The seed of the generated graphs.")
+@click.option("--details", is_flag=True, help="Add the targets and the slower peers.")
 @click.option("--list", "only_list", is_flag=True, help="Name the rows without running them.")
-def main(filters, quick, seed, only_list):
-    """Run the rows that match any of FILTERS, or all, and print Markdown tables.
+def main(filters, folders, gap_folder, quick, seed, details, only_list):
+    """Run the rows that match any of FILTERS, or all, and print the manual's tables.
 
-    A filter is a suite, or words that must all be in the row's suite, work or graph, such as "bfs grid".
+    A filter is a section, such as "headline", or words that must all be in the row's section, work or graph,
+    such as "bfs grid".
     """
-    graphs.settings.quick, graphs.settings.seed = quick, seed
+    graphs.settings.quick, graphs.settings.seed, graphs.settings.folders = quick, seed, folders
+    gap.folder = gap_folder
     suites = {name: importlib.import_module(f"bench.suites.{name}") for name in SUITES}
     chosen = [
         (name, case)
         for name, suite in suites.items()
         for case in suite.cases()
-        if matches(name, case, filters) and not (quick and case.graph in ("cnr-2000", *graphs.COPIED))
+        if matches(name, case, filters)
+        and not (quick and (case.graph.startswith("cnr-2000") or case.graph in graphs.COPIED))
     ]
     if not chosen:
-        raise click.UsageError("no row matches: see --list")
+        raise click.UsageError("no row matches: see --list. Rows beside the GAP suite need --gap")
     if only_list:
-        return print("\n".join(f"{name}: {case.work}: {case.graph}" for name, case in chosen))
+        return print("\n".join(f"{section(name)}: {case.work}: {case.graph}" for name, case in chosen))
 
     for package in vertexflow, vertexflow.algorithms, vertexflow.partitioners:
         compileall.compile_dir(Path(package.__file__).parent, quiet=1)  # as an installed package is
     started = time.perf_counter()
-    lines, failures = run(chosen)
+    rows = run(chosen)
 
     memory = psutil.virtual_memory().total / 2**30
     print(f"{available_cpus()} CPUs, {platform.machine()}, {memory:.0f} GiB, Python {sys.version.split()[0]}")
-    print(f"Seed {seed}, {time.perf_counter() - started:.0f} s.{METHOD}")
-    if quick:
-        print("Quick mode: the targets are set for generated graphs 40 times larger.")
+    print(f"Seed {seed}, {time.perf_counter() - started:.0f} s{', graphs shrunk' if quick else ''}")
     for name, group in itertools.groupby(chosen, key=lambda pair: pair[0]):
-        table = markdown([lines[case] for _, case in group])
-        print(f"\n## {name}\n\n{suites[name].__doc__}\n\n{table}")
-    print("\n## graphs\n\n| Graph | Vertices | Edges |\n| --- | --- | --- |")
-    for graph in sorted({case.graph for _, case in chosen} & set(graphs.NAMES)):
+        measured = [(case, rows[case]) for _, case in group]
+        lines = [*itertools.starmap(cells, measured), *means(measured)]
+        table = markdown(lines, COLUMNS + DETAILS if details else COLUMNS)
+        print(f"\n## {SUITES[name]}\n\n{suites[name].__doc__.strip()}\n\n{table}")
+    print("\n## Graphs\n\n| Graph | Vertices | Edges |\n| --- | --- | --- |")
+    for graph in sorted(filter(graphs.is_known, {case.graph for _, case in chosen})):
         print("| {} | {:,} | {:,} |".format(graph, *graphs.size(graph)))
-    sys.exit(1 if failures else 0)
+    sys.exit(0 if all(isinstance(row, Row) for row in rows.values()) else 1)
+
+
+def section(suite):
+    return suite.rpartition(".")[2]
 
 
 def matches(suite, case, filters):
-    row = words(f"{suite} {case.work} {case.graph}")
-    return not filters or any(text == suite if text in SUITES else words(text) <= row for text in filters)
+    row, sections = words(f"{section(suite)} {case.work} {case.graph}"), set(map(section, SUITES))
+    return not filters or any(
+        text == section(suite) if text in sections else words(text) <= row for text in filters
+    )
 
 
 def words(text):
@@ -91,22 +103,20 @@ def words(text):
 
 
 def run(chosen):
-    """Go graph by graph, so that each library builds each graph once."""
-    lines, failures = {}, 0
+    """Each case's Row or exception. It goes graph by graph, so that each library builds each graph once."""
+    rows = {}
     by_graph = sorted((case for _, case in chosen), key=lambda case: case.graph)
     for _, cases in itertools.groupby(by_graph, key=lambda case: case.graph):
         try:
             for case in cases:
                 try:
-                    lines[case] = cells(case, case.measure())
+                    rows[case] = case.measure().without_answers()
                 except Exception as error:  # one failure must not cost the other rows
-                    failures += 1
-                    lines[case] = [case.work, case.graph, *[""] * (len(HEADER) - 2)]
-                    lines[case][HEADER.index("Check")] = f"**failed**: {error!r}"
-                print(" | ".join(filter(None, lines[case])), file=sys.stderr)
+                    rows[case] = error.with_traceback(None)
+                print(" | ".join(filter(None, cells(case, rows[case]).values())), file=sys.stderr)
         finally:
             measure.release()
-    return lines, failures
+    return rows
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+import vertexflow as vf
 from vertexflow import generate
 
 CACHE = Path(os.environ.get("VERTEXFLOW_BENCH_CACHE") or platformdirs.user_cache_dir("vertexflow-bench"))
@@ -19,6 +20,7 @@ PUBLIC = Path(__file__).resolve().parents[3] / "shared" / "data"
 class Settings:
     quick: bool = False
     seed: int = 1
+    folders: tuple[Path, ...] = ()  # of more real graphs
 
     @property
     def shrink(self):
@@ -43,18 +45,57 @@ _GENERATED = {
     "grid-tenfold": ("grid", 42_000_000, {}),
     "small": ("web", 500, {}),
 }
-_REAL = {"cnr-2000": "cnr-2000.tsv.gz", "slashdot": "soc-Slashdot0902.txt.gz"}
-REAL = [name for name, file in _REAL.items() if (PUBLIC / "graphs" / file).exists()]
-# Copies of a real graph, in which some links lead to the same page of another copy.
-_COPIED = {"cnr-2000-x2": ("cnr-2000", 2), "slashdot-x6": ("slashdot", 6)}
-_CROSSING = 0.02
-COPIED = [name for name, (real, _) in _COPIED.items() if real in REAL]
-NAMES = [*_GENERATED, *REAL, *COPIED, "star", "path", "path-reversed"]
+_UNIFORM = {"uniform": 2**24, "uniform-quarter": 2**22}  # vertices, each with 8 links to anywhere
+_SHAPES = ["star", "path", "path-reversed"]
+
+_PUBLIC = {
+    "uic": "uic.csv.gz",
+    "cit-HepPh": "cit-HepPh.txt.gz",
+    "road-NY": "road-NY.tsv.gz",
+    "slashdot": "soc-Slashdot0902.txt.gz",
+    "cnr-2000": "cnr-2000.tsv.gz",
+}
+_UNDIRECTED = {"road-NY"}
+_CROSSING = 0.02  # the share of a copy's links that lead to the same vertex of another copy
+_LARGE_EDGES = 20_000_000
+
+
+def real():
+    """The real graphs' files by name: the public ones that are there, and those in the folders given."""
+    files = {name: PUBLIC / "graphs" / file for name, file in _PUBLIC.items()}
+    for folder in settings.folders:
+        for file in sorted(folder.iterdir()):
+            if {".tsv", ".csv", ".txt"} & set(file.suffixes):
+                files[file.name.split(".")[0]] = file
+    return {name: file for name, file in files.items() if file.exists()}
+
+
+def copies(graph):
+    """The name of the fewest copies of a real graph that have 20M edges, such as `slashdot-x22`."""
+    return f"{graph}-x{max(2, -(-_LARGE_EDGES // settings.shrink // size(graph)[1]))}"
+
+
+def large():
+    """The large graphs for searches: copies of a crawl and of a social graph, and the generated ones."""
+    return [*map(copies, REAL), *LARGE]
+
+
+def is_known(graph):
+    return graph in (*_GENERATED, *_UNIFORM, *_SHAPES) or _original(graph) in real()
+
+
+def _original(graph):
+    return graph if graph in real() else graph.rpartition("-x")[0]
+
+
+# A crawl and a social graph, for the sections that do not go through all the real graphs.
+REAL = [name for name in ("cnr-2000", "slashdot") if name in real()]
+COPIED = [name for name in ("cnr-2000-x2", "slashdot-x6") if _original(name) in REAL]
 
 
 def cached(graph, suffix, write):
     """The path of a file that belongs to a graph, made by `write(path)` the first time."""
-    version = hashlib.sha256(Path(generate.__file__).read_bytes()).hexdigest()[:6]
+    version = _digest(real().get(_original(graph), Path(generate.__file__)))
     file = CACHE / f"{graph}-{settings.shrink}-{settings.seed}-{version}{suffix}"
     if not file.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
@@ -62,6 +103,11 @@ def cached(graph, suffix, write):
         write(partial)
         partial.rename(file)
     return file
+
+
+@functools.cache
+def _digest(file):
+    return hashlib.sha256(file.read_bytes()).hexdigest()[:6]
 
 
 def path(graph):
@@ -93,15 +139,13 @@ def _edges(graph):
         shape, vertices, options = _GENERATED[graph]
         vertices //= 1 if graph == "small" else settings.shrink
         return generate.edges(shape, vertices, settings.seed, **{"urls": False, **options})
-    if graph in _REAL:
-        import polars as pl
-
-        pairs = pl.read_csv(
-            PUBLIC / "graphs" / _REAL[graph], separator="\t", comment_prefix="#", has_header=False
-        )
-        return _without_gaps(pairs.to_numpy().T)
-    if graph in _COPIED:
-        return _copies(*_COPIED[graph])
+    if graph in _UNIFORM:
+        return _uniform(_UNIFORM[graph] // settings.shrink)
+    if graph in real():
+        links = vf.read_graph(real()[graph], unweighted=True, undirected=graph in _UNDIRECTED).to_scipy()
+        return _without_gaps(np.array(links.tocsr().nonzero()))
+    if original := _original(graph):
+        return _copies(original, int(graph.removeprefix(f"{original}-x")))
     rest = np.arange(1, (1_000_000 if graph == "star" else 200_000) // settings.shrink)
     hub = np.zeros_like(rest)
     shapes = {
@@ -112,10 +156,16 @@ def _edges(graph):
     return generate.GeneratedEdges(*shapes[graph])
 
 
-def _copies(real, count):
-    with np.load(path(real)) as arrays:
+def _uniform(vertices):
+    keys = np.random.default_rng(settings.seed).integers(vertices**2, size=8 * vertices)
+    keys.sort()
+    return _without_gaps(np.array(np.divmod(keys[np.append(True, keys[1:] > keys[:-1])], vertices), np.int32))
+
+
+def _copies(original, count):
+    with np.load(path(original)) as arrays:
         sources, targets = arrays["sources"], arrays["targets"]
-    vertices, random = size(real)[0], np.random.default_rng(settings.seed)
+    vertices, random = size(original)[0], np.random.default_rng(settings.seed)
     home = np.repeat(np.arange(count), len(sources))
     crosses = random.random(len(home)) < _CROSSING
     away = (home + crosses * random.integers(1, count, len(home))) % count
@@ -123,4 +173,6 @@ def _copies(real, count):
 
 
 def _without_gaps(ends):
-    return generate.GeneratedEdges(*np.unique(ends, return_inverse=True)[1].reshape(2, -1))
+    is_used = np.zeros(ends.max() + 1, bool)
+    is_used[ends] = True
+    return generate.GeneratedEdges(*(is_used.cumsum(dtype=np.int32) - 1)[ends])

@@ -55,18 +55,44 @@ def long_command(name, arguments):
 @functools.cache
 def call(library, graph, task, **arguments):
     """Time one method of a class in bench/libraries, in a process that holds only that library and graph."""
-    if (library, graph) not in _processes:
-        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        _processes[library, graph] = (
-            pool,
-            psutil.Process(pool.submit(_load, library, graphs.path(graph)).result()),
-        )
-    pool, root = _processes[library, graph]
+    pool, root = _process(library, graph)
 
     def run():
         return pool.submit(_perform, task, arguments).result()
 
     return Timing(library, *_best_run(run, lambda: _family(root), warm_up=library == "vertexflow"))
+
+
+def first_call(library, graph, task, **arguments):
+    """Time a task as the first thing that a new process does, and then a few times more.
+
+    The task must make its own graph each time. No memory is watched, because that would slow the first run.
+    """
+    if library == "vertexflow":  # another process fills the cache of compiled code on disk
+        _process(library, graph)[0].submit(_perform, task, arguments).result()
+    _end_process(library, graph)
+    pool, times = _process(library, graph)[0], []
+    while len(times) < 2 or (len(times) < (2 if graphs.settings.quick else 7) and sum(times) < SLOW):
+        seconds, answer = pool.submit(_perform, task, arguments).result()
+        times.append(seconds)
+    _end_process(library, graph)
+    return Timing(library, min(times), None, answer, first=times[0])
+
+
+def _process(library, graph):
+    if (library, graph) not in _processes:
+        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        root = psutil.Process(pool.submit(_load, library, graphs.path(graph)).result())
+        _processes[library, graph] = pool, root
+    return _processes[library, graph]
+
+
+def _end_process(library, graph):
+    if (library, graph) in _processes:
+        pool, _ = _processes.pop((library, graph))
+        with contextlib.suppress(Exception):  # its process may have died, which its row has reported
+            pool.submit(_perform, "forget", {}).result()
+        pool.shutdown()
 
 
 def here(name, function, warm_up=False):
@@ -90,11 +116,8 @@ def read(graph):
 
 def release():
     """End the libraries' processes, and forget their answers."""
-    for pool, _ in _processes.values():
-        with contextlib.suppress(Exception):  # its process may have died, which its row has reported
-            pool.submit(_perform, "forget", {}).result()
-        pool.shutdown()
-    _processes.clear()
+    for library, graph in list(_processes):
+        _end_process(library, graph)
     call.cache_clear()
     read.cache_clear()
 

@@ -1,6 +1,7 @@
 """One file a library. A task is a method: it times its work with `self.clock()` and returns the answer.
 
-Building a library's graph and converting its answer to an array are outside the clock, except in `build`.
+Building a library's graph and converting its answer to an array are outside the clock, except in `build`
+and `from_arrays`.
 """
 
 import contextlib
@@ -33,6 +34,10 @@ class Base:
         self.forget()
         with self.clock():
             self._held = {"graph": self.make(self.sources, self.targets, self.weights)}
+
+    def from_arrays(self, algorithm):
+        """bfs, sssp or wcc, with building the library's graph inside the clock."""
+        raise NotImplementedError
 
     def forget(self):
         self._held = {}

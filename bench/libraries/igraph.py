@@ -20,7 +20,7 @@ class Library(Base):
             answer = method(*arguments, **keywords)
         return np.array(answer, float).ravel()
 
-    def pagerank(self, last_change):
+    def pagerank(self, last_change=None):
         weights = None if self.weights is None else self.weights.tolist()
         return self._timed(self.graph.pagerank, damping=DAMPING, weights=weights)
 

@@ -81,6 +81,16 @@ class Library(Base):
         with self.clock():
             return csgraph.connected_components(graph, connection="weak")[1]
 
+    def from_arrays(self, algorithm):
+        self.forget()
+        lengths = self.lengths() if algorithm == "sssp" else self.weights
+        with self.clock():
+            matrix = self.make(self.sources, self.targets, lengths)
+        building, self._held = self.seconds, {"with lengths" if algorithm == "sssp" else "graph": matrix}
+        answer = getattr(self, algorithm)()
+        self.seconds += building
+        return answer
+
     def scc(self):
         graph = self.graph
         with self.clock():

@@ -81,6 +81,32 @@ class Library(Base):
         with self.clock():
             return algorithms.pagerank(self.make(self.sources, self.targets, self.weights)).values
 
+    def unused(self, form="graph"):
+        """A new Graph, which no call has seen."""
+        self.forget()
+        return getattr(self, form)
+
+    def first_pagerank(self):
+        return self._timed(algorithms.pagerank, self.unused())
+
+    def from_arrays(self, algorithm):
+        self.forget()
+        function = getattr(algorithms, algorithm)
+        lengths = self.lengths() if algorithm == "sssp" else self.weights
+        parameters = {} if algorithm == "wcc" else {"start": self.start}
+        with self.clock():
+            return function(self.make(self.sources, self.targets, lengths), **parameters).values
+
+    def start_engine(self, steps):
+        """Starting an Engine, and all that its first run builds: what that run takes longer than the next."""
+        graph = self.unused()
+        with self.clock():
+            algorithms.pagerank(self.engine(graph), iterations=steps)
+        first = self.seconds
+        ranks = self._timed(algorithms.pagerank, self.engine(graph), iterations=steps)
+        self.seconds = first - self.seconds
+        return ranks
+
     def bfs(self):
         return self._timed(algorithms.bfs, self.engine(), start=self.start)
 
@@ -91,10 +117,18 @@ class Library(Base):
         return self._timed(algorithms.wcc, self.engine())
 
     def scc(self):
-        return self._timed(algorithms.scc, self.graph)
+        return self._timed(algorithms.scc, self.unused())
+
+    def betweenness(self, sources):
+        return self._timed(algorithms.betweenness, self.unused(), sources=sources)
+
+    def louvain(self):
+        graph = self.unused("simple")
+        with self.clock():
+            return algorithms.louvain(graph).stats["modularity"]
 
     def spanning_forest(self):
-        graph = self.with_lengths
+        graph = self.unused("with_lengths")
         with self.clock():
             forest = algorithms.spanning_forest(graph)
         sources, targets, weights = forest.edges()

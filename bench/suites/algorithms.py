@@ -43,6 +43,10 @@ def cases():
 def against_peers(task, graph, at_least=None):
     peers = [peer for peer in PEERS[task] if peer != "rustworkx" or graph not in graphs.LARGE]
     ours, *others = (call(library, graph, task) for library in ["vertexflow", *peers])
+    return all_agreeing(task, ours, others, at_least)
+
+
+def all_agreeing(task, ours, others, at_least):
     for peer in others:
         require(agree(task, ours.answer, peer.answer), f"differs from {peer.name}")
     reached = f", {np.isfinite(ours.answer).mean():.0%} reached" if task in ("bfs", "sssp") else ""

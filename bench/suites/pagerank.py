@@ -1,4 +1,7 @@
-"""PageRank in Python. A peer's power iteration stops at our measured L1 error, or sooner if sure of 1e-9."""
+"""Warm rows use a started Engine that has run before. Only cnr-2000 and slashdot are real.
+
+A peer's power iteration stops at our measured L1 error, or sooner if it is sure of 1e-9.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -8,7 +11,7 @@ import numpy as np
 from bench.harness import graphs
 from bench.harness.measure import call
 from bench.harness.rows import Case, Row, require
-from bench.libraries import TOL
+from bench.libraries import TOL, scipy
 from bench.suites.floor import against_a_bare_gather
 
 STEPS = 20
@@ -44,9 +47,11 @@ def peers(graph):
 
 
 def truth_file(graph):
-    return graphs.cached(
-        graph, "-pagerank.npy", lambda file: np.save(file, call("SciPy", graph, "exact_pagerank").answer)
-    )
+    def write(file):
+        with np.load(graphs.path(graph)) as arrays:
+            np.save(file, scipy.Library(arrays).exact_pagerank())
+
+    return graphs.cached(graph, "-pagerank.npy", write)
 
 
 def error_of(timing, graph):
@@ -77,9 +82,9 @@ def agreeing(ours, other, within, at_least):
     return Row(ours, [other], f"differ by {difference:.0e}", at_least)
 
 
-def superstep(graph):
-    ours, scipy = (call(library, graph, "superstep", steps=STEPS) for library in ("vertexflow", "SciPy"))
-    return agreeing(ours, scipy, 1e-12, 4)
+def superstep(graph, at_least=4):
+    ours, theirs = (call(library, graph, "superstep", steps=STEPS) for library in ("vertexflow", "SciPy"))
+    return agreeing(ours, theirs, 1e-12, at_least)
 
 
 def solve(graph, at_least):

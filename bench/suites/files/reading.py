@@ -15,7 +15,7 @@ from bench.harness import graphs
 from bench.harness.measure import command, here
 from bench.harness.rows import Case, Row, require
 
-SCRIPT = Path(__file__).parents[1] / "scripts" / "load.py"
+SCRIPT = Path(__file__).parents[2] / "scripts" / "load.py"
 
 
 def cases():

@@ -16,7 +16,7 @@ from bench.harness.rows import Case, Row, require
 from bench.libraries import TOL
 from bench.suites.algorithms import agree
 
-SCRIPTS = Path(__file__).parents[1] / "scripts"
+SCRIPTS = Path(__file__).parents[2] / "scripts"
 ROUTES = graphs.PUBLIC / "openflights" / "routes.dat"
 UNDIRECTED, FROM_0 = ["--undirected"], ["--start", 0]
 OTHERS = {  # each with the library that is fastest as a call, a graph, and our options

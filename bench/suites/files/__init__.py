@@ -1,0 +1,1 @@
+"""The sections that read or write files."""
