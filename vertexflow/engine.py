@@ -106,7 +106,7 @@ class Engine:
     def _load_shards(self, cluster: Cluster, began: float) -> None:
         graph = self.graph
         cluster.load(graph, self.owners)
-        loads, cuts = zip(*cluster.call("prepare", [None] * self.workers), strict=True)
+        loads, cuts, copies = zip(*cluster.call("prepare", [None] * self.workers), strict=True)
         self._memory = Memory(graph, self.workers)
         self._memory.cut_edges = sum(cuts)
         self._seconds["start"] = time.perf_counter() - began
@@ -118,6 +118,7 @@ class Engine:
             "routing": self.routing,
             "cut_edges": sum(cuts) // (1 if graph.directed else 2),
             "imbalance": over_the_mean(loads),
+            "replication": 1 + sum(copies) / max(1, graph.num_vertices),
         }
         self._has_shards = True
 

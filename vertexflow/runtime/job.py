@@ -82,6 +82,7 @@ class Outcome:
     seconds: float
     waiting_seconds: float
     peak_memory: int = 0
+    work: int = 0  # that of the local matrix in the run's last direction
     resumed_from: int = 0  # the supersteps that a checkpoint supplied
     edges: dict[str, Array] = field(default_factory=dict)  # results by edge: source, target and fields
     rows: list[Array] | None = None  # of output: each one's vertex, and the rows

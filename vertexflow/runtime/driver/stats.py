@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vertexflow.partitioning import over_the_mean
 from vertexflow.runtime.job import Outcome
 
 Stats = dict[str, Any]
@@ -32,6 +33,7 @@ def run_stats(outcomes: Sequence[Outcome], aggregators: Sequence[str]) -> Stats:
             "compute_seconds": done.seconds - done.waiting_seconds,
             "waiting_seconds": done.waiting_seconds,
             "peak_memory": done.peak_memory,
+            "work": done.work,
         }
         for done in outcomes
     ]
@@ -68,9 +70,19 @@ def add_stats(first: Stats | None, second: Stats, *, overlay: bool = False) -> S
     )
 
 
+def busiest(matrix: Sequence[Sequence[int]]) -> int:
+    """The most bytes that one worker sends, or that one receives."""
+    return max(map(sum, [*matrix, *zip(*matrix, strict=True)]))
+
+
 def _counted(by_superstep: Sequence[Stats], matrix: list[list[int]], by_worker: Sequence[Stats]) -> Stats:
-    traffic = _sums(by_superstep, _TRAFFIC) | {"matrix": matrix, "by_superstep": by_superstep}
-    return {"supersteps": len(by_superstep), "traffic": traffic, "by_worker": by_worker}
+    traffic = {"busiest": busiest(matrix), "matrix": matrix, "by_superstep": by_superstep}
+    return {
+        "supersteps": len(by_superstep),
+        "work_imbalance": over_the_mean([worker["work"] for worker in by_worker]),
+        "traffic": _sums(by_superstep, _TRAFFIC) | traffic,
+        "by_worker": by_worker,
+    }
 
 
 def _sums(parts: Sequence[Stats], keys: Iterable[str]) -> Stats:

@@ -36,6 +36,8 @@ class LocalMatrix:
     send_offsets: Array  # by peer: its first row, and then the end
     degrees: Array  # by local id: the edges that its broadcast follows
     cut_degrees: Array  # by local id: those of them that leave this worker
+    work: int  # the vertices and edges that this worker walks in a full superstep, relays aside
+    remote_senders: int  # the peers' vertices that have an edge into this worker
     real_weights: Array | None = None  # by slot, if `rows` holds slots in their place: see `edge_slots.py`
 
     def __post_init__(self) -> None:
@@ -72,7 +74,8 @@ def build_local_matrix(
     """Turn each vertex's `senders` (packed ids) into the local matrix. All workers call it together."""
     size, own = len(degrees), partition_map.span(transport.worker)
     if transport.workers == 1:
-        return LocalMatrix(senders, np.full(2, size), np.full(2, size), degrees, np.zeros(size, np.uint32))
+        ends, work = np.full(2, size), size + len(senders.neighbors)
+        return LocalMatrix(senders, ends, ends, degrees, np.zeros(size, np.uint32), work, 0)
 
     plan = plan_routes(senders, partition_map, transport.worker, routing)
     moved_edges = sum_by_owner(plan.edges * ~plan.mirrored, partition_map)
@@ -81,7 +84,7 @@ def build_local_matrix(
     # We ask each peer for its send rows for us: the senders that we mirror, then the receivers it combines
     # for.
     asked_edges = plan.mirrors + moved_edges
-    send_rows, send_edges = _swap_counts(transport, plan.values, asked_edges)
+    send_rows, send_edges, taken_edges = _swap_counts(transport, plan.values, asked_edges, moved_edges)
     ghost_offsets, send_offsets = _firsts(size, plan.values), _firsts(size, send_rows)
     asked, first_edges = (
         CSR.allocate(ghost_offsets[-1] - size, asked_edges.sum(), weighted),
@@ -108,7 +111,10 @@ def build_local_matrix(
     by_peer = [asked.part(slice(first, end)) for first, end in pairwise(ghost_offsets - size)]
     for first_row, part in zip(send_offsets, exchange_arrays(transport, by_peer), strict=False):
         _write_rows(rows, first_row, CSR(*part))
-    return LocalMatrix(rows, ghost_offsets, send_offsets, degrees, degrees - plan.edges[own])
+    work = size + len(senders.neighbors) + int(taken_edges.sum() - moved_edges.sum())
+    remote_senders = int(np.count_nonzero(plan.edges) - np.count_nonzero(plan.edges[own]))
+    cut_degrees = degrees - plan.edges[own]
+    return LocalMatrix(rows, ghost_offsets, send_offsets, degrees, cut_degrees, work, remote_senders)
 
 
 def _swap_counts(transport: Transport, *by_peer: Array) -> Array:

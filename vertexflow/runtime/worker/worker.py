@@ -38,13 +38,13 @@ class Worker:
         self._runs: Runs | None = None
         self._loaded: object = None  # what `_runs` can be used for again: nothing, if a run was cut short
 
-    def prepare(self, report: Report, job: None) -> tuple[int, int]:
-        """Build the matrix that most programs use. Return this worker's load and its cut out-edges."""
+    def prepare(self, report: Report, job: None) -> tuple[int, int, int]:
+        """Build the matrix that most programs use. Return the load, cut out-edges and remote senders."""
         topology = self.topology
         matrix = topology.matrix("out", False, self.routing)
         topology.drop_shard()
         machine.trim_memory()
-        return topology.size + int(topology.in_degrees.sum()), matrix.cut_edges
+        return topology.size + int(topology.in_degrees.sum()), matrix.cut_edges, matrix.remote_senders
 
     def run(self, report: Report, job: Job) -> Outcome:
         runs = self._load(job)
@@ -127,6 +127,7 @@ class Worker:
             seconds=time.perf_counter() - began,
             waiting_seconds=run.waiting_seconds,
             peak_memory=machine.peak_memory(),
+            work=space.mail.matrix.work if space.mail.direction >= 0 else 0,  # a skipped phase has none
             resumed_from=checkpoints.resumed_from if checkpoints else 0,
             rows=space.rows.arrays() if space.rows else None,
         )
@@ -137,9 +138,10 @@ class Worker:
         return Checkpoints(job, self.topology.transport, self.routing)
 
     def run_each(self, report: Report, job: Job) -> Outcome:
-        outcome = Queries(self._load(job), job).run()
+        runs = self._load(job)
+        outcome = Queries(runs, job).run()
         self._loaded = _kind_of(job)
-        return replace(outcome, peak_memory=machine.peak_memory())
+        return replace(outcome, peak_memory=machine.peak_memory(), work=runs.space.mail.matrix.work)
 
     def close(self) -> None:
         """Free its arrays now. They lie in reference cycles, and the collector does not see their size."""
