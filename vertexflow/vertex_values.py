@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Mapping, Set
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -42,7 +43,8 @@ def by_id(
     """Read an argument that names vertices of `graph`, with or without a value for each.
 
     given: ids, as one id or a list, set, array or column of them; or values by id, as a dict, a Result, a
-        pandas Series indexed by id, or a pair `(ids, values)`. An id may have only one value.
+        pandas Series indexed by id, or a pair `(ids, values)`. An id may have only one value. "left" and
+        "right" name the two sides of a bipartite graph, unless they are ids.
     role: what an error calls one of the vertices, such as "seed".
     expect: "ids" refuses values. "values" takes a list, array or column as values aligned with `graph.ids`.
     strict: if False, an id that the graph lacks has the index -1 instead of raising InputError.
@@ -56,6 +58,8 @@ def by_id(
         result: Any = given  # a Result of this graph has its indices already
         indices = np.arange(graph.num_vertices) if result.indices is None else result.indices
         return ById(indices.astype(np.int64, copy=False), np.asarray(result.values))
+    if isinstance(given, str) and given in ("left", "right") and expect != "values" and given not in graph:
+        return ById(_side(graph, given), None)
     ids, values = _split(graph, given, role, expect)
     if values is None and expect == "values":
         return _aligned(graph, ids, role)
@@ -76,6 +80,17 @@ def by_id(
 def is_by_id(graph: Vertices, given: Any, role: str = "vertex") -> bool:
     """Whether an argument that must hold values says whose they are, as a dict does and an array does not."""
     return _split(graph, given, role, "values")[1] is not None
+
+
+def _side(graph: Vertices, side: str) -> NDArray[np.int64]:
+    """The vertices whose ids begin with `left:` or `right:`. In id order they lie together."""
+    first, end = (
+        bisect.bisect_left(range(graph.num_vertices), side + mark, key=lambda at: str(graph.ids_at([at])[0]))
+        for mark in ":;"
+    )
+    if first == end:
+        raise InputError(f"the graph has no vertex or side called {side!r}: for sides, use `bipartite=True`")
+    return np.arange(first, end)
 
 
 def _split(graph: Vertices, given: Any, role: str, expect: Expected) -> tuple[Any, Any]:

@@ -4,6 +4,8 @@ Scores are matched by id, and new vertices get their share of the teleport vecto
 any first ranks, so a warm start changes only the speed.
 """
 
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,30 @@ class Reachable(vf.Program):
 
     def along(self, message: float, weight: float) -> float:
         return weight
+
+
+def earlier_scores(warm_start: Any, missing_ok: bool) -> tuple[Any, tuple[str, ...]]:
+    """A warm start as scores by id, and notes. It is None if it names a file that may be missing, and is."""
+    if isinstance(warm_start, str | os.PathLike):
+        if Path(warm_start).expanduser().exists() or warm_start == "-":
+            return vf.read_id_table(warm_start), ()
+        if not missing_ok:
+            raise vf.InputError(
+                f"{warm_start}: no such file. To start cold without it, use `missing_ok=True`"
+            )
+        return None, (f"warm start: {warm_start} does not exist, so this run started cold",)
+    if not hasattr(warm_start, "columns"):
+        return warm_start, ()
+    names = list(getattr(warm_start, "column_names", warm_start.columns))
+    if len(names) == 1 and hasattr(warm_start, "iloc"):  # its index holds the ids
+        return warm_start[names[0]], ()
+    scores = [name for name in names if name in ("score", "pagerank")] or names[1:]
+    others = ["vertex"] if "vertex" in names else [name for name in names if name not in scores]
+    if len(scores) != 1 or len(others) != 1:
+        raise vf.InputError(
+            "a warm start's table needs the columns 'vertex' and 'score', or just ids and then scores"
+        )
+    return (warm_start[others[0]], warm_start[scores[0]]), ()
 
 
 def warm_ranks(engine: vf.Engine, earlier: Any, teleport: Any, landing: Any) -> tuple[Any, tuple[str, ...]]:

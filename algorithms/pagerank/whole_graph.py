@@ -13,9 +13,9 @@ import vertexflow as vf
 from ..partial import finishing
 from .acceleration import AcceleratedPageRank
 from .accuracy import check_damping, check_tol, step_rounding
-from .distributions import restarts
+from .distributions import known_seeds, restarts
 from .power_iteration import PageRank
-from .warm_start import warm_ranks
+from .warm_start import earlier_scores, warm_ranks
 
 DEFAULT_TOL = 1e-9
 
@@ -29,8 +29,10 @@ def pagerank(
     iterations: int | None = None,
     max_iterations: int | None = None,
     seeds: Any = None,
+    ignore_unknown: bool = False,
     dangling: Any = "teleport",
     warm_start: Any = None,
+    missing_ok: bool = False,
     solver: Literal["auto", "power"] = "auto",
     **options: Unpack[vf.RunOptions],
 ) -> vf.Result:
@@ -42,8 +44,10 @@ def pagerank(
     iterations: instead of `tol`, exactly this many synchronous steps from the teleport vector.
     max_iterations: raise NotConverged, with the partial result, if `tol` takes more.
     seeds: where the surfer restarts, as ids or as weights by id (see `vf.by_id`). By default, anywhere.
+    ignore_unknown: leave out the seeds that the graph lacks, instead of raising InputError.
     dangling: where it goes from a dead end: "teleport", "uniform", or weights by id.
-    warm_start: an earlier result, or scores by id. It changes only the speed.
+    warm_start: an earlier result, scores by id, or a file or frame of them. It changes only the speed.
+    missing_ok: start cold if the file of `warm_start` does not exist, as on a pipeline's first day.
     solver: "auto" for Gauss-Seidel sweeps with Anderson mixing, or "power" for plain power iteration.
     options: those of any run, such as `workers`: see `vf.RunOptions`.
 
@@ -53,6 +57,8 @@ def pagerank(
     """
     held = vf.graph_of(graph)
     _check(damping, tol, iterations, max_iterations, warm_start, solver)
+    seeds, seed_notes = known_seeds(held, seeds, ignore_unknown)
+    warm_start, start_notes = earlier_scores(warm_start, missing_ok)
     teleport, landing = restarts(held, seeds, dangling)
     tol = DEFAULT_TOL if tol is None else tol
 
@@ -63,6 +69,7 @@ def pagerank(
         first, notes = (
             (teleport, ()) if warm_start is None else warm_ranks(engine, warm_start, teleport, landing)
         )
+        notes = (*seed_notes, *start_notes, *notes)
         cap = max_iterations if iterations is None else iterations
         program = AcceleratedPageRank if solver == "auto" and iterations is None else PageRank
         if program is AcceleratedPageRank and not engine.fits(program(teleport=teleport, landing=landing)):

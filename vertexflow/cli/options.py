@@ -91,7 +91,7 @@ def given(values: dict[str, Any], options: Iterable[click.Parameter]) -> dict[st
 
 def with_flags(message: str) -> str:
     """A message for the command line: `header=False` becomes --no-header, and `weight=` --weight."""
-    names = "|".join(["memory", *(str(option.name) for option in READING + RUNNING)])
+    names = "|".join(["memory", "missing_ok", *(str(option.name) for option in READING + RUNNING)])
 
     def as_flag(keyword: re.Match[str]) -> str:
         name, value = keyword[1].replace("_", "-"), keyword[2]

@@ -26,6 +26,8 @@ _USUAL: dict[str, dict[str, Any]] = {
     "dangling": {"type": click.Choice(["teleport", "uniform"]), "help": "Where the rank of dead ends goes."},
     "solver": {"help": "Plain power iteration, or fewer sweeps."},
     "warm_start": {"metavar": "FILE", "help": "Start from a table of ids and scores, such as an --output."},
+    "missing_ok": {"help": "Start cold if the --warm-start file does not exist."},
+    "ignore_unknown": {"help": "Leave out the seeds that the graph lacks."},
     "start": {"metavar": "ID", "help": "A vertex to start from."},
     "cutoff": {"metavar": "D", "help": "Search no further than this distance."},
     "paths": {"help": "Also give each vertex's parent, the one before it on a shortest path."},
@@ -58,7 +60,7 @@ def arguments_for(function: Callable[..., Any], values: Mapping[str, Any]) -> di
         elif value and _takes_vertices(name, _annotation(function, parameter)):
             value = _one_or_list(value)
         if value is not None and not (isinstance(value, tuple) and not value):
-            arguments[name] = vf.read_id_table(value) if name == "warm_start" else value
+            arguments[name] = value
     require_arguments(
         function, arguments, lambda name: "--seed or --seed-weights" if name == "seeds" else f"--{name}"
     )
