@@ -9,22 +9,23 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from vertexflow.derive import export
 from vertexflow.derive.contents import Contents
 from vertexflow.derive.contraction import contracted
 from vertexflow.edges.builder import EdgeBatch, GraphBuilder, checked_batch
 from vertexflow.edges.csr import CSR
 from vertexflow.edges.data import EdgeData
-from vertexflow.edges.grouping import count_self_loops, count_sources, sum_by_source
+from vertexflow.edges.grouping import count_self_loops, count_sources, group_by_target, sum_by_source
 from vertexflow.errors import InputError
-from vertexflow.ids import Ids, as_ids, find, ids_for_nodes
+from vertexflow.ids import Ids, as_ids, ids_for_nodes
 from vertexflow.io.summary import LoadFacts, Summary
-from vertexflow.system.forks import polars_works, require_polars
 from vertexflow.vertex_values import by_id
+from vertexflow.vertices import Vertices
 
 if TYPE_CHECKING:
     import polars as pl
@@ -49,7 +50,7 @@ class Store(Protocol):
         """Refuse a number of workers or a partitioner other than the store's."""
 
 
-class Graph:
+class Graph(Vertices):
     """A graph that never changes. Make one with `read_graph` or a `from_` method.
 
     A vertex's *index* is its place in id order. The in-edges of index `v` lie at
@@ -63,7 +64,6 @@ class Graph:
 
     store: Store | None = None  # where its shards lie, if it was read from a store
     stats: dict[str, Any] | None = None  # of the run that made it, if an algorithm did
-    _nodes: dict[Any, int] | None = None  # the index of each node, where those are not their own ids
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class Graph:
         facts: LoadFacts,
         data: EdgeData | None = None,
     ) -> None:
-        self._held_ids = ids
+        super().__init__(ids)
         self._rows = rows
         self._facts = facts
         self.in_offsets, self.in_sources = rows.offsets, rows.neighbors
@@ -85,8 +85,6 @@ class Graph:
             array.flags.writeable = False  # a running Engine may make its shards from them again
         self.directed = directed
         self.weighted = weighted
-        self.num_vertices = len(ids)
-        self.has_text_ids = not isinstance(ids, np.ndarray | range)
         self.read_seconds = 0.0
 
     @classmethod
@@ -193,67 +191,6 @@ class Graph:
         return cls(ids, rows, reading.directed, builder.weighted, reading.facts, builder.data)
 
     @cached_property
-    def _ids(self) -> Ids:
-        held = self._held_ids
-        return np.arange(held.start, held.stop) if isinstance(held, range) else held
-
-    @cached_property
-    def ids(self) -> NDArray[Any]:
-        """Every id in id order: int64, or an object array of str or of another library's nodes."""
-        if isinstance(self._ids, np.ndarray):
-            return self._ids
-        return self._ids.to_numpy() if polars_works() else np.array(self._ids.to_list(), object)
-
-    @property
-    def id_column(self) -> pl.Series:
-        """`ids` as a polars Series, which handles text far faster."""
-        import polars as pl
-
-        require_polars("A polars column of ids")
-        return pl.Series("vertex", self._ids)
-
-    def id_column_at(self, indices: NDArray[Any]) -> pl.Series:
-        import polars as pl
-
-        require_polars("Making a polars table or saving one")
-        return (
-            self.id_column.gather(indices) if self.has_text_ids else pl.Series("vertex", self.ids_at(indices))
-        )
-
-    def ids_at(self, indices: ArrayLike) -> NDArray[Any]:
-        indices = np.asarray(indices, np.int64)
-        if isinstance(held := self._held_ids, range) and ((indices >= 0) & (indices < len(held))).all():
-            return np.asarray(indices + held.start)
-        if isinstance(self._ids, np.ndarray) or "ids" in vars(self) or not polars_works():
-            return np.asarray(self.ids[indices])
-        return self._ids.gather(indices.ravel()).to_numpy().reshape(indices.shape)
-
-    def plain_ids(self, ids: NDArray[Any]) -> list[Any]:
-        """Ids as a table can hold them: another library's nodes become their text. None stays."""
-        if self._nodes is None:
-            return list(ids.tolist())
-        return [one if one is None else self._ids[self._nodes[one]] for one in ids]
-
-    def find(self, ids: Any) -> NDArray[np.int64]:
-        """The index of each id, or -1. Ids match by text, so `7` finds `"7"`."""
-        ids = self._sized(ids)
-        if self._nodes is None:
-            return find(self._ids, ids)
-        nodes = ids.tolist() if isinstance(ids, np.ndarray) else ids
-        found = (self._nodes[node] if self._is_node(node) else find(self._ids, [node])[0] for node in nodes)
-        return np.fromiter(found, np.int64, len(ids))
-
-    def index_of(self, ids: Any, role: str = "vertex") -> NDArray[np.int64]:
-        """The index of each id. An unknown one is an error, which calls it a `role`."""
-        ids = self._sized(ids)
-        indices = self.find(ids)
-        if -1 in (indices.tolist() if len(indices) < 100 else indices):
-            unknown = [repr(str(one)) for one, index in zip(ids, indices, strict=True) if index < 0]
-            more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
-            raise InputError(f"unknown {role} {', '.join(unknown[:5])}{more}: not in the graph")
-        return indices
-
-    @cached_property
     def num_self_loops(self) -> int:
         return count_self_loops(self._rows)
 
@@ -284,9 +221,44 @@ class Graph:
         return Summary(self, self._facts)
 
     def edges(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.float64] | None]:
-        """Source indices, target indices and weights, as held: an undirected edge comes both ways."""
+        """Source indices, target indices and weights, as held: an undirected edge comes both ways.
+
+        These are not ids: `ids_at` gives those, and `to_polars` gives the edges by id.
+        """
         targets = np.repeat(np.arange(self.num_vertices, dtype=np.uint32), self.in_degree)
         return self.in_sources, targets, self.in_weights
+
+    def neighbors(self, vertex: Any, direction: Literal["out", "in", "both"] = "out") -> list[Any]:
+        """The ids that this one links to, that link to it, or both. Each comes once, in id order.
+
+        >>> Graph.from_edges(["a", "a", "b"], ["c", "b", "c"]).neighbors("a")
+        ['b', 'c']
+        """
+        return list(self.ids_at(self.neighbor_indices(self.index_of([vertex])[0], direction)).tolist())
+
+    def neighbor_indices(self, index: int, direction: str = "out") -> NDArray[np.uint32]:
+        """`neighbors` by index. The first call for out-edges groups them, and keeps 4 bytes for each."""
+        if direction not in ("out", "in", "both"):
+            raise InputError(f"direction must be 'out', 'in' or 'both', not {direction!r}")
+        ways = [self._rows] if direction != "out" or not self.directed else []
+        ways += [self._out_rows] if direction != "in" and self.directed else []
+        return np.unique(np.concatenate([of[offsets[index] : offsets[index + 1]] for offsets, of, _ in ways]))
+
+    def to_polars(self) -> pl.DataFrame:
+        """The edges by id: `source`, `target`, any `weight` and any edge data. Each comes once."""
+        import polars as pl
+
+        return pl.DataFrame(export.edge_columns(self._contents(), self.id_column_at, export.polars_texts))
+
+    def to_pandas(self) -> Any:
+        """The same table as `to_polars`."""
+        import pandas as pd
+
+        return pd.DataFrame(export.edge_columns(self._contents(), self.ids_at))
+
+    def to_networkx(self) -> Any:
+        """Every vertex and edge, with weights and edge data. Parallel edges make it a multigraph."""
+        return export.as_networkx(self._contents(), self.ids)
 
     def to_scipy(self) -> Any:
         """A CSR array whose entry (i, j) is the summed weight of the edges from index i to index j."""
@@ -302,6 +274,13 @@ class Graph:
     def reverse(self) -> Graph:
         """The graph with every edge turned round."""
         return self._derived(self._contents().reversed())
+
+    def to_undirected(self) -> Graph:
+        """The graph in which every edge runs both ways, as if it had been read with `undirected=True`.
+
+        So `a b` and `b a` become one edge, unless there are weights or edge data.
+        """
+        return self._derived(self._contents().undirected())
 
     def subgraph(self, ids: Any) -> Graph:
         """These vertices and the edges between them. A boolean array in id order also picks them."""
@@ -336,11 +315,12 @@ class Graph:
         remaining = without_edges(self._contents(), remove, self.index_of)
         return self._derived(with_more_edges(remaining, add, self.find, keep_duplicates))
 
-    def __contains__(self, vertex: object) -> bool:
-        return bool(self.find([vertex])[0] >= 0)
-
     def __repr__(self) -> str:
         return f"<Graph: {self.summary.size()}>"
+
+    @cached_property
+    def _out_rows(self) -> CSR:
+        return group_by_target(self.num_vertices, self.edges()[1], self.in_sources, None, False, True)
 
     def _contents(self) -> Contents:
         nodes, data = (
@@ -356,22 +336,6 @@ class Graph:
         if new.nodes is not None:
             graph._adopt(new.nodes, self._nodes if new.nodes is self.ids else None)
         return graph
-
-    def _adopt(self, nodes: NDArray[Any], indices: dict[Any, int] | None = None) -> None:
-        """Show another library's nodes, given in id order, in place of the ids."""
-        self.ids, self._nodes = nodes, indices or {node: index for index, node in enumerate(nodes)}
-
-    def _sized(self, ids: Any) -> Any:
-        """One id as a list of one, and an iterator as a list."""
-        if isinstance(ids, str | bytes) or not hasattr(ids, "__iter__") or self._is_node(ids):
-            return [ids]
-        return ids if hasattr(ids, "__len__") else list(ids)
-
-    def _is_node(self, value: Any) -> bool:
-        try:
-            return self._nodes is not None and value in self._nodes
-        except TypeError:  # it cannot be hashed
-            return False
 
 
 def _in_memory(**keywords: Any) -> Reading:

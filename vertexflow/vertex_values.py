@@ -4,30 +4,17 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Mapping, Set
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
+from vertexflow.vertices import Vertices
 
 Expected = Literal["ids", "values", "either"]
 
 _FEW = 100  # up to this many, a set finds repeats sooner than a sort
-
-
-class Vertices(Protocol):
-    """What this module needs of a Graph."""
-
-    num_vertices: int
-
-    def find(self, ids: Any) -> NDArray[np.int64]: ...
-
-    def index_of(self, ids: Any, role: str = ...) -> NDArray[np.int64]: ...
-
-    def ids_at(self, indices: Any) -> NDArray[Any]: ...
-
-    def __contains__(self, vertex: object) -> bool: ...
 
 
 class ById(NamedTuple):

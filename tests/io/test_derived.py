@@ -158,3 +158,51 @@ def test_a_store_gives_graphs_in_memory_that_run_and_keep_its_doubts(tmp_path):
     assert set(wcc(derived, workers=3).values) == {0}
     with pytest.raises(vf.InputError, match="may or may not hold lengths"):
         sssp(derived, 3)
+
+
+def edge_counts(theirs):
+    ends = tuple if theirs.is_directed() else frozenset
+    return Counter((ends(pair), *sorted(data.items())) for *pair, data in theirs.edges(data=True))
+
+
+@given(graphs())
+def test_back_to_networkx(drawn):
+    theirs, _, keys = drawn
+    back = ours(theirs, keys).to_networkx()
+    assert set(back) == set(theirs) and back.is_directed() == theirs.is_directed()
+    assert edge_counts(back) == edge_counts(theirs)
+    assert back.is_multigraph() == any(key for *_, key in theirs.edges)
+
+
+@given(graphs())
+def test_back_to_frames(drawn):
+    theirs, _, keys = drawn
+    graph = ours(theirs, keys)
+    rows = graph.to_pandas()
+    assert list(rows) == ["source", "target", *keys]
+    assert edge_counts(nx.from_pandas_edgelist(rows, edge_attr=keys or None, create_using=type(theirs))) == (
+        edge_counts(theirs)
+    )
+    as_text = [tuple(map(str, row)) for row in graph.to_polars().rows()]
+    assert as_text == [tuple(map(str, row)) for row in rows.itertuples(index=False)]
+
+
+@given(graphs())
+def test_neighbors(drawn):
+    theirs, _, keys = drawn
+    graph, both_ways = ours(theirs, keys), theirs.to_directed()
+    for node in theirs:
+        after, before = set(both_ways.successors(node)), set(both_ways.predecessors(node))
+        for direction, expected in {"out": after, "in": before, "both": after | before}.items():
+            assert graph.neighbors(node, direction) == [one for one in graph.ids if one in expected]
+    with pytest.raises(vf.InputError, match="unknown vertex 'nobody'"):
+        graph.neighbors("nobody")
+
+
+@given(graphs())
+def test_to_undirected(drawn):
+    theirs, _, keys = drawn
+    expected = nx.MultiGraph() if keys or not theirs.is_directed() else nx.Graph()
+    expected.add_edges_from(theirs.edges(data=True))
+    found = ours(theirs, keys).to_undirected()
+    assert not found.directed and edge_counts(found.to_networkx()) == edge_counts(expected)

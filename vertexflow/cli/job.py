@@ -94,25 +94,13 @@ def _giving_rows(algorithm: Callable[..., Any], needs_stats: bool) -> Callable[.
         answer = algorithm(*arguments, **options)
         if needs_stats and not answer.stats:
             raise vf.InputError("this command gives no statistics, so it takes neither --stats nor --report")
-        return _edge_table(answer) if isinstance(answer, vf.Graph) else answer
+        if not isinstance(answer, vf.Graph):
+            return answer
+        from vertexflow.derive.export import edge_columns
+
+        return vf.Table(answer, edge_columns(answer._contents()), ("source", "target"), answer.stats or {})
 
     return run
-
-
-def _edge_table(graph: vf.Graph) -> vf.Table:
-    """A row for each edge, which reads back as the same edges."""
-    import numpy as np
-
-    sources, targets, weights = graph.edges()
-    columns = {"source": sources, "target": targets} | ({} if weights is None else {"weight": weights})
-    for name, values in graph.edge_data.items():
-        labels = graph.edge_categories.get(name)
-        columns[f"{name}_data" if name in columns else name] = (
-            values if labels is None else np.array(labels, object)[values]
-        )
-    once = slice(None) if graph.directed else sources <= targets
-    rows = {name: column[once] for name, column in columns.items()}
-    return vf.Table(graph, rows, ("source", "target"), graph.stats or {})
 
 
 def _id_columns(answer: Any) -> int:

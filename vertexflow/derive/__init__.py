@@ -1,1 +1,1 @@
-"""Graphs from graphs. Each function takes the `Contents` of one Graph and gives those of another."""
+"""From the `Contents` of one Graph to those of another, or to another library's form."""

@@ -10,7 +10,7 @@ from vertexflow.compile.kernel import kernel
 from vertexflow.compile.prefetching import fetch_ahead
 from vertexflow.edges.csr import CSR
 from vertexflow.edges.data import EdgeData
-from vertexflow.edges.grouping import group_with_columns
+from vertexflow.edges.grouping import group_with_columns, merge_repeats
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids
 from vertexflow.system.shared_file import Array
@@ -29,11 +29,11 @@ class Contents(NamedTuple):
     def targets(self) -> Array:
         return np.repeat(np.arange(len(self.ids), dtype=np.uint32), self.rows.lengths)
 
-    def with_ends(self, sources: Array, targets: Array) -> Contents:
+    def with_ends(self, sources: Array, targets: Array, both_ways: bool = False) -> Contents:
         """Each edge that is held, with its weight and data, between other vertices."""
         weights, arrays = self.rows.weights if self.weighted else None, self.data.arrays
         rows, columns = group_with_columns(
-            len(self.ids), sources, targets, weights, list(arrays.values()), False, True
+            len(self.ids), sources, targets, weights, list(arrays.values()), both_ways, True
         )
         return self._replace(
             rows=rows, data=self.data._replace(arrays=dict(zip(arrays, columns, strict=True)))
@@ -41,6 +41,13 @@ class Contents(NamedTuple):
 
     def reversed(self) -> Contents:
         return self.with_ends(self.targets(), self.rows.neighbors) if self.directed else self
+
+    def undirected(self) -> Contents:
+        if not self.directed:
+            return self
+        both = self.with_ends(self.rows.neighbors, self.targets(), both_ways=True)._replace(directed=False)
+        is_plain = not (self.weighted or self.data.arrays)
+        return both._replace(rows=merge_repeats(both.rows, len(self.ids))) if is_plain else both
 
     def induced(self, indices: Array) -> Contents:
         """These distinct vertices, in the order given, and the edges between them."""
