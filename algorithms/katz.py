@@ -1,14 +1,14 @@
 """Katz centrality: the walks that end at each vertex, where one of `k` edges counts `alpha ** k`.
 
 Superstep `k` adds the term for walks of `k` edges. All that the later terms add is this same series begun
-from that term instead of from ones. So once no vertex's term exceeds `tol`, no score is short by more than
-that share.
+from that term instead of from `beta`, which is scaled so that the largest is 1. So once no vertex's term
+exceeds `tol`, no score is wrong by more than that share of what it would be if every `beta` were the largest.
 """
 
 import math
 from dataclasses import replace
 from numbers import Real
-from typing import Annotated, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import numpy as np
 
@@ -18,6 +18,11 @@ from .partial import finishing
 
 _DIVERGED = 1e100
 
+if TYPE_CHECKING:
+    _Beta = Any
+else:
+    _Beta = float  # the command line reads this annotation, and takes one number
+
 
 class Katz(vf.Program):
     may_change_on_resume = ("max_iterations",)
@@ -26,14 +31,15 @@ class Katz(vf.Program):
     tol: float = 1e-9
     max_iterations: int = 10_000
 
+    beta = vf.Input(float)
     score = vf.State(float)
     message = vf.Message(float, combine="sum")
     largest_term = vf.Aggregator("max")
 
     def compute(self, v: vf.Vertex) -> None:
-        term = v.message if self.superstep else 1.0
+        term = v.message if self.superstep else v.beta
         v.score += term
-        self.largest_term.add(term)
+        self.largest_term.add(abs(term))
         v.broadcast(self.alpha * term)
 
     def along(self, message: float, weight: float) -> float:
@@ -49,7 +55,7 @@ def katz(
     graph: vf.Graph | vf.Engine,
     alpha: Annotated[float, "What each further edge of a walk multiplies it by."] = 0.1,
     *,
-    beta: Annotated[float, "The score that every vertex has of its own."] = 1.0,
+    beta: Annotated[_Beta, "The score that every vertex has of its own."] = 1.0,
     normalized: Annotated[bool, "Scale the scores to a Euclidean length of 1."] = True,
     tol: Annotated[float, "The share of its value by which a score may be wrong."] = 1e-9,
     max_iterations: int = 10_000,
@@ -60,13 +66,14 @@ def katz(
     A score is `beta` plus `alpha` times the weighted sum of the scores that link to it. `alpha` must be less
     than one over the largest eigenvalue of the adjacency matrix.
 
+    beta: one number, or a number for each vertex (see `vf.by_id`). A vertex that is left out has 0.
+
     >>> katz(vf.Graph.from_edges(["a", "b"], ["b", "c"]), alpha=0.5, normalized=False).to_dict()
     {'a': 1.0, 'b': 1.5, 'c': 1.75}
     """
-    if not (isinstance(alpha, Real) and isinstance(beta, Real)):
-        raise vf.InputError("alpha and beta must each be one number, which holds for all vertices")
-    if not (0 <= alpha < math.inf and 0 < beta < math.inf):
-        raise vf.InputError(f"alpha must be at least 0 and beta above 0, both finite, not {alpha} and {beta}")
+    if not (isinstance(alpha, Real) and 0 <= alpha < math.inf):
+        raise vf.InputError(f"alpha must be one finite number, at least 0, not {alpha!r}")
+    shares, largest = _own_scores(vf.graph_of(graph), beta)
     if not 0 < tol < 1:
         raise vf.InputError(f"tol must lie between 0 and 1, not {tol}")
 
@@ -79,12 +86,29 @@ def katz(
                 f"eigenvalue: try {alpha / growth / 2:.1g}"
             )
         return replace(
-            result, fields={"score": scores * (1 / np.linalg.norm(scores) if normalized else beta)}
+            result, fields={"score": scores * (1 / np.linalg.norm(scores) if normalized else largest)}
         )
 
-    program = Katz(alpha=alpha, tol=tol, max_iterations=max_iterations)
+    program = Katz(alpha=alpha, beta=shares, tol=tol, max_iterations=max_iterations)
     result = finishing(lambda: vf.run(graph, program, **options), scaled)
     if result.final["largest_term"] > tol:
         cause = "lower alpha, or raise max_iterations"
         raise vf.NotConverged(f"Katz did not converge in {max_iterations:,} iterations: {cause}", result)
     return result
+
+
+def _own_scores(graph: vf.Graph, beta: Any) -> tuple[Any, float]:
+    """Each vertex's `beta` as a share of the largest, and that largest."""
+    if isinstance(beta, Real):
+        if not 0 < float(beta) < math.inf:
+            raise vf.InputError(f"beta must be finite and above 0, not {beta}")
+        return 1.0, float(beta)
+    indices, values = vf.by_id(graph, beta, "vertex of beta", expect="values")
+    scores = np.zeros(graph.num_vertices)
+    try:
+        scores[indices] = values
+    except (TypeError, ValueError):
+        raise vf.InputError("each vertex's beta must be a number") from None
+    if not 0 < (largest := float(np.abs(scores).max())) < math.inf:
+        raise vf.InputError("every beta must be finite, and at least one must differ from 0")
+    return scores / largest, largest

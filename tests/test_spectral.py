@@ -36,8 +36,17 @@ def test_katz_stops_where_its_series_has_no_sum():
         katz(clique, 0.25, max_iterations=50)
     with pytest.raises(vf.InputError, match="at least 0"):
         katz(clique, -0.1)
-    with pytest.raises(vf.InputError, match="one number"):
-        katz(clique, beta={0: 1})
+    for beta in {0: 0}, {0: "x"}, {0: np.nan}, {9: 1}, [1, 2], "x":
+        with pytest.raises(vf.InputError, match="beta"):
+            katz(clique, beta=beta)
+
+
+@pytest.mark.parametrize("options", [{"workers": 2}, {"interpreted": True}], ids=str)
+def test_katz_takes_a_beta_for_each_vertex(options):
+    club, beta = nx.karate_club_graph(), {0: 3e-20, 5: -1e-20, 33: 2e-21}
+    expected = nx.katz_centrality_numpy(club, 0.02, dict.fromkeys(club, 0) | beta, False, "weight")
+    found = katz(vf.Graph.from_networkx(club), 0.02, beta=beta, normalized=False, **options)
+    assert found.to_dict() == pytest.approx(expected, rel=0, abs=1e-27)
 
 
 @given(cases(), st.booleans())
