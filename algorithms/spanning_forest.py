@@ -37,7 +37,7 @@ def _undirected(graph: vf.Graph, near: NDArray[Any], far: NDArray[Any], weights:
     if not graph.has_text_ids or graph.plain_ids(graph.ids) == graph.ids.tolist():
         return vf.Graph.from_edges(near, far, weights, directed=False, vertices=graph.ids)
     # Nodes that are no ids, such as tuples, can enter a Graph only through their library.
-    import networkx as nx  # type: ignore[import-untyped]
+    import networkx as nx
 
     theirs = nx.empty_graph(graph.ids.tolist())
     if weights is None:

@@ -28,6 +28,7 @@ SUITES = {  # each module in bench/suites, and its heading in the manual
     "pagerank": "PageRank, mostly warm and on generated graphs",
     "push": "Local push",
     "algorithms": "Other algorithms, warm",
+    "nx_backend": "Through networkx",
     "compiling": "Editing a program",
     "vectors": "Vector messages",
     "files.commands": "Whole commands",
