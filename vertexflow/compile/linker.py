@@ -23,6 +23,11 @@ _SHARED = PREFIX, "NRT_", "nrt_"  # Numba's pass that prunes reference counts kn
 _ADDRESS = "numba.dynamic.globals"  # an address in this process, which means nothing in another
 _ENVIRONMENT = re.compile(r"^(@\S*NumbaEnv\S*) = internal .*", re.MULTILINE)
 
+# Code that never allocates has no references to count. Numba's calls to count them would be pruned only after
+# LLVM has optimised, and until then would keep it from vectorising any loop that hands an array to a method.
+_COUNTING = {"NRT_incref", "NRT_decref", "NRT_MemInfo_call_dtor"}
+_NO_COUNTING = "define void @NRT_incref(ptr %p) { ret void }\ndefine void @NRT_decref(ptr %p) { ret void }"
+
 # By default LLVM gives up on keeping a frame in registers once it is used in a thousand places.
 llvm.set_option("vertexflow", "-sroa-max-alloca-slices=1000000")
 # Rows are short, and a loop unrolled for an unknown count has more branches to mispredict.
@@ -79,6 +84,8 @@ def linked(symbol: str, entry: str, parts: Iterable[bytes]) -> MachineCode:
     module = llvm.parse_assembly(entry)
     for part in parts:
         module.link_in(llvm.parse_bitcode(part))
+    if {function.name for function in module.functions if function.name.startswith("NRT_")} <= _COUNTING:
+        module.link_in(llvm.parse_assembly(_NO_COUNTING))
     for value in _definitions(module):
         if value.name != symbol:
             value.linkage = "internal"
