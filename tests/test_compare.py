@@ -58,13 +58,13 @@ def test_measured_and_estimated_traffic_equal_an_independent_count(crawl):
         vf.compare(crawl, 3, "hash", routing=ROUTINGS, estimate=flag).rows[:4] for flag in (False, True)
     )
     for real, estimate in zip(measured, estimated, strict=True):
-        assert real["cut_edges"] == real["messages"] == len(sources)
-        assert real["values"] == expected.get(real["routing"], estimate["values"])
-        for key in "cut_edges", "messages", "values", "imbalance":
-            assert estimate[key] == pytest.approx(real[key], rel=1e-12)
-        batches = 3 * 2
+        assert (real["supersteps"], estimate["supersteps"]) == (11, 1)
+        assert real["cut_edges"] == estimate["cut_edges"] == estimate["messages"] == len(sources)
+        assert estimate["values"] == expected.get(real["routing"], estimate["values"])
+        assert (real["messages"], real["values"]) == (11 * len(sources), 11 * estimate["values"])
+        batches = 3 * 2 * 11
         assert 8 * real["values"] < real["bytes"] <= 8.2 * real["values"] + 128 * batches
-        assert abs(estimate["bytes"] - real["bytes"]) <= 64 * batches
+        assert abs(11 * estimate["bytes"] - real["bytes"]) <= 64 * batches
 
 
 def test_reported_bytes_are_the_bytes_handed_to_the_transport(crawl, tmp_path):
@@ -189,6 +189,7 @@ def test_the_default_is_every_partitioner_that_applies(crawl):
         "ldg",
         "metis",
         "range",
+        *["grid", "dbh", "hdrf"],
         "mapreduce",
         "mapreduce+combiner",
     ]
@@ -218,9 +219,9 @@ def test_the_command_prints_a_row_and_stats_for_each_partitioner(cli, tmp_path, 
     options = "--workers 2 --partitioner hash --partitioner range --algorithm bfs --stats stats.json"
     status, out, err = cli(f"compare grid.csv {options} --set start=210")
     header, *rows = (line.split("\t") for line in out.splitlines())
-    assert (status, [row[0] for row in rows]) == (0, ["hash", "range", "mapreduce", "mapreduce+combiner"])
+    assert (status, [row[0] for row in rows]) == (0, ["hash", "range"])
     assert len(rows[0][header.index("peak_mb")].split()) == 2
-    assert "answers agree" in err
+    assert "answers agree" in err and "Program: bfs(start=" in err
     by_hash, by_range = json.loads((tmp_path / "stats.json").read_text())
     assert by_range["cut_edges"] < by_hash["cut_edges"] / 5
     assert by_range["seconds"].keys() >= {"read", "partition", "start", "compute"}

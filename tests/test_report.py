@@ -12,10 +12,11 @@ import pytest
 
 import vertexflow as vf
 from vertexflow import generate
+from vertexflow.system import machine
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --virtual-time-budget=5000 --dump-dom"
+    "--disable-component-update --disable-sync --virtual-time-budget=5000 --window-size=1280,900 --dump-dom"
 )
 # Appended to the page: moves the slider to its start, then reports what is drawn.
 PROBE = """<script>
@@ -33,7 +34,10 @@ setTimeout(() => {
     const requests = performance.getEntriesByType("resource").length;
     const heat = all(".hm image").filter((image) => image.getBBox().width > 200).length;
     const slider = texts(".slider-group > .slider-label");
-    Object.assign(seen, { first: circles(), slider, heat, markup, requests });
+    const scales = all(".js-plotly-plot").flatMap(({ data: [one] }) => (one.z ? [[one.zmin, one.zmax]] : []));
+    const overflow = all("section").filter((table) => table.scrollWidth > table.clientWidth).length;
+    Object.assign(seen, { first: circles(), slider, heat, markup, requests, scales, overflow });
+    seen.heading = texts("h1");
     document.documentElement.textContent = JSON.stringify(seen);
   }, 500);
 }, 500);
@@ -77,7 +81,8 @@ def test_a_run_is_drawn_and_replayed_with_ids_as_text(cli, look, tmp_path):
         "Active vertices",
         "Convergence",
         "Bytes sent",
-        "Seconds computing and waiting",
+        "Vertices and edges walked",
+        *["Seconds computing and waiting"] * (machine.available_cpus() >= 2),
         "Values and owners",
     ]
     assert sorted(seen["labels"]) == sorted(seen["cells"][::2]) == sorted(ids)
@@ -91,10 +96,29 @@ def test_a_comparison_is_drawn(look, tmp_path, estimate):
     comparison = vf.compare(generate.web(1000), 2, ["hash", "host"], estimate=estimate)
     comparison.save_report(tmp_path / "page.html")
     seen = look(tmp_path / "page.html")
-    assert seen["titles"][0] == "Bytes a superstep"
-    assert seen["heat"] == (0 if estimate else 2)
+    assert seen["titles"][0] == "Bytes in all"
+    assert seen["heat"] == 2
+    assert ("an estimate" if estimate else "pagerank(iterations=10)") in seen["heading"][0]
     assert all(f"{row['bytes']:,}" in seen["cells"] for row in comparison.rows)
     assert not seen["last"]
+
+
+def test_many_worker_counts_share_charts_and_one_colour_scale(look, tmp_path):
+    named = {"<b>mine</b>": "hash", "host": "host", "hdrf": "hdrf"}
+    options = {"estimate": True, "repeat": 2, "latency": 1e-4, "bandwidth": 1e9}
+    vf.compare(generate.web(3000), [2, 64], named, **options).save_report(tmp_path / "page.html")
+    seen = look(tmp_path / "page.html")
+    assert seen["titles"][:5] == [
+        "Values in all",
+        "Bytes in all",
+        "The busiest worker's bytes",
+        "Replication",
+        "Work imbalance",
+    ]
+    assert "not measured" in seen["titles"][5]
+    assert seen["scales"] == [seen["scales"][0]] * 4
+    assert (seen["overflow"], seen["markup"]) == (0, 0)
+    assert "<b>mine</b>" in seen["cells"]
 
 
 @pytest.mark.parametrize("command", ["bfs --start b", "wcc", "hits", "ppr --seed a", "ppr --each all"])

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from vertexflow.report.comparison import Comparison as Comparison
     from vertexflow.report.comparison import compare as compare
     from vertexflow.result import Result as Result
+    from vertexflow.runtime.driver.dry_run import edge_workers as edge_workers
     from vertexflow.runtime.driver.options import RunOptions as RunOptions
     from vertexflow.runtime.driver.stats import add_stats as add_stats
     from vertexflow.runtime.loops.summation import sum_roundings as sum_roundings
@@ -71,6 +72,7 @@ _NAMES = {
     "io.formats.id_table": ["read_id_list", "read_id_table"],
     "read": ["read_graph"],
     "compile.kernel": ["kernel"],
+    "runtime.driver.dry_run": ["edge_workers"],
     "runtime.driver.options": ["RunOptions"],
     "program": [
         "Lookup",

@@ -28,7 +28,7 @@ from vertexflow.cli.outputs import check_outputs, print_tsv, write
 from vertexflow.cli.parameters import annotations_of, parse_settings, require_arguments
 from vertexflow.cli.progress import Progress
 from vertexflow.report.terminal import format_table, say
-from vertexflow.report.traffic import traffic_table
+from vertexflow.report.traffic import TRAFFIC, traffic_table
 from vertexflow.system.streams import prints_to_terminal
 
 _COMPARING = [
@@ -37,7 +37,7 @@ _COMPARING = [
     ),
     option(
         "--partitioner",
-        f"{PARTITIONERS}. Repeatable. Default: all that apply.",
+        f"{PARTITIONERS}; or the vertex cuts grid, dbh and hdrf. Repeatable. Default: all that apply.",
         metavar="NAME",
         multiple=True,
     ),
@@ -48,6 +48,20 @@ _COMPARING = [
     option("--program", "Run your own vertex program instead.", metavar="path.py:Name"),
     SET,
     flag("--estimate", "Start no process: count a superstep's traffic for up to 1,024 workers."),
+    option("--message-bytes", "The size of a value in an estimate. Default: 8.", metavar="N", type=COUNT),
+    option("--repeat", "Time everything N times, and show the median and range.", metavar="N", type=COUNT),
+    option(
+        "--latency", "Project a superstep's time on a network, such as 50e-6.", metavar="SECONDS", type=float
+    ),
+    option(
+        "--bandwidth",
+        "A worker's bytes a second on that network, such as 1.25e9.",
+        metavar="RATE",
+        type=float,
+    ),
+    option(
+        "--edge-rate", "A worker's edges a second in a projection. Default: 1e9.", metavar="RATE", type=float
+    ),
 ]
 
 
@@ -65,13 +79,16 @@ def compare(**values: Any) -> None:
             program,
             routing=values["routing"] or "auto",
             estimate=bool(values["estimate"]),
+            repeat=values["repeat"] or 1,
+            **{name: values[name] for name in ("message_bytes", "latency", "bandwidth", "edge_rate")},
             progress=progress.superstep,
         )
     _finish(values, comparison, "Comparison")
     if prints_to_terminal():
         print(comparison)
-        say("Messages, values and bytes are those of one superstep.")
-    elif not values["output"]:
+        return
+    say(*comparison.legend)
+    if not values["output"]:
         print_tsv(comparison.to_polars())
 
 
@@ -92,9 +109,9 @@ def demo(**values: Any) -> None:
     by_hash, by_host = (stats["traffic"]["bytes"] for stats in comparison.stats)
     print(f"\nThe top pages by PageRank, with an L1 error of at most {ranks.error_bound:.1e}:\n")
     print(format_table(["page", "rank"], ranks.top(10), id_columns=1))
-    print("\nThe traffic of one superstep between 2 workers:\n")
-    print(format_table(*traffic_table(comparison.rows, omit=["peak_mb", "partition_seconds", "run_seconds"])))
-    print(f"\nOver the whole run, host sent {by_hash / by_host:.0f} times fewer bytes than hash.")
+    print("\nThe traffic of the whole run, between 2 workers:\n")
+    print(format_table(*traffic_table(comparison.rows, TRAFFIC)))
+    print(f"\nPartitioned by host, it sent {by_hash / by_host:.0f} times fewer bytes than by hash.")
     print("Next, try a file of your own: vertexflow pagerank links.csv --top 10")
 
 
@@ -115,5 +132,9 @@ def _program(algorithm: str | None, reference: str | None, settings: tuple[str, 
 
 def _finish(values: dict[str, Any], comparison: vf.Comparison, title: str) -> None:
     say(*comparison.notes)
-    html = job.page(title, comparison.graph, comparison.runs, comparison.rows) if values["report"] else None
+    html = (
+        job.page(title, comparison.graph, comparison.runs, comparison.rows, comparison.legend)
+        if values["report"]
+        else None
+    )
     write(values, comparison.to_polars(), comparison.stats, html)

@@ -7,29 +7,32 @@ import functools
 import inspect
 import itertools
 import os
+import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from vertexflow import plugins
 from vertexflow.engine import graph_of, run
 from vertexflow.errors import InputError, NotApplicable, RunError
 from vertexflow.graph import Graph
-from vertexflow.partitioning import Partitioner, assign_owners, imbalance
+from vertexflow.io.summary import counted
+from vertexflow.partitioning import Partitioner, assign_owners
 from vertexflow.program import Program
 from vertexflow.report import mapreduce
-from vertexflow.report.estimate import estimate_superstep
-from vertexflow.report.recording import Recording, record
-from vertexflow.report.traffic import label, per_superstep, traffic_table
+from vertexflow.report.agreement import agree
+from vertexflow.report.estimate import MESSAGE_BYTES, estimate_superstep
+from vertexflow.report.projection import Projection
+from vertexflow.report.recording import Recording, function_of, record
+from vertexflow.report.traffic import COSTS, QUALITY, TRAFFIC, label, row_of, traffic_table
+from vertexflow.report.vertex_cuts import VERTEX_CUTS, estimate_vertex_cut
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import MAX_WORKERS
+from vertexflow.runtime.driver.dry_run import checked_routing
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.system.forks import require_polars
-from vertexflow.tables import Table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,30 +43,18 @@ MOST_WORKERS_ESTIMATED = 1024
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """What `compare` found. It prints as a table."""
+    """What `compare` found. It prints as tables."""
 
     graph: Graph
     runs: list[Recording]
     notes: tuple[str, ...]
+    rows: list[dict[str, Any]]  # for each run, and then for each baseline; traffic is a total
+    legend: tuple[str, ...]  # what a reader of the rows must know
 
     @property
     def stats(self) -> list[dict[str, Any]]:
         """The statistics of each run."""
         return [one.stats for one in self.runs]
-
-    @functools.cached_property
-    def rows(self) -> list[dict[str, Any]]:
-        """A row for each run, then MapReduce's. Messages, values and bytes are those of one superstep."""
-        rows = [_row(stats) for stats in self.stats]
-        for workers in dict.fromkeys(row["workers"] for row in rows.copy()):
-            for name, combiner in ("mapreduce", False), ("mapreduce+combiner", True):
-                known = {
-                    "partitioner": name,
-                    "workers": workers,
-                    **mapreduce.shuffle(self.graph, workers, combiner),
-                }
-                rows.append(dict.fromkeys(rows[0]) | known)
-        return rows
 
     def to_polars(self) -> pl.DataFrame:
         import polars as pl
@@ -77,64 +68,101 @@ class Comparison:
         from vertexflow.system.files import open_output
 
         with open_output(path) as file:
-            file.write(render("Comparison", self.graph, self.runs, self.rows).encode())
+            file.write(render("Comparison", self.graph, self.runs, self.rows, self.legend).encode())
 
     def __repr__(self) -> str:
+        from vertexflow.io.display import printable
         from vertexflow.report.terminal import format_table
 
-        return format_table(*traffic_table(self.rows))
+        tables = [format_table(*traffic_table(self.rows, part)) for part in (TRAFFIC, QUALITY + COSTS)]
+        return "\n\n".join([*tables, "\n".join(map(printable, self.legend))])
 
 
 def compare(
     graph: Graph,
     workers: int | Sequence[int],
-    partitioners: Sequence[Partitioner] | str | None = None,
+    partitioners: Sequence[Partitioner] | Mapping[str, Partitioner] | str | None = None,
     program: Program | Callable[..., Result] | None = None,
     *,
     routing: Routing | Sequence[Routing] = "auto",
     estimate: bool = False,
+    message_bytes: int | None = None,
+    repeat: int = 1,
+    latency: float | None = None,
+    bandwidth: float | None = None,
+    edge_rate: float | None = None,
     **options: Any,
 ) -> Comparison:
     """Run a program under each partitioner, worker count and routing, and check that the answers agree.
 
-    `partitioners` defaults to all that apply. `program` is a Program or a function of an Engine, by default
-    ten synchronous PageRank steps. `estimate` runs nothing, and counts one such step from the routing alone.
+    partitioners: a list, or a dict by the names to show. By default all that apply. The vertex cuts `grid`,
+        `dbh` and `hdrf` give estimated rows.
+    program: a Program or a function of an Engine. By default ten synchronous PageRank steps.
+    estimate: run nothing, and count one such step from the routing alone.
+    message_bytes: the size of a value in an estimate, if it is not 8.
+    repeat: partition and run this many times, and give the median times with their range.
+    latency, bandwidth, edge_rate: project a full superstep's time, from a network's seconds and bytes a
+        second, and the edges that a worker walks in a second.
     """
     graph = copy.copy(graph_of(graph))
     graph.store = None  # a store's own partition is not the one to try
     counts = list(workers) if isinstance(workers, Sequence) else [workers]
-    routings = [routing] if isinstance(routing, str) else routing
-    _check(counts, program, estimate)
-    named = [partitioners] if isinstance(partitioners, str) else partitioners
+    routings = list(map(checked_routing, [routing] if isinstance(routing, str) else routing))
+    projection = Projection.of(latency, bandwidth, edge_rate)
+    _check(counts, program, estimate, message_bytes, repeat)
+    named, cuts = _choose(partitioners, program)
+    if program is not None and (projection or cuts):
+        raise InputError(
+            f"{'a projection' if projection else 'a vertex cut'} describes a superstep in which every vertex "
+            "broadcasts: leave the program out, and estimate with the size of its message"
+        )
+    size, algorithm = int(message_bytes or MESSAGE_BYTES), None if estimate else _algorithm(program)
+
     runs: list[Recording] = []
     notes = []
-    for count, partitioner in itertools.product(counts, named or plugins.names("partitioners")):
-        began = time.perf_counter()
+    for count, (name, partitioner) in itertools.product(map(int, counts), named):
         try:
-            name, owners = assign_owners(graph, count, partitioner)
+            own_name, owners, times = _partition(graph, count, partitioner, repeat)
         except NotApplicable as reason:
-            if named:
+            if partitioners:
                 raise
             notes.append(f"Left out {partitioner}: {reason}")
             continue
-        partition_seconds = time.perf_counter() - began
         for way in routings:
-            if estimate:
-                one = Recording(_estimate(graph, owners, count, way), owners=owners)
-            else:
-                one = record(
-                    graph, _algorithm(program), workers=count, partitioner=owners, routing=way, **options
+            if algorithm:
+                one = _run(
+                    graph, algorithm, repeat, workers=count, partitioner=owners, routing=way, **options
                 )
-            one.stats["partitioner"], one.stats["seconds"]["partition"] = name, partition_seconds
+            else:
+                one = Recording(estimate_superstep(graph, owners, count, way, size), owners=owners)
+            one.stats["partitioner"] = own_name if name is None else name
+            _add_times(one.stats, "partition", times)
             runs.append(one)
-            if not (estimate or _agree(runs[0].answer, one.answer, exact_steps=program is None)):
+            if algorithm and not agree(runs[0].answer, one.answer, exact_steps=program is None):
                 raise RunError(f"the answers differ between {label(runs[0].stats)} and {label(one.stats)}")
-    if len(runs) > 1 and not estimate:
+    if len(runs) > 1 and algorithm:
         notes.append("The answers agree.")
-    return Comparison(graph, runs, tuple(dict.fromkeys(notes)))
+
+    # A baseline gets as many rounds as the shortest run took steps. Superstep 0 only sets the first ranks.
+    rounds = max(1, min((one.stats["supersteps"] - 1 for one in runs), default=1 if estimate else STEPS))
+    rows = [row_of(one.stats, projection) for one in runs]
+    is_pagerank = _is_pagerank(algorithm) if algorithm else size == MESSAGE_BYTES
+    for count in dict.fromkeys(map(int, counts)):
+        for name, cut in cuts:
+            row = row_of(estimate_vertex_cut(graph, cut, count, size), projection)
+            rows.append(_for_rounds(row | {"partitioner": name}, rounds))
+        for name, combiner in [("mapreduce", False), ("mapreduce+combiner", True)] * is_pagerank:
+            row = {"partitioner": name, "workers": count, **mapreduce.shuffle(graph, count, combiner)}
+            rows.append(_for_rounds(row, rounds))
+    blank = dict.fromkeys(key for row in rows for key in row)
+    rows = [blank | row for row in rows]
+    legend = _legend(runs, rows, size if estimate else None, repeat, projection)
+    return Comparison(graph, runs, tuple(dict.fromkeys(notes)), rows, legend)
 
 
-def _check(counts: Sequence[int], program: object, estimate: bool) -> None:
+def _check(
+    counts: Sequence[int], program: object, estimate: bool, message_bytes: int | None, repeat: int
+) -> None:
     most = MOST_WORKERS_ESTIMATED if estimate else MAX_WORKERS
     if not (counts and all(isinstance(count, Integral) and 1 <= count <= most for count in counts)):
         raise InputError(
@@ -144,6 +172,32 @@ def _check(counts: Sequence[int], program: object, estimate: bool) -> None:
         raise InputError(
             "an estimate runs no program: it counts one superstep in which every vertex broadcasts"
         )
+    if message_bytes is not None and not estimate:
+        raise InputError("a message size is for an estimate: a run sends its program's own messages")
+    if message_bytes is not None and not (
+        isinstance(message_bytes, Integral) and 1 <= message_bytes <= 2**24
+    ):
+        raise InputError(f"a message size is a whole number from 1 to {2**24:,}, not {message_bytes!r}")
+    if not (isinstance(repeat, Integral) and repeat >= 1):
+        raise InputError(f"repeat must be a whole number, at least 1, not {repeat!r}")
+
+
+def _choose(partitioners: Any, program: object) -> tuple[list[tuple[str | None, Any]], list[tuple[str, str]]]:
+    """The partitioners and the vertex cuts, each after the name to show. None means a partitioner's own."""
+    installed = plugins.names("partitioners")
+    if isinstance(partitioners, str | os.PathLike) or callable(partitioners):
+        partitioners = [partitioners]
+    if not partitioners:
+        partitioners = dict.fromkeys([*installed, *(VERTEX_CUTS if program is None else ())]).keys()
+    names = list(map(str, partitioners)) if isinstance(partitioners, Mapping) else [None] * len(partitioners)
+    given = partitioners.values() if isinstance(partitioners, Mapping) else partitioners
+    named, cuts = [], []
+    for name, one in zip(names, given, strict=True):
+        if isinstance(one, str) and one in VERTEX_CUTS and one not in installed:
+            cuts.append((name or one, one))
+        else:
+            named.append((name, one))
+    return named, cuts
 
 
 def _algorithm(program: Program | Callable[..., Result] | None) -> Callable[..., Result]:
@@ -152,54 +206,61 @@ def _algorithm(program: Program | Callable[..., Result] | None) -> Callable[...,
     if isinstance(program, Program):
         return functools.partial(run, program=program)
     takes_options = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(program).parameters.values())
-    return program if takes_options else lambda engine, **_: program(engine)
+    return program if takes_options else functools.wraps(program)(lambda engine, **_: program(engine))
 
 
-def _estimate(graph: Graph, owners: Any, workers: int, routing: Routing) -> dict[str, Any]:
-    step = estimate_superstep(graph, owners, workers, routing)
-    return {
-        "vertices": graph.num_vertices,
-        "edges": graph.num_edges,
-        "workers": workers,
-        "routing": routing,
-        "estimated": True,
-        "cut_edges": step.pop("cut_edges"),
-        "imbalance": imbalance(graph, owners, workers),
-        "traffic": {**step, "by_superstep": [step]},
-        "seconds": {"read": graph.read_seconds},
-    }
+def _is_pagerank(algorithm: Callable[..., Any]) -> bool:
+    return function_of(algorithm)[0] is function_of(plugins.load("algorithms", "pagerank"))[0]
 
 
-def _agree(first: Any, second: Any, exact_steps: bool) -> bool:
-    """Within their error bounds where they have them; else up to rounding, and integers exactly."""
-    ours, theirs = _columns(first), _columns(second)
-    if isinstance(first, Result) and not exact_steps and None not in (first.error_bound, second.error_bound):
-        return bool(np.abs(ours[0] - theirs[0]).sum() <= first.error_bound + second.error_bound)
-    return all(map(_are_close, ours, theirs))
+def _partition(graph: Graph, workers: int, partitioner: Any, repeat: int) -> tuple[str, Any, list[float]]:
+    times = []
+    for _ in range(repeat):
+        began = time.perf_counter()
+        name, owners = assign_owners(graph, workers, partitioner)
+        times.append(time.perf_counter() - began)
+    return name, owners, times
 
 
-def _columns(answer: Any) -> list[Any]:
-    if isinstance(answer, Result):
-        return [answer.dense().values]
-    if isinstance(answer, Table):
-        return list(answer.columns.values())
-    if isinstance(answer, Graph):
-        return [column for column in answer.edges() if column is not None]
-    raise InputError(f"compare needs a vf.Result, a vf.Table or a vf.Graph, but got {type(answer).__name__}")
+def _run(graph: Graph, algorithm: Callable[..., Result], repeat: int, **options: Any) -> Recording:
+    """Each repeat has new workers, so that none profits from what the one before it built."""
+    first = record(graph, algorithm, **options)
+    others = [record(graph, algorithm, **options).stats for _ in range(repeat - 1)]
+    _add_times(first.stats, "compute", [stats["seconds"]["compute"] for stats in [first.stats, *others]])
+    return first
 
 
-def _are_close(ours: Any, theirs: Any) -> bool:
-    if ours.dtype.kind != "f" or ours.shape != theirs.shape:
-        return np.array_equal(ours, theirs)
-    rounding = np.finfo(ours.dtype).eps ** 0.5
-    largest = np.abs(ours[np.isfinite(ours)]).max(initial=0)
-    return np.allclose(ours, theirs, rtol=rounding, atol=rounding * largest / 1000, equal_nan=True)
+def _add_times(stats: dict[str, Any], name: str, times: list[float]) -> None:
+    stats["seconds"][name] = statistics.median(times)
+    if len(times) > 1:
+        stats.setdefault("repeats", {})[name] = times
 
 
-def _row(stats: dict[str, Any]) -> dict[str, Any]:
-    row = {key: stats[key] for key in ("partitioner", "workers", "routing", "cut_edges")}
-    row |= {**per_superstep(stats), "imbalance": stats["imbalance"]}
-    if "by_worker" in stats:
-        row["peak_mb"] = " ".join(f"{worker['peak_memory'] / 1e6:.0f}" for worker in stats["by_worker"])
-    row["partition_seconds"] = stats["seconds"]["partition"]
-    return row if "estimated" in stats else row | {"run_seconds": stats["seconds"]["compute"]}
+def _for_rounds(row: dict[str, Any], rounds: int) -> dict[str, Any]:
+    totals = {key: row[key] * rounds for key in ("messages", "values", "bytes", "busiest") if row.get(key)}
+    return {"routing": None} | row | totals | {"supersteps": rounds}
+
+
+def _legend(
+    runs: Sequence[Recording],
+    rows: Sequence[Mapping[str, Any]],
+    message_bytes: int | None,
+    repeat: int,
+    projection: Projection | None,
+) -> tuple[str, ...]:
+    if message_bytes:
+        lines = [
+            f"Estimates for one superstep in which every vertex broadcasts {counted(message_bytes, 'byte')}."
+        ]
+    else:
+        program = runs[0].stats["program"] if runs else "pagerank"
+        lines = [f"Program: {program}. Traffic is the total over all supersteps."]
+    if baselines := dict.fromkeys(row["partitioner"] for row in rows[len(runs) :]):
+        lines.append(f"Baselines from other systems are estimated: {', '.join(baselines)}.")
+    if repeat > 1:
+        lines.append(f"Times are medians of {repeat}, with their range.")
+    if any(row.get("oversubscribed") for row in rows):
+        lines.append("* More workers than CPUs: the time says little about the partition.")
+    if projection:
+        lines.append(f"Projected, not measured: one superstep, with {projection}.")
+    return tuple(lines)

@@ -1,41 +1,66 @@
-"""The traffic of a superstep in which every vertex broadcasts a float64, from the routing plans alone."""
+"""The traffic of a superstep in which every vertex broadcasts, from the routing plans alone."""
 
-import collections
+from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
-from vertexflow.edges.csr import CSR, or_empty
 from vertexflow.graph import Graph
-from vertexflow.runtime.partition.partition_map import build_partition_map
-from vertexflow.runtime.partition.routing import Routing, plan_routes
-from vertexflow.runtime.partition.shard import build_shard
+from vertexflow.partitioning import imbalance, over_the_mean
+from vertexflow.runtime.cluster.cluster import MAX_WORKERS
+from vertexflow.runtime.driver.dry_run import plan_all
+from vertexflow.runtime.driver.stats import busiest
+from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.transport import wire
 from vertexflow.system.shared_file import Array
 
+MESSAGE_BYTES = 8  # PageRank's float64
 _AGGREGATORS = [0.0, 0.0]  # the header is sized as PageRank's is
 
 
-def estimate_superstep(graph: Graph, owners: Array, workers: int, routing: Routing) -> dict[str, int]:
-    """The cut edges, messages, values and bytes. It plans one worker at a time, in this process."""
-    partition_map = build_partition_map(graph, owners, workers)
-    batches: collections.Counter[int] = collections.Counter()  # by their number of values
-    messages = 0
-    for worker in range(workers):
-        shard = build_shard(graph, partition_map, worker)
-        plan = plan_routes(
-            CSR(shard.starts, shard.sources, or_empty(shard.weights)), partition_map, worker, routing
-        )
-        messages += len(shard.sources) - int(plan.edges[partition_map.span(worker)].sum())
-        batches.update(np.delete(plan.values, worker).tolist())
-    active = graph.num_vertices // workers
-    return {
-        "cut_edges": messages if graph.directed else messages // 2,
-        "messages": messages,
-        "values": sum(values * count for values, count in batches.items()),
-        "bytes": sum(_batch_bytes(values, active) * count for values, count in batches.items()),
+def estimate_superstep(
+    graph: Graph, owners: Array, workers: int, routing: Routing, message_bytes: int
+) -> dict[str, Any]:
+    """The statistics that a run of that one superstep would have, without times or memory."""
+    counts = plan_all(graph, owners, workers, routing)
+    stats = superstep_stats(graph, counts.values, counts.work, counts.cut_edges, message_bytes)
+    return stats | {
+        "routing": routing,
+        "cut_edges": counts.cut_edges // (1 if graph.directed else 2),
+        "imbalance": imbalance(graph, owners, workers),
+        "replication": 1 + counts.remote_senders / max(1, graph.num_vertices),
     }
 
 
-def _batch_bytes(values: int, active: int) -> int:
-    arrays: list[Array] = [np.zeros(0, np.uint32), np.zeros(values)] if values else []
-    return len(wire.encode([True, active, *_AGGREGATORS], arrays))
+def superstep_stats(
+    graph: Graph, values: Array, work: Array, messages: int | None, message_bytes: int
+) -> dict[str, Any]:
+    """Statistics from the `values` that each worker (row) sends to each (column), and each one's work."""
+    workers = len(work)
+    counts, which = np.unique(values, return_inverse=True)
+    sizes = [_batch_bytes(count * message_bytes, graph.num_vertices // workers) for count in counts.tolist()]
+    sent = np.array(sizes)[which].reshape(workers, workers)
+    np.fill_diagonal(sent, 0)
+    step, matrix = (
+        {"messages": messages, "values": int(values.sum()), "bytes": int(sent.sum())},
+        sent.tolist(),
+    )
+    traffic = {**step, "busiest": busiest(matrix), "by_superstep": [step]}
+    return {
+        "vertices": graph.num_vertices,
+        "edges": graph.num_edges,
+        "workers": workers,
+        "estimated": True,
+        "supersteps": 1,
+        "work_imbalance": over_the_mean(work.tolist()),
+        "traffic": traffic | ({"matrix": matrix} if workers <= MAX_WORKERS else {}),
+        "by_worker": [{"work": own} for own in work.tolist()],
+        "seconds": {"read": graph.read_seconds},
+    }
+
+
+def _batch_bytes(payload: int, active: int) -> int:
+    encoded = min(payload, 2**16)  # msgpack frames any longer payload as it frames this one
+    arrays: list[Array] = [np.zeros(0, np.uint32), np.zeros(encoded, np.uint8)] if payload else []
+    return len(wire.encode([True, active, *_AGGREGATORS], arrays)) + payload - encoded

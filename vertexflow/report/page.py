@@ -14,6 +14,7 @@ from plotly.offline import get_plotlyjs
 
 from vertexflow.graph import Graph
 from vertexflow.io.display import html_table
+from vertexflow.io.summary import counted
 from vertexflow.report import charts
 from vertexflow.report.drawing import drawing, place_vertices
 from vertexflow.report.recording import Recording
@@ -23,56 +24,89 @@ TOP_VERTICES = 10
 
 
 def render(
-    title: str, graph: Graph, runs: Sequence[Recording], rows: Sequence[Mapping[str, Any]] = ()
+    title: str,
+    graph: Graph,
+    runs: Sequence[Recording],
+    rows: Sequence[Mapping[str, Any]] = (),
+    legend: Sequence[str] = (),
 ) -> str:
-    """The page for one run, or for several with the `rows` of their Comparison."""
+    """The page for one run, or for several with the `rows` and `legend` of their Comparison."""
     template = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
+    program = runs[0].stats.get("program") if runs else None
+    sections = [*_comparison(rows, legend), *_supersteps(runs), *_each_run(graph, runs)]
     return template.substitute(
-        title=escape(title),
+        title=escape(f"{title}: {program or 'an estimate'}"),
         summary=escape(graph.summary.size()),
-        body="\n".join(_sections(graph, runs, rows)),
+        body="\n".join(sections),
         plotly=get_plotlyjs(),
     )
 
 
-def _sections(graph: Graph, runs: Sequence[Recording], rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    stats = [run.stats for run in runs]
-    if rows:
-        headings, cells = traffic_table(rows)
-        yield _table(headings, cells, "Messages, values and bytes are those of one superstep.", "figures")
-    if runs[0].answer is None:  # an estimate
-        yield _chart(charts.bytes_by_row(rows), wide=True)
+def _comparison(rows: Sequence[Mapping[str, Any]], legend: Sequence[str]) -> Iterator[str]:
+    if not rows:
         return
-    overview = [
-        charts.bytes_by_row(rows) if rows else None,
+    counts = dict.fromkeys(row["workers"] for row in rows)
+    for count in counts:
+        if len(counts) > 1:
+            yield f"<h2>{counted(count, 'worker')}</h2>"
+        yield _table(*traffic_table([row for row in rows if row["workers"] == count]), "", "figures")
+    yield f"<p>{'<br>'.join(map(escape, legend))}</p>"
+    if len(counts) > 1:
+        yield "<h2>Against the number of workers</h2>"
+        yield _cards(map(_chart, charts.by_worker_count(rows)))
+    else:
+        yield _chart(charts.bytes_by_row(rows))
+
+
+def _supersteps(runs: Sequence[Recording]) -> Iterator[str]:
+    """The course of the runs with the most workers. All the others too would crowd the charts."""
+    if not runs or runs[0].answer is None:  # an estimate
+        return
+    most = max(run.stats["workers"] for run in runs)
+    stats = [run.stats for run in runs if run.stats["workers"] == most]
+    if len(stats) < len(runs):
+        yield f"<h2>By superstep <small>{counted(most, 'worker')}</small></h2>"
+    figures = [
         charts.by_superstep("Bytes sent by superstep", "bytes", stats),
         charts.by_superstep("Active vertices", "active", stats),
         charts.convergence(stats),
     ]
-    cards = [_chart(figure) for figure in overview if figure]
-    yield from cards
     top = runs[0].answer.to_polars().head(TOP_VERTICES)
-    yield _table(top.columns, top.iter_rows(), "Top vertices", "" if len(cards) % 2 else "wide")
+    yield _cards([*map(_chart, filter(None, figures)), _table(top.columns, top.iter_rows(), "Top vertices")])
 
-    points = place_vertices(graph) if runs[0].frames else None
+
+def _each_run(graph: Graph, runs: Sequence[Recording]) -> Iterator[str]:
+    points = place_vertices(graph) if runs and runs[0].frames else None
+    powers = charts.heat_range([run.stats for run in runs])
     for run in runs:
-        yield f"<h2>{escape(label(run.stats))} <small>{_facts(run.stats)}</small></h2>"
-        yield _chart(charts.who_sends_to_whom(run.stats))
-        yield _chart(charts.compute_and_waiting(run.stats))
+        stats = run.stats
+        if "matrix" not in stats["traffic"]:  # an estimate for very many workers
+            continue
+        yield f"<h2>{escape(label(stats))} <small>{_facts(stats)}</small></h2>"
+        figures = [charts.who_sends_to_whom(stats, powers), charts.work_by_worker(stats)]
+        if run.answer is not None and not stats["oversubscribed"]:
+            figures.append(charts.compute_and_waiting(stats))
+        yield _cards(map(_chart, figures), "small")
         if points is not None:
             yield _chart(drawing(graph, points, run), wide=True)
 
 
 def _facts(stats: Mapping[str, Any]) -> str:
     facts = [
-        f"{stats['supersteps']:,} supersteps",
-        f"{stats['cut_edges']:,} cut edges",
-        f"{stats['traffic']['bytes']:,} bytes",
-        f"imbalance {stats['imbalance']:.3f}",
+        counted(stats["supersteps"], "superstep"),
+        counted(stats["cut_edges"], "cut edge"),
+        counted(stats["traffic"]["bytes"], "byte"),
+        f"work imbalance {stats['work_imbalance']:.3f}",
     ]
     if stats.get("error_bound") is not None:
         facts.append(f"error bound {stats['error_bound']:.1e}")
+    if stats.get("oversubscribed"):
+        facts.append("more workers than CPUs, so their times are left out")
     return ", ".join(facts)
+
+
+def _cards(cards: Iterable[str], kind: str = "") -> str:
+    return f'<div class="cards {kind}">{"".join(cards)}</div>'
 
 
 def _chart(figure: charts.Figure, wide: bool = False) -> str:
@@ -82,7 +116,7 @@ def _chart(figure: charts.Figure, wide: bool = False) -> str:
     )
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], caption: str, kind: str) -> str:
+def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], caption: str, kind: str = "") -> str:
     cells = np.array(list(rows), object).reshape(-1, len(headings))
     return (
         f'<section class="{kind}">{html_table(dict(zip(headings, cells.T, strict=True)), caption)}</section>'

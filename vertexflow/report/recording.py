@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Unpack
@@ -12,6 +14,7 @@ from vertexflow.engine import engine_for
 from vertexflow.graph import Graph
 from vertexflow.plugins import answers_each_seed
 from vertexflow.runtime.driver.options import RunOptions
+from vertexflow.system import machine
 
 MOST_VERTICES_DRAWN = 200
 MOST_FRAMES = 200
@@ -37,4 +40,25 @@ def record(graph: Graph, algorithm: Callable[..., Any], **options: Unpack[RunOpt
         if graph.num_vertices <= MOST_VERTICES_DRAWN and not (is_batch or rest.get("on_superstep")):
             rest.update({"on_superstep": keep, "snapshots": True})
         answer = algorithm(engine, **rest)
-        return Recording(answer.stats, answer, engine.owners, frames)
+    oversubscribed = machine.mpi_ranks() <= 1 and engine.workers > machine.available_cpus()
+    facts = {"program": name_of(algorithm), "oversubscribed": oversubscribed}
+    return Recording(answer.stats | facts, answer, engine.owners, frames)
+
+
+def function_of(algorithm: Callable[..., Any]) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """The function under any wrappers and partials, and the keywords that those give it."""
+    keywords: dict[str, Any] = {}
+    function = inspect.unwrap(algorithm)
+    while isinstance(function, functools.partial):
+        function, keywords = inspect.unwrap(function.func), function.keywords | keywords
+    return function, keywords
+
+
+def name_of(algorithm: Callable[..., Any]) -> str:
+    """A Program's class, or a function with those of its arguments that are short enough to show."""
+    function, keywords = function_of(algorithm)
+    if "program" in keywords:
+        return type(keywords["program"]).__name__
+    shown = [f"{name}={value!r}" for name, value in keywords.items() if isinstance(value, int | float | str)]
+    name = getattr(function, "__name__", type(function).__name__)
+    return f"{name}({', '.join(shown)})" if shown else name
