@@ -42,7 +42,7 @@ def step_rounding(graph: vf.Graph, workers: int) -> float:
     # Aggregators use compensated sums, which leaves a few roundings, one more for each worker, and an error
     # of the second order.
     aggregator = 3 + workers + graph.num_vertices**2 * ROUNDING
-    arithmetic = 20  # in the update itself, and in the weights' sums and shares
+    arithmetic = 21  # in the update itself, and in the weights' sums and shares
     return (messages + aggregator + arithmetic) * ROUNDING
 
 

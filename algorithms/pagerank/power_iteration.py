@@ -30,20 +30,17 @@ class PageRank(vf.Program):
     change = vf.Aggregator("sum")
 
     def compute(self, v: vf.Vertex) -> None:
-        self.publish(v, self.updated(v) if self.superstep else self.first(v))
+        self.publish(v, self.updated(v, self.dangling.value) if self.superstep else v.rank)
 
-    def first(self, v: vf.Vertex) -> float:
-        return float(v.rank)
-
-    def updated(self, v: vf.Vertex) -> float:
-        jump = (1 - self.damping) * self.mass * v.teleport + self.damping * self.dangling.value * v.landing
+    def updated(self, v: vf.Vertex, dangling: float) -> float:
+        jump = (1 - self.damping) * self.mass * v.teleport + self.damping * dangling * v.landing
         return float(jump + self.damping * v.message)
 
     def publish(self, v: vf.Vertex, rank: float) -> None:
         self.change.add(abs(rank - v.rank))
         v.rank = rank
         if v.out_weight:
-            v.broadcast(rank / v.out_weight)
+            v.broadcast(rank * (1 / v.out_weight))  # so the slow division need not wait for the rank
         else:
             v.broadcast(0.0)  # pulling is fastest when every vertex broadcasts
             self.dangling.add(rank)
@@ -53,7 +50,10 @@ class PageRank(vf.Program):
 
     def master(self) -> None:
         if self.superstep:
-            change = self.change.value / self.mass
-            self.error_bound = bound_after_step(change, self.error_bound, self.damping, self.rounding)
+            self.prove()
         if self.error_bound <= self.tol or self.superstep == self.iterations:
             self.stop()
+
+    def prove(self) -> None:
+        change = self.change.value / self.mass
+        self.error_bound = bound_after_step(change, self.error_bound, self.damping, self.rounding)

@@ -11,7 +11,7 @@ from typing import Any, Literal, Unpack
 import vertexflow as vf
 
 from ..partial import finishing
-from .acceleration import AcceleratedPageRank
+from .acceleration import UNPROVEN, AcceleratedPageRank
 from .accuracy import check_damping, check_tol, step_rounding
 from .distributions import known_seeds, restarts
 from .power_iteration import PageRank
@@ -97,7 +97,9 @@ def pagerank(
 def _scores(ranks: vf.Result, tol: float, notes: tuple[str, ...]) -> vf.Result:
     """A run's ranks as scores that sum to 1, with their bound."""
     scores, bound = ranks.fields["rank"], ranks.final["error_bound"]
-    if ranks.final["mass"] != 1:
+    if bound == UNPROVEN:  # it was stopped before it had added them up
+        scores /= scores.sum()
+    elif ranks.final["mass"] != 1:
         scores /= ranks.final["mass"]
     stats = ranks.stats | {
         "converged": bound <= tol,

@@ -74,6 +74,7 @@ class Replay(TypedDict):
     best: Array | None  # by row: the best improving message so far
     bounds: Array | None  # the tree over the waiting vertices' keys
     settled: int
+    settler: NotRequired[dict[str, Any]]  # how far `self.settle` has come
     bytes_to: list[int]
 
 

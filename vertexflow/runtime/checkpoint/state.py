@@ -66,6 +66,8 @@ def capture(run: Supersteps, identity: Identity, attempt: bytes, phases: list[Fi
             bytes_to=run.bytes_to,
         ),
     )
+    if space.settler:
+        part["replay"]["settler"] = space.settler.state()
     if changes := space.edge_changes():
         degrees = EdgeSlots.of(space.topology, changes.simple).degrees("out")
         part["edges"] = Edges(simple=changes.simple, degrees=degrees, columns=changes.columns)
@@ -123,6 +125,8 @@ def replay(run: Supersteps, part: Part) -> None:
         run.space.frontier.buckets.bounds[:] = saved["bounds"]
     if saved["pull_mode"] != PULL_NONE:
         mail.restore_pull(saved["pull_mode"], Outbox(*saved["previous"]))
+    if run.space.settler:
+        run.space.settler.restore(saved.get("settler", {}))
     run.loop.settled, run.bytes_to = saved["settled"], saved["bytes_to"]
 
 

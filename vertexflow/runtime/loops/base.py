@@ -23,6 +23,7 @@ class Operation(enum.IntEnum):
     COMBINE_DIRECT = 7
     DELIVER_DIRECT = 8
     MAKE_ROOM = 9
+    CONCLUDE_SWEEP = 10
 
 
 # The pull mode: which columns of the local matrix hold a broadcast that its receivers have yet to pull.

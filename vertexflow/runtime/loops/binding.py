@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +46,7 @@ from vertexflow.runtime.loops.loop import Loop
 from vertexflow.runtime.loops.output import Asking, Rows
 from vertexflow.runtime.loops.priorities import Priorities
 from vertexflow.runtime.loops.randomness import Randomness
+from vertexflow.runtime.loops.settling import Settling
 from vertexflow.runtime.loops.vertex import Edges, Vertex
 from vertexflow.runtime.partition.topology import DIRECTIONS, check_direction
 
@@ -56,7 +58,9 @@ _EDGE_USES: dict[Direction, set[str]] = {
 _PRIORITY_VERBS = {"schedule", "is_due"}
 # Programs that are older than these verbs may have fields of the same names, which then hide them.
 _HIDEABLE_VERBS = {"ask", "random", "randrange", "gauss", *_PRIORITY_VERBS}
-OPTIONAL_VERBS = frozenset({"send", "in_degree"}.union(_PRIORITY_VERBS, REMOVING_VERBS, *_EDGE_USES.values()))
+OPTIONAL_VERBS = frozenset(
+    {"send", "in_degree", "settle"}.union(_PRIORITY_VERBS, REMOVING_VERBS, *_EDGE_USES.values())
+)
 
 
 class _Closed(View):
@@ -69,16 +73,16 @@ class _Closed(View):
 
 
 class _ForMaster(Refused):
-    """A method that sets a flag, and that `compute` may not call."""
+    """A method that `compute` may not call."""
 
-    def __init__(self, flag: str) -> None:
-        super().__init__("only master may stop a run or wake all: tell it through an aggregator")
-        self._flag = flag
+    def __init__(self, method: Callable[..., Any]) -> None:
+        super().__init__("only master may stop a run, wake all or settle: tell it through an aggregator")
+        self._method = method
 
     def __get__(self, view: Any, owner: type | None = None) -> Any:
         if view is None or view._frame.computing:
             return super().__get__(view, owner)
-        return functools.partial(setattr, view, self._flag, True)
+        return functools.partial(self._method, view)
 
 
 class _Self(_Closed):
@@ -95,6 +99,8 @@ class _Self(_Closed):
     _direction = Scalar(int, "direction", writable=False)
     _stopping = Scalar(bool, "stopping", writable=False)
     _waking = Scalar(bool, "waking", writable=False)
+    _tolerance = Scalar(float, "settling.tolerance", writable=False)  # 0 unless the next superstep settles
+    _has_settled = Scalar(bool, "settling.has_settled", writable=False)
 
     @property
     def direction(self) -> Direction:
@@ -105,8 +111,21 @@ class _Self(_Closed):
         check_direction(direction)
         self._direction = DIRECTIONS.index(direction)
 
-    stop = _ForMaster("_stopping")
-    wake_all = _ForMaster("_waking")
+    stop = _ForMaster(lambda self: setattr(self, "_stopping", True))
+    wake_all = _ForMaster(lambda self: setattr(self, "_waking", True))
+
+
+def _settle(view: Any, tolerance: float) -> bool:
+    if not 0 < tolerance < 1:
+        raise ValueError(f"settle takes a tolerance between 0 and 1, not {tolerance}")
+    view._tolerance = 0.0 if view._has_settled else float(tolerance)
+    return bool(view._has_settled)
+
+
+_CANNOT_SETTLE = (
+    "self.settle needs a vf.Message(float, combine=...) that is not improving, and a program that does not "
+    "send, schedule, ask, or drop or remove edges"
+)
 
 
 @dataclass(frozen=True)
@@ -184,6 +203,17 @@ class Binding:
         return bool(_PRIORITY_VERBS & self.verbs - {*self.program.declared(State)})
 
     @functools.cached_property
+    def settles(self) -> bool:
+        """Whether it mentions `self.settle`, and is a program that can."""
+        message = self.message
+        return (
+            "settle" in self.verbs
+            and not hasattr(self.program, "settle")
+            and bool(message.type is float and message.combine and not message.size and not message.improving)
+            and not ("send" in self.verbs or self.has_priorities or self.lookups or self.edges.filters)
+        )
+
+    @functools.cached_property
     def is_bounded(self) -> bool:
         """Whether every message is a broadcast as it was sent, so that the best broadcast bounds them all."""
         return self.message.improving and not (
@@ -242,6 +272,7 @@ class Binding:
     def _loop_view(self) -> type[Loop]:
         message, moved = self.message, self.moved
         kinds: list[type] = [Priorities] if self.has_priorities else []
+        kinds += [Settling] if self.settles else []
         buffers = ["outbox", "previous", "inbox", "send_values", "arrived_values"]
         growing = ["direct_values"]
         members: dict[str, Any] = {"main_field": Loop.status}  # it is only prefetched
@@ -298,6 +329,8 @@ class Binding:
 
     def _program_view(self) -> type[View]:
         members: dict[str, Any] = {}
+        if not hasattr(self.program, "settle"):  # programs that are older than it may use the name
+            members["settle"] = _ForMaster(_settle) if self.settles else Refused(_CANNOT_SETTLE)
         for name, dtype, shape in self.parameters:
             key, kind = f"self.{name}", np.dtype(dtype).type
             members[name] = (
@@ -350,7 +383,7 @@ class Binding:
             members |= edges.vertex_members(self.edges)
         members |= {
             verb: Refused(f"write v.{verb} out, so that the engine sees it")
-            for verb in OPTIONAL_VERBS - self.verbs - members.keys()
+            for verb in OPTIONAL_VERBS - self.verbs - {"settle", *members}
         }
         if self.message.combine is None:
             members["message"] = Refused("v.message needs a vf.Message(combine=...): read v.messages instead")

@@ -16,6 +16,7 @@ from vertexflow.runtime.loops.base import CACHE_LINE, PULL_ALL, PULL_NONE, Base
 SPARSE = 0  # run the vertices in the queue
 DENSE = 1  # look at every vertex, and run those that have work
 FULL = 2  # run every vertex without looking: all are awake, and all pull from all their neighbours
+SETTLING = 3  # in the place of FULL, run those that have yet to settle: see `settling.py`
 
 # The bits of a vertex's status.
 AWAKE = 1  # it has not voted to halt
@@ -63,6 +64,9 @@ class FrontierLoops(Base):
         self.active = self.awake = self.sender_count = 0
         if self.mode == SPARSE:
             self.run_sparse()
+        elif self.mode == SETTLING:
+            self.awake = self.size
+            self.run_blocks()
         elif self.mode == DENSE or self.has_priorities:
             self.run_dense()
         elif self.reads_in_place and self.in_place:
@@ -203,6 +207,14 @@ class FrontierLoops(Base):
         pass
 
     def find_least_key(self) -> None:
+        pass
+
+    # `settling.py` replaces these for a program that calls `self.settle`.
+
+    def run_blocks(self) -> None:
+        pass
+
+    def conclude_sweep(self) -> None:
         pass
 
     # `pulling.py` and `pushing.py` supply these.

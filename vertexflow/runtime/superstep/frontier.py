@@ -1,10 +1,11 @@
 """The frontier: the one owner of which vertices run next. Its loops are in `loops/frontier.py`.
 
-Each superstep runs in one of three modes. Counts alone choose it, never timings, so a run repeats to the bit.
+Each superstep runs in one of four modes. Counts alone choose it, never timings, so a run repeats to the bit.
 
-    SPARSE  Run the vertices in the queue. It costs only what runs, and is the mode of early delivery.
-    DENSE   Look at every vertex. For a large frontier, and whenever broadcasts wait to be pulled.
-    FULL    Run every vertex without looking. For iterations such as PageRank's, in which all take part.
+    SPARSE    Run the vertices in the queue. It costs only what runs, and is the mode of early delivery.
+    DENSE     Look at every vertex. For a large frontier, and whenever broadcasts wait to be pulled.
+    FULL      Run every vertex without looking. For iterations such as PageRank's, in which all take part.
+    SETTLING  In the place of FULL, if the master step asks: run strong components in turn (`settler.py`).
 
 Between supersteps these hold:
 
@@ -31,6 +32,7 @@ from vertexflow.runtime.loops.frontier import (
     MAIL,
     QUEUED,
     RETIRED,
+    SETTLING,
     SPARSE,
     WAITING,
 )
@@ -96,7 +98,7 @@ class Frontier:
         self._loop.awake = np.count_nonzero(wakeable)
         self._awake_are_unqueued = self._has_swept = True
 
-    def choose_mode(self) -> int:
+    def choose_mode(self, settles: bool) -> int:
         loop, program = self._loop, self._frame.program
         if self._frame.binding.message.combine is not None:
             is_deep = self._is_relaxed and loop.superstep > _DEEP_SUPERSTEPS and program.active < _THIN
@@ -107,7 +109,7 @@ class Frontier:
             early = False
         queued = loop.tail - loop.head
         if loop.pull_mode == PULL_ALL and loop.awake == loop.size and not queued and not self.buckets:
-            mode = FULL
+            mode, early = (SETTLING, False) if settles else (FULL, early)
         elif loop.pull_mode != PULL_NONE or (
             not early and max(loop.awake, queued) * _DENSE_SHARE > loop.size
         ):
@@ -123,7 +125,7 @@ class Frontier:
         if mode == SPARSE and self._awake_are_unqueued:
             self._frame.call(Operation.QUEUE_AWAKE)
         self._has_swept |= mode != SPARSE
-        self._all_have_run |= mode == FULL  # which writes no status for a vertex that stays awake
+        self._all_have_run |= mode in (FULL, SETTLING)  # which writes no status for a vertex that stays awake
         self._frame.call(Operation.COMPUTE)
         self._awake_are_unqueued = mode != SPARSE and loop.awake > 0
 

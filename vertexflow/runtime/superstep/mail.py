@@ -13,7 +13,7 @@ import numpy as np
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
 from vertexflow.runtime.loops.base import PULL_ALL, PULL_NONE, PULL_SOME, Operation
-from vertexflow.runtime.loops.frontier import SPARSE
+from vertexflow.runtime.loops.frontier import SETTLING, SPARSE
 from vertexflow.runtime.loops.vectors import RECEIVED, SENDING
 from vertexflow.runtime.partition.local_matrix import LocalMatrix
 from vertexflow.runtime.partition.routing import Routing
@@ -115,7 +115,9 @@ class Mail:
         # In place, new broadcasts overwrite those being pulled. That needs every column to hold one:
         # otherwise a vertex that sends nothing now would clear its `sent` flag before all its receivers had
         # read it.
-        in_place = loop.pull_mode == PULL_ALL and frame.program.in_place and self._obeys_in_place
+        in_place = mode == SETTLING or (
+            loop.pull_mode == PULL_ALL and frame.program.in_place and self._obeys_in_place
+        )
         if loop.pull_mode != PULL_NONE and not in_place:
             self.outbox, self._spare = self._spare, self.outbox
         if mode == SPARSE and loop.delivering_early:

@@ -12,9 +12,10 @@ from vertexflow.runtime.superstep.frame import ProgramFrame
 class Decision(NamedTuple):
     stop: bool
     wake_all: bool
+    settle: bool
 
 
-_GO_ON = Decision(False, False)
+_GO_ON = Decision(False, False, False)
 
 
 class Master:
@@ -44,7 +45,8 @@ class Master:
             program.master()
         except Exception as error:
             raise program_failed(error, self._frame.loop.superstep, "master") from error
-        decision = Decision(program._stopping, program._waking)
+        decision = Decision(program._stopping, program._waking, program._tolerance > 0)
+        program._has_settled = False
         if decision.wake_all:
             program._waking = False
         for name, before in self._constants.items():

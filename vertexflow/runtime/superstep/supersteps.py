@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from vertexflow.compile import interrupts
 from vertexflow.errors import RunError
 from vertexflow.runtime.superstep.buckets import Report
-from vertexflow.runtime.superstep.lookups import Lookups
 from vertexflow.runtime.superstep.workspace import Workspace
 from vertexflow.runtime.transport import wire
 from vertexflow.runtime.transport.base import share
@@ -54,18 +53,23 @@ class Supersteps:
         `after_each` is called after every superstep, and `between` after all but the last.
         """
         frontier, mail, master = self.space.frontier, self.space.mail, self.space.master
+        settler = self.space.settler
         while self.loop.superstep != max_supersteps:
             interrupts.thread.check()
             self.transport.mark(len(self.steps))
+            bytes_before = sum(self.bytes_to)
             self.turn()
-            mail.before_compute(frontier.choose_mode())
+            settles = bool(settler and settler.before_compute())
+            mail.before_compute(frontier.choose_mode(settles))
             frontier.run()
+            if settler and settles:
+                settler.after_compute(lambda sums: self.swap(sums, [[]] * self.transport.workers)[0])
             mail.route()
-            has_work, keys = self._exchange()
-            stop, wake_all = master.step()
+            has_work, keys = self._exchange(bytes_before)
+            stop, wake_all, will_settle = master.step()
             self.loop.superstep += 1
             goes_on = not stop and (wake_all or not self.loop.idle)
-            turns = self.program._direction != mail.direction
+            turns = self.program._direction != mail.direction or will_settle != settles
             if not goes_on or turns or self.loop.superstep == max_supersteps:
                 self.confirm_decisions()
             if after_each:
@@ -86,7 +90,7 @@ class Supersteps:
     def wake_all(self) -> None:
         self.space.frontier.wake_all()
 
-    def _exchange(self) -> tuple[bool, list[Report]]:
+    def _exchange(self, bytes_before: int) -> tuple[bool, list[Report]]:
         """Swap batches and fold aggregators. Return whether any vertex has work, and the key reports."""
         loop, space, buckets = self.loop, self.space, self.space.frontier.buckets
         outgoing, values = space.exchange.collect()
@@ -97,16 +101,18 @@ class Supersteps:
             header.append(space.lookups.has_questions)
         if buckets:
             header.append(buckets.report(space.mail.matrix))
-        headers, fields, size = self.swap(header, outgoing)
+        headers, fields = self.swap(header, outgoing)
         for theirs in headers:
             if theirs[0] & ~1 != check:
                 raise self._disagreement()
         flags, active, *parts = zip(*headers, strict=True)
         space.exchange.distribute(fields)
         keys = [Report(*report) for report in parts.pop()] if buckets else []
-        step = Step(loop.active, loop.crossing, values, size, [])
+        messages = loop.crossing
         if space.lookups and any(parts.pop()):
-            step = self._answer(space.lookups, step)
+            questions, answers = space.lookups.answer(lambda outgoing: self.swap([], outgoing)[1])
+            messages, values = messages + 2 * questions, values + answers
+        step = Step(loop.active, messages, values, sum(self.bytes_to) - bytes_before, [])
         has_work = max(flags) > check
         loop.all_active = sum(active)
         loop.idle = not has_work and all(report.least_waiting == math.inf for report in keys)
@@ -114,23 +120,12 @@ class Supersteps:
         self.steps.append(step)
         return has_work, keys
 
-    def _answer(self, lookups: Lookups, step: Step) -> Step:
-        """Answer this superstep's questions, and add their traffic to its counts."""
-        before = sum(self.bytes_to)
-        questions, values = lookups.answer(lambda outgoing: self.swap([], outgoing)[1])
-        size = step.bytes + sum(self.bytes_to) - before
-        return Step(step.active, step.messages + 2 * questions, step.values + values, size, [])
-
-    def swap(
-        self, header: list[Any], outgoing: list[list[Array]]
-    ) -> tuple[Sequence[Any], Sequence[Any], int]:
-        """Send each peer its batch. Return every worker's header and fields, and the bytes sent."""
+    def swap(self, header: list[Any], outgoing: list[list[Array]]) -> tuple[Sequence[Any], Sequence[Any]]:
+        """Send each peer its batch. Return every worker's header and fields."""
         batches: list[wire.Batch] = [b""] * len(outgoing)
-        size = 0
         for peer in self._peers:
             batches[peer] = batch = wire.encode(header, outgoing[peer])
             self.bytes_to[peer] += len(batch)
-            size += len(batch)
 
         began = time.perf_counter()
         received = self.transport.exchange(batches)
@@ -139,7 +134,7 @@ class Supersteps:
         headers, fields = [header] * len(received), [_NO_FIELDS] * len(received)
         for peer in self._peers:
             headers[peer], fields[peer] = wire.decode(received[peer])
-        return headers, fields, size
+        return headers, fields
 
     def confirm_decisions(self) -> None:
         """Check that the master step has decided alike on all workers.

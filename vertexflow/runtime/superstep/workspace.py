@@ -19,6 +19,7 @@ from vertexflow.runtime.superstep.lookups import Lookups
 from vertexflow.runtime.superstep.mail import Mail
 from vertexflow.runtime.superstep.master import Master
 from vertexflow.runtime.superstep.rows import OutputRows
+from vertexflow.runtime.superstep.settler import Settler
 from vertexflow.system.shared_file import Array
 
 
@@ -56,6 +57,7 @@ class Workspace:
         self.mail = Mail(frame, self.frontier, routing, self.edges)
         self.exchange = Exchange(frame, self.mail, self.edges)
         self.master = Master(frame)
+        self.settler = Settler(frame, self.mail) if binding.settles else None
         self.rows = OutputRows(frame) if binding.output else None
         self.lookups = Lookups(frame, self.fields) if binding.lookups else None
         self._is_new = True
@@ -102,6 +104,8 @@ class Workspace:
             total.reset()
         if self.rows:
             self.rows.reset()
+        if self.settler:
+            self.settler.reset()
         self.loop.superstep = self.program.active = self.program.idle = 0
 
     def edge_changes(self) -> EdgeChanges | None:

@@ -34,10 +34,10 @@ class _Alone(Supersteps):
 
     def swap(
         self, header: list[Any], outgoing: list[list[Array]]
-    ) -> tuple[Sequence[Any], Sequence[Any], int]:
+    ) -> tuple[Sequence[Any], Sequence[Any]]:
         if any(outgoing):
             raise _ReachedTheCut
-        return [header], [[]] * len(outgoing), 0
+        return [header], [[]] * len(outgoing)
 
     def wake_all(self) -> None:
         raise _ReachedTheCut
