@@ -10,6 +10,7 @@ from strategies import Case, cases
 from vertexflow.algorithms import exact_pagerank, iterations_needed, pagerank, topic_pagerank
 
 import vertexflow as vf
+from vertexflow import generate
 
 LINKS = vf.Graph.from_edges(["a", "a", "b", "c", "c"], ["b", "c", "c", "a", "d"])
 
@@ -119,9 +120,9 @@ def test_the_least_tol_that_is_accepted_is_reached(solver, damping):
     assert error(result, dense_pagerank(ring, damping)) <= result.error_bound <= least
 
 
-@pytest.mark.parametrize("cap", [0, 2, 9, 12])
+@pytest.mark.parametrize("cap", [0, 2, 5, 6, 9])
 def test_hitting_the_cap_raises_with_a_true_partial_result(cap):
-    ring = Case(30, [(at, (at + 1) % 29) for at in range(30)] + [(17, 3)], None, True, [], 1, "auto")
+    ring = Case(30, [(at, (at + 1) % 29) for at in range(30)] + [(17, 3)], None, False, [], 1, "auto")
     with pytest.raises(vf.NotConverged, match=f"did not converge in {cap} iterations") as stopped:
         pagerank(ring.graph(), max_iterations=cap, tol=1e-12)
     partial = stopped.value.result
@@ -130,12 +131,34 @@ def test_hitting_the_cap_raises_with_a_true_partial_result(cap):
 
 
 def test_the_default_solver_takes_fewer_sweeps_and_repeats_to_the_bit():
-    from vertexflow import generate
-
     graph = generate.web(5000)
     first, again, power = (pagerank(graph, workers=2, solver=solver) for solver in ("auto", "auto", "power"))
     assert np.array_equal(first.values, again.values)
     assert first.stats["supersteps"] < 0.7 * power.stats["supersteps"] < iterations_needed()
+
+
+def test_a_run_that_is_stopped_while_it_settles_gives_scores_that_sum_to_one():
+    with pytest.raises(vf.NotConverged) as stopped:
+        pagerank(generate.web(5000), max_supersteps=8)
+    partial = stopped.value.result
+    assert partial.values.sum() == pytest.approx(1, abs=1e-12)
+    assert error(partial, pagerank(partial.graph).values) <= partial.error_bound
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_deep_acyclic_graph_takes_a_few_supersteps_in_any_order(workers):
+    path = np.arange(3000)[::-1]
+    result = pagerank(vf.Graph.from_edges(path[:-1], path[1:]), workers=workers, damping=0.99)
+    visits = (1 - 0.99 ** (np.arange(3000) + 1.0))[::-1]
+    assert error(result, visits / visits.sum()) <= result.error_bound <= 1e-9
+    assert result.stats["supersteps"] < 20
+
+
+def test_dangling_rank_that_lands_apart_from_the_seeds_still_beats_power_iteration():
+    graph, asked = generate.web(5000), {"dangling": "uniform", "damping": 0.95}
+    auto, power = (pagerank(graph, seeds=graph.ids[:3], solver=how, **asked) for how in ("auto", "power"))
+    assert error(auto, power.values) <= auto.error_bound + power.error_bound
+    assert auto.stats["supersteps"] < 0.5 * power.stats["supersteps"]
 
 
 def test_a_warm_start_survives_changes_to_the_graph():

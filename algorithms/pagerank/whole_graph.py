@@ -2,7 +2,7 @@
 
 `pagerank` checks the settings, chooses a solver, and returns scores with a proven bound on their L1 error.
 The default solver is in acceleration.py. Power iteration, in power_iteration.py, runs instead for an exact
-number of `iterations`, when it is asked for, or when the default's 24 more bytes a vertex do not fit.
+number of `iterations`, when it is asked for, or when the default does not fit in memory.
 """
 
 from dataclasses import replace
@@ -48,7 +48,7 @@ def pagerank(
     dangling: where it goes from a dead end: "teleport", "uniform", or weights by id.
     warm_start: an earlier result, scores by id, or a file or frame of them. It changes only the speed.
     missing_ok: start cold if the file of `warm_start` does not exist, as on a pipeline's first day.
-    solver: "auto" for Gauss-Seidel sweeps with Anderson mixing, or "power" for plain power iteration.
+    solver: "auto" to solve the strong components in order, or "power" for plain power iteration.
     options: those of any run, such as `workers`: see `vf.RunOptions`.
 
     >>> links = vf.Graph.from_edges(["a", "a", "b", "c"], ["b", "c", "c", "a"])

@@ -177,7 +177,7 @@ def test_the_frontier_keeps_its_invariants_in_every_mode(monkeypatch):
     """Local and dense runs follow each other on one Engine."""
     modes, choose_mode = set(), Frontier.choose_mode
 
-    def checking(frontier):
+    def checking(frontier, settles):
         loop, status, queued = frontier._loop, frontier._status, frontier.queued()
 
         def having(bit):
@@ -189,7 +189,7 @@ def test_the_frontier_keeps_its_invariants_in_every_mode(monkeypatch):
         assert frontier._awake_are_unqueued or having(bits.AWAKE) <= having(bits.QUEUED)
         assert (loop.awake, loop.retired) == (len(having(bits.AWAKE)), len(having(bits.RETIRED)))
         assert frontier._has_swept or {*frontier._visited[: loop.visited_count]} == having(bits.HAS_RUN)
-        modes.add((mode := choose_mode(frontier), loop.pull_mode))
+        modes.add((mode := choose_mode(frontier, settles), loop.pull_mode))
         return mode
 
     monkeypatch.setattr(Frontier, "choose_mode", checking)

@@ -28,6 +28,19 @@ _FORMER_SETTINGS: dict[str, dict[str, Any]] = {
     "Cores": {"level": 0, "least_seen": 2**62, "direction": "both", "early": True},
 }
 
+# The default PageRank did its own mixing, with other settings. Its saved ranks are a head start for today's.
+_PAGERANK = "AcceleratedPageRank"
+_PAGERANK_HAD = {
+    "phase": -1,
+    "mix": np.zeros(6),
+    "cycle_rate": 0.5,
+    "change_before": 0.0,
+    "spent": 0.0,
+    "retry_at": 0,
+}
+_PAGERANK_LACKED = "stage", "held", "tried", "found", "guess"
+_PAGERANK_RESUMES = {"stage": 2, "error_bound": 2.01}  # it adds the ranks up, and has proven nothing
+
 
 def difference(header: dict[str, Any], job: Job, space: Workspace, routing: Routing) -> str | None:
     """How the run that saved a file differs from this one, if it does."""
@@ -53,6 +66,8 @@ def _settings_digest(header: dict[str, Any], job: Job, interpreted: bool) -> byt
     settings = dict(job.settings)
     if job.program_id in _FORMER_SETTINGS:
         settings = _FORMER_SETTINGS[job.program_id] | {"in_place": False}
+    elif job.program_id == _PAGERANK:
+        settings = {name: settings[name] for name in settings.keys() - _PAGERANK_LACKED} | _PAGERANK_HAD
     for name, value in settings.items():
         if value is None or name in job.binding.program.may_change_on_resume:  # no master step changes these
             settings[name] = _number(header, f"self.{name}", float if value is None else type(value))
@@ -138,6 +153,8 @@ def migrated(
         vertices["awake"] = ~vertices["retired"]
     elif job.program_id in _FORMER_SETTINGS:  # a vertex that had yet to pass its distance on is awake
         vertices["due"] = array("v.untold", bool)
+    elif job.program_id == _PAGERANK:
+        part["totals"]["settings"] = _PAGERANK_RESUMES
     else:
         part["totals"]["settings"] = {
             **{name: value(f"self.{name}", dtype) for name, dtype, _ in binding.parameters},

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
 from vertexflow.program import EdgeInput, EdgeState, Input, Message, Program, Scratch, State
+from vertexflow.runtime.loops.attributes import attributes_used
 from vertexflow.runtime.loops.binding import bytes_of, storage_of
+from vertexflow.runtime.superstep import settler
 from vertexflow.system import machine
 
 if TYPE_CHECKING:
@@ -19,6 +22,11 @@ _PLANNING = 11  # bytes that each worker spends on every vertex of the graph, wh
 _EDGE_COPIES = {"out": 0, "in": 4, "both": 8, "neighbors": 8}  # the shard, and what is derived from it
 _SLOT = 48  # bytes for one end of an edge, with its part of a matrix and without its columns
 _VALUE_COPIES = 6  # of a value that crosses workers: in outboxes, batches and the transport
+
+
+@functools.lru_cache(maxsize=64)
+def _settles(program: type) -> bool:
+    return "settle" in attributes_used(program, "master")
 
 
 class Memory:
@@ -71,8 +79,9 @@ class Memory:
         vertices = self._graph.num_vertices
         values = min(self.cut_edges, vertices * (self._workers - 1)) // 2  # combining about halves them
         scratch = sum(map(bytes_of, program.declared(Scratch).values())) * self._workers
+        settling = settler.BYTES_A_VERTEX if _settles(type(program)) else 0
         return self._slots_for(program) + (
-            vertices * (sum(map(bytes_of, fields)) + scratch + 2 * (moved + 1) + 1)
+            vertices * (sum(map(bytes_of, fields)) + scratch + settling + 2 * (moved + 1) + 1)
             + values * moved * _VALUE_COPIES
         )
 

@@ -2,7 +2,8 @@
 
 The blocks are the strong components of the local matrix in topological order, found by Tarjan's algorithm.
 All other workers together count as one more vertex, which hears the send rows and speaks through the ghosts.
-Its component is the *shared* block: the vertices that may lie on a cycle through another worker.
+Its component is the *shared* block: the vertices that may lie on a cycle through another worker. A matrix
+whose edges mostly run both ways is left as one block.
 """
 
 import weakref
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vertexflow.compile.kernel import kernel
+from vertexflow.edges.csr import CSR
 from vertexflow.runtime.partition.local_matrix import LocalMatrix
 from vertexflow.system.shared_file import Array
 
@@ -23,6 +25,9 @@ _PLACED = 2**32 - 1  # the mark of a vertex whose component is complete
 _LEAST_SORTED = 2048  # vertices: the CPU learns the branches of a smaller block in any order
 _BACK_EDGE_SHARE = 8  # a block is nearly acyclic if under one edge in this many runs against its order
 _SAMPLE = 16  # those edges are counted at one vertex in this many
+_MUTUAL_SHARE = 0.75
+_SAMPLED_EDGES = 128
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and keep in step with no pattern
 
 
 class Blocks(NamedTuple):
@@ -35,22 +40,43 @@ class Blocks(NamedTuple):
 _known: weakref.WeakKeyDictionary[LocalMatrix, Blocks] = weakref.WeakKeyDictionary()
 
 
-def blocks_of(matrix: LocalMatrix, is_shared: bool, is_balanced: bool) -> Blocks:
-    """If as many edges enter each vertex as leave it, every edge lies on a cycle, and one block will do."""
+def blocks_of(matrix: LocalMatrix, is_shared: bool) -> Blocks:
+    """`is_shared` says whether there are other workers."""
     if matrix not in _known:
         size = len(matrix.degrees)
-        has_loop = np.zeros(size + 1, bool)
-        if is_balanced:
-            _find_loops(matrix.rows.offsets[: size + 1], matrix.rows.neighbors, has_loop)
+        rows = matrix.rows.offsets[: size + 1], matrix.rows.neighbors
+        if _is_mutual(*rows):  # one component then holds nearly every edge, and a search would not pay
+            _find_loops(*rows, has_loop := np.empty(size, bool))
             whole = np.array([0, size], np.uint32), np.array([SHARED if is_shared else CYCLIC], np.uint8)
             _known[matrix] = Blocks(np.arange(size, dtype=np.uint32), *whole, has_loop)
         else:
-            _known[matrix] = _components(matrix, is_shared, has_loop)
+            _known[matrix] = strong_components(matrix.rows, size, is_shared)
     return _known[matrix]
 
 
-def _components(matrix: LocalMatrix, is_shared: bool, has_loop: Array) -> Blocks:
-    size, (row_offsets, columns, _) = len(matrix.degrees), matrix.rows
+def _is_mutual(offsets: Array, columns: Array) -> bool:
+    """Whether most edges inside this worker have one that runs back, judging by a sample."""
+    edges = (np.arange(_SAMPLED_EDGES) * _GOLDEN % 1 * offsets[-1]).astype(np.uint32)
+    return bool(
+        offsets[-1] and _mostly_return(offsets, columns, edges, offsets.searchsorted(edges, "right") - 1)
+    )
+
+
+@kernel
+def _mostly_return(offsets: Array, columns: Array, edges: Array, receivers: Array) -> int:
+    tried = mutual = read = 0
+    for at in range(len(edges)):
+        sender = columns[edges[at]]
+        if sender < len(offsets) - 1 and sender != receivers[at] and read < len(columns):
+            row, found = columns[offsets[sender] : offsets[sender + 1]], False
+            for column in row:
+                found |= column == receivers[at]
+            tried, mutual, read = tried + 1, mutual + found, read + len(row)
+    return mutual > _MUTUAL_SHARE * tried
+
+
+def strong_components(matrix: CSR, size: int, is_shared: bool) -> Blocks:
+    (row_offsets, columns, _), has_loop = matrix, np.zeros(size + 1, bool)
     rows = np.append(row_offsets[: size + 1], row_offsets[-1])  # the send rows become one
     order, offsets, kinds = (
         np.empty(size, np.uint32),

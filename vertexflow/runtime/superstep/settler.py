@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from vertexflow.errors import InputError
 from vertexflow.runtime.loops.anderson import CYCLE, JUMP, SWEEPS
 from vertexflow.runtime.loops.base import Operation
 from vertexflow.runtime.loops.frontier import SETTLING
@@ -36,12 +37,13 @@ class Settler:
 
     def reset(self) -> None:
         self._direction = -1  # in which settling is under way, if it is
+        self._interruptions = 0  # supersteps in a row that were to settle, and could not
         self._frame.program._tolerance, self._frame.program._has_settled = 0.0, False
 
     def before_compute(self) -> bool:
         """Whether the master step has asked for this superstep to settle."""
         if not self._frame.program._tolerance:
-            self._direction = -1
+            self._direction, self._interruptions = -1, 0
         elif self._direction != self._mail.direction:
             self._begin()
         return self._direction >= 0
@@ -54,7 +56,13 @@ class Settler:
             ends_cycle = loop.sweeps and loop.sweeps % CYCLE == 0
             own = [loop.movement, loop.magnitude, *(self._gram[_LOWER].tolist() if ends_cycle else ())]
         places, *sums = zip(*swap([self._place(), *own]), strict=False)
-        if min(places) == _INTERRUPTED:
+        self._interruptions = self._interruptions + 1 if min(places) == _INTERRUPTED else 0
+        if self._interruptions > 1:
+            raise InputError(
+                f"{self._frame.binding.program.__name__} cannot settle, in superstep {loop.superstep}: "
+                "every vertex must stay awake, and broadcast in every compute"
+            )
+        if self._interruptions:
             self._direction = -1
         elif has_swept:
             loop.movement, loop.magnitude, *gram = (functools.reduce(operator.add, parts) for parts in sums)
@@ -81,10 +89,7 @@ class Settler:
         frame, loop, topology = self._frame, self._loop, self._frame.topology
         self._direction = self._mail.direction
         direction = DIRECTIONS[self._direction]
-        is_balanced = direction not in ("out", "in") or np.array_equal(
-            topology.in_degrees, topology.out_degrees
-        )
-        blocks = blocks_of(self._mail.matrix, loop.workers > 1, is_balanced)
+        blocks = blocks_of(self._mail.matrix, loop.workers > 1)
         self._kinds, longest = blocks.kinds, int(np.diff(blocks.offsets).max(initial=0))
         frame.bind(
             **{f"settling.{name}": getattr(blocks, name) for name in ("order", "offsets", "kinds")},

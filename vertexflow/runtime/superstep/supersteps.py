@@ -58,9 +58,10 @@ class Supersteps:
             interrupts.thread.check()
             self.transport.mark(len(self.steps))
             bytes_before = sum(self.bytes_to)
+            has_turned = self.program._direction != mail.direction  # so the waiting broadcasts go another way
             self.turn()
             settles = bool(settler and settler.before_compute())
-            mail.before_compute(frontier.choose_mode(settles))
+            mail.before_compute(frontier.choose_mode(settles and not has_turned))
             frontier.run()
             if settler and settles:
                 settler.after_compute(lambda sums: self.swap(sums, [[]] * self.transport.workers)[0])

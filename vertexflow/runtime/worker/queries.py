@@ -32,9 +32,7 @@ class _ReachedTheCut(Exception):
 class _Alone(Supersteps):
     """A run for as long as the other workers would have had nothing to do."""
 
-    def swap(
-        self, header: list[Any], outgoing: list[list[Array]]
-    ) -> tuple[Sequence[Any], Sequence[Any]]:
+    def swap(self, header: list[Any], outgoing: list[list[Array]]) -> tuple[Sequence[Any], Sequence[Any]]:
         if any(outgoing):
             raise _ReachedTheCut
         return [header], [[]] * len(outgoing)
