@@ -79,7 +79,8 @@ class Memory:
         vertices = self._graph.num_vertices
         values = min(self.cut_edges, vertices * (self._workers - 1)) // 2  # combining about halves them
         scratch = sum(map(bytes_of, program.declared(Scratch).values())) * self._workers
-        settling = settler.BYTES_A_VERTEX if _settles(type(program)) else 0
+        kind: type = type(program)
+        settling = settler.BYTES_A_VERTEX if _settles(kind) else 0
         return self._slots_for(program) + (
             vertices * (sum(map(bytes_of, fields)) + scratch + settling + 2 * (moved + 1) + 1)
             + values * moved * _VALUE_COPIES

@@ -64,13 +64,13 @@ class Supersteps:
             mail.before_compute(frontier.choose_mode(settles and not has_turned))
             frontier.run()
             if settler and settles:
-                settler.after_compute(lambda sums: self.swap(sums, [[]] * self.transport.workers)[0])
+                settler.after_compute(self._swap_sums)
             mail.route()
             has_work, keys = self._exchange(bytes_before)
-            stop, wake_all, will_settle = master.step()
+            stop, wake_all, _ = master.step()
             self.loop.superstep += 1
             goes_on = not stop and (wake_all or not self.loop.idle)
-            turns = self.program._direction != mail.direction or will_settle != settles
+            turns = self.program._direction != mail.direction
             if not goes_on or turns or self.loop.superstep == max_supersteps:
                 self.confirm_decisions()
             if after_each:
@@ -120,6 +120,14 @@ class Supersteps:
         step.aggregators.extend([total.fold(part) for total, part in zip(space.totals, parts, strict=True)])
         self.steps.append(step)
         return has_work, keys
+
+    def _swap_sums(self, sums: list[Any]) -> list[Any]:
+        """Every worker's sums. They come before the superstep's own exchange, so they confirm decisions too."""
+        check = -1 - self.space.master.checksum
+        headers, _ = self.swap([check, *sums], [[]] * self.transport.workers)
+        if any(theirs[0] != check for theirs in headers):
+            raise self._disagreement()
+        return [theirs[1:] for theirs in headers]
 
     def swap(self, header: list[Any], outgoing: list[list[Array]]) -> tuple[Sequence[Any], Sequence[Any]]:
         """Send each peer its batch. Return every worker's header and fields."""
