@@ -135,7 +135,7 @@ def test_ppr_for_one_seed_and_for_each(cli):
         ("pagerank edges.csv --partitioner host", 2, "URLs"),
         ("pagerank edges.csv --seed a --seed-weights edges.csv", 2, "not both"),
         ("pagerank edges.csv --output edges.csv", 2, "would overwrite an input"),
-        ("pagerank edges.csv --output ranks.xlsx", 2, ".parquet"),
+        ("pagerank edges.csv --output ranks.json", 2, ".parquet"),
         ("pagerank edges.csv --report nowhere/page.html", 2, "nowhere"),
         ("pagerank edges.csv --max-iterations 1", 1, "converge"),
         ("pagerank edges.csv --damping 0.5 --damping=0.9", 2, "--damping takes one value"),

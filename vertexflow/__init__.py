@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from vertexflow.io.formats.id_table import read_id_table as read_id_table
     from vertexflow.phasing import Phases as Phases
     from vertexflow.phasing import phases as phases
+    from vertexflow.present.picture import Picture as Picture
+    from vertexflow.present.picture import draw as draw
+    from vertexflow.present.side_by_side import VertexTable as VertexTable
+    from vertexflow.present.side_by_side import table as table
     from vertexflow.program import Aggregator as Aggregator
     from vertexflow.program import Direction as Direction
     from vertexflow.program import EdgeInput as EdgeInput
@@ -90,6 +94,8 @@ _NAMES = {
     ],
     "tables": ["EdgeTable", "Table"],
     "phasing": ["Phases", "phases"],
+    "present.picture": ["Picture", "draw"],
+    "present.side_by_side": ["VertexTable", "table"],
     "result": ["Result"],
     "runtime.driver.stats": ["add_stats"],
     "runtime.loops.summation": ["sum_roundings"],

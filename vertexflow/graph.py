@@ -24,7 +24,7 @@ from vertexflow.edges.grouping import count_self_loops, count_sources, group_by_
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_ids, ids_for_nodes
 from vertexflow.io.summary import LoadFacts, Summary
-from vertexflow.vertex_values import by_id
+from vertexflow.vertex_values import by_id, chosen_indices
 from vertexflow.vertices import Vertices
 
 if TYPE_CHECKING:
@@ -175,8 +175,8 @@ class Graph(Vertices):
         ids, are_own_ids = ids_for_nodes(nodes)
         graph = cls.from_batches(reading.finished(edges_of(theirs, ids, reading)), reading)
         if not (are_own_ids or reading.bipartite):
-            in_order = graph.ids.astype(object)
-            in_order[graph.find(ids)] = np.fromiter(nodes, object, len(nodes))
+            in_order, indices = graph.ids.astype(object), graph.find(ids)  # a merged node is not found
+            in_order[indices[indices >= 0]] = np.fromiter(nodes, object, len(nodes))[indices >= 0]
             graph._adopt(in_order)
         return graph
 
@@ -284,11 +284,7 @@ class Graph(Vertices):
 
     def subgraph(self, ids: Any) -> Graph:
         """These vertices and the edges between them. A boolean array in id order also picks them."""
-        if isinstance(ids, np.ndarray) and ids.dtype == np.bool_:
-            indices = by_id(self, ids, expect="values").indices[ids]
-        else:
-            indices = np.sort(by_id(self, ids, expect="ids").indices)
-        return self._derived(self._contents().induced(indices))
+        return self._derived(self._contents().induced(chosen_indices(self, ids)))
 
     def contract(self, labels: Any) -> Graph:
         """One vertex for each label, which is its id. `labels` are by id, a Result, or an array in id order.
@@ -331,7 +327,8 @@ class Graph(Vertices):
 
     def _derived(self, new: Contents) -> Graph:
         """A column that may hold weights stays in doubt, so that `sssp` still asks about it."""
-        facts = LoadFacts(unused_column=None if new.weighted else self._facts.unused_column)
+        unused_column = None if new.weighted else self._facts.unused_column
+        facts = LoadFacts(unused_column=unused_column, sides=self._facts.sides)
         graph = Graph(new.ids, new.rows, new.directed, new.weighted, facts, new.data)
         if new.nodes is not None:
             graph._adopt(new.nodes, self._nodes if new.nodes is self.ids else None)
@@ -353,4 +350,8 @@ def _in_memory(**keywords: Any) -> Reading:
         from vertexflow.io.formats.id_table import add_vertices_file
 
         add_vertices_file(reading)
+    if reading.options.merge is not None:
+        from vertexflow.io.merging import add_merges
+
+        add_merges(reading)
     return reading

@@ -33,6 +33,7 @@ def read_graph(
     drop_self_loops: bool = False,
     where: Where | None = None,
     vertices: str | os.PathLike[str] | Iterable[Any] | None = None,
+    merge: Any = None,
     header: bool | None = None,
     separator: str | None = None,
     skip_rows: int = 0,
@@ -55,6 +56,7 @@ def read_graph(
     drop_self_loops: leave out edges from a vertex to itself.
     where: keep the rows that match `"COL=VALUE"`; also `!=`, `^=` (starts with), `<`, `<=`, `>` and `>=`.
     vertices: a file of ids, or the ids themselves, which are vertices even if they have no edge.
+    merge: ids that become other ids, such as redirects: a file or frame of pairs, or a dict.
     header: whether the first row names the columns.
     separator: the text between cells.
     skip_rows: the number of lines to pass over at the top.

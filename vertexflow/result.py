@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
 from vertexflow.ranking import least_rows, ranking_keys
-from vertexflow.vertex_values import FirstValues
+from vertexflow.vertex_values import FirstValues, chosen_indices
 
 if TYPE_CHECKING:
     import polars as pl
@@ -93,9 +93,13 @@ class Result(Mapping[Any, Any]):
             fields[name][self.indices] = values
         return replace(self, fields=fields, indices=None, omitted={})
 
-    def top(self, k: int = 10) -> list[tuple[Any, Any]]:
-        """The first `k` pairs of id and main value."""
-        rows = self._ranked_rows(k)
+    def top(self, k: int = 10, among: Any = None) -> list[tuple[Any, Any]]:
+        """The first `k` pairs of id and main value.
+
+        among: consider only these vertices: ids, a boolean array in id order, or "left" or "right" for a side
+            of a bipartite graph.
+        """
+        rows = self._ranked_rows(k, None if among is None else self._rows_among(among))
         ids = self.graph.ids_at(self._vertices(rows))
         return list(zip(ids.tolist(), self._main[rows].tolist(), strict=True))
 
@@ -124,15 +128,7 @@ class Result(Mapping[Any, Any]):
         if self.edges is not None and not self.fields:
             return self.edges.to_polars(top)
         rows = self._ranked_rows(top)
-        ids = self.graph.id_column_at(self._vertices(rows))
-        id_type = pl.String if self.graph.has_text_ids else None  # objects are ids, and None for no vertex
-        columns = [
-            pl.Series(name, self.graph.plain_ids(values), id_type)
-            if values.dtype == object
-            else pl.Series(name, values)
-            for name, values in self._columns(rows).items()
-        ]
-        return pl.DataFrame([ids, *columns])
+        return pl.DataFrame([self.graph.id_column_at(self._vertices(rows)), *self._polars_columns(rows)])
 
     def to_pandas(self, top: int | None = None) -> Any:
         """The same table as `to_polars`."""
@@ -143,7 +139,7 @@ class Result(Mapping[Any, Any]):
         return pd.DataFrame(self._table(top))
 
     def save(self, path: str | os.PathLike[str], top: int | None = None) -> None:
-        """Write the table as .csv, .tsv or .parquet. The file appears whole or not at all."""
+        """Write the table as .csv, .tsv, .parquet or .xlsx. The file appears whole or not at all."""
         from vertexflow.io.write import write_table
 
         write_table(self.to_polars(top), path)
@@ -205,7 +201,18 @@ class Result(Mapping[Any, Any]):
         rows = self._ranked_rows(top)
         return {"vertex": self.graph.ids_at(self._vertices(rows)), **self._columns(rows)}
 
-    def _columns(self, rows: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
+    def _polars_columns(self, rows: NDArray[np.intp] | slice) -> list[pl.Series]:
+        import polars as pl
+
+        id_type = pl.String if self.graph.has_text_ids else None  # objects are ids, and None for no vertex
+        return [
+            pl.Series(name, self.graph.plain_ids(values), id_type)
+            if values.dtype == object
+            else pl.Series(name, values)
+            for name, values in self._columns(rows).items()
+        ]
+
+    def _columns(self, rows: NDArray[np.intp] | slice) -> dict[str, NDArray[Any]]:
         columns = {}
         for name, values in self.fields.items():
             if values.ndim == 1:
@@ -217,10 +224,17 @@ class Result(Mapping[Any, Any]):
     def _vertices(self, rows: NDArray[np.intp]) -> NDArray[Any]:
         return rows if self.indices is None else self.indices[rows]
 
-    def _ranked_rows(self, top: int | None) -> NDArray[np.intp]:
+    def _rows_among(self, among: Any) -> NDArray[np.intp]:
+        indices = chosen_indices(self.graph, among)
+        return indices if self.indices is None else np.flatnonzero(np.isin(self.indices, indices))
+
+    def _ranked_rows(self, top: int | None, among: NDArray[np.intp] | None = None) -> NDArray[np.intp]:
         if top is not None and top < 0:
             raise InputError(f"top must not be negative, but is {top}")
-        values, count = self._main, len(self) if top is None else min(top, len(self))
+        values = self._main if among is None else self._main[among]
+        count = len(values) if top is None else min(top, len(values))
         if self.order == "id" or values.ndim > 1 or values.dtype.kind not in "biuf" or count == 0:
-            return np.arange(count)
-        return least_rows(ranking_keys(values, self.order), count)
+            rows = np.arange(count)
+        else:
+            rows = least_rows(ranking_keys(values, self.order), count)
+        return rows if among is None else among[rows]

@@ -26,10 +26,11 @@ class Table:
     """Named columns of equal length. Those named in `id_columns` hold vertex indices, and are shown as ids.
 
     An index that is no vertex's, such as -1, is shown as None. A column of vectors is shown as several.
+    A column that may have gaps, such as one of labels, is a polars Series.
     """
 
     graph: Graph
-    columns: dict[str, NDArray[Any]]
+    columns: dict[str, Any]
     id_columns: tuple[str, ...] = ()
     stats: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -53,7 +54,7 @@ class Table:
 
         def plain(values: NDArray[Any]) -> Any:
             # polars cannot save an array of objects that is empty or starts with None.
-            return values.tolist() if values.dtype == object else values
+            return values.tolist() if isinstance(values, np.ndarray) and values.dtype == object else values
 
         parts = self._parts(top)
         return pl.DataFrame({label: ids(part) if is_ids else plain(part) for label, part, is_ids in parts})
@@ -65,10 +66,13 @@ class Table:
         return pd.DataFrame(self._flat(top))
 
     def save(self, path: str | os.PathLike[str], top: int | None = None) -> None:
-        """Write the table as .csv, .tsv or .parquet. The file appears whole or not at all."""
+        """Write the table as .csv, .tsv, .parquet or .xlsx. The file appears whole or not at all."""
         from vertexflow.io.write import write_table
 
         write_table(self.to_polars(top), path)
+
+    def __getitem__(self, name: Any) -> Any:
+        return self.column(name)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -88,11 +92,11 @@ class Table:
 
     def _shown(self, name: str, rows: slice) -> NDArray[Any]:
         values = self.columns[name][rows]
-        return ids_or_none(self.graph, values) if name in self.id_columns else values
+        return ids_or_none(self.graph, values) if name in self.id_columns else _as_array(values)
 
     def _flat(self, top: int | None) -> dict[str, NDArray[Any]]:
         return {
-            label: ids_or_none(self.graph, part) if is_ids else part
+            label: ids_or_none(self.graph, part) if is_ids else _as_array(part)
             for label, part, is_ids in self._parts(top)
         }
 
@@ -101,10 +105,18 @@ class Table:
         if top is not None and top < 0:
             raise InputError(f"top must not be negative, but is {top}")
         return [
-            (name if values.ndim == 1 else f"{name}_{i}", part, name in self.id_columns)
+            (name if len(values.shape) == 1 else f"{name}_{i}", part, name in self.id_columns)
             for name, values in self.columns.items()
-            for i, part in enumerate([values[:top]] if values.ndim == 1 else values[:top].T)
+            for i, part in enumerate([values[:top]] if len(values.shape) == 1 else values[:top].T)
         ]
+
+
+def _as_array(column: Any) -> NDArray[Any]:
+    """A gap among floats becomes NaN, and any other None, so that integers stay exact."""
+    if isinstance(column, np.ndarray):
+        return column
+    is_plain = column.dtype.is_float() or not column.has_nulls()
+    return np.asarray(column.to_numpy()) if is_plain else np.fromiter(column.to_list(), object, len(column))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -64,6 +64,13 @@ def by_id(
     return ById(np.delete(indices, repeats) if len(repeats) else indices, values)
 
 
+def chosen_indices(graph: Vertices, given: Any) -> NDArray[np.int64]:
+    """The ascending indices of some vertices, given as ids or as a boolean array in id order."""
+    if isinstance(given, np.ndarray) and given.dtype == np.bool_:
+        return by_id(graph, given, expect="values").indices[given]
+    return np.sort(by_id(graph, given, expect="ids").indices)
+
+
 def is_by_id(graph: Vertices, given: Any, role: str = "vertex") -> bool:
     """Whether an argument that must hold values says whose they are, as a dict does and an array does not."""
     return _split(graph, given, role, "values")[1] is not None

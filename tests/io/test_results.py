@@ -94,7 +94,7 @@ def test_a_closed_pipe_is_reported_as_one():
         write_tsv(pl.DataFrame({"vertex": [1]}), pipe)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("out.xlsx", "must end in"), ("no/out.csv", "no folder")])
+@pytest.mark.parametrize(("name", "cause"), [("out.json", "must end in"), ("no/out.csv", "no folder")])
 def test_bad_output_paths(tmp_path, name, cause):
     with pytest.raises(vf.InputError, match=cause):
         result_of({1: 1.0}).save(tmp_path / name)

@@ -8,6 +8,7 @@ from vertexflow import plugins
 from vertexflow.cli.algorithms import algorithm_command, run
 from vertexflow.cli.compare import compare, demo
 from vertexflow.cli.generate import generate
+from vertexflow.cli.measures import rank
 from vertexflow.cli.partition import partition
 from vertexflow.errors import InputError
 
@@ -39,7 +40,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, compare, partition, generate, demo],
+    # Another package's algorithm keeps the name `rank`, which the first release left free.
+    commands=[
+        *([] if "rank" in plugins.names("algorithms") else [rank]),
+        run,
+        compare,
+        partition,
+        generate,
+        demo,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="vertexflow")

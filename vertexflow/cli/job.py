@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import vertexflow as vf
 from vertexflow import plugins
@@ -20,6 +21,11 @@ from vertexflow.report.terminal import format_table, say
 from vertexflow.system import machine
 from vertexflow.system.inputs import recording_inputs
 from vertexflow.system.streams import prints_to_terminal
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from vertexflow.present.labels import Labels
 
 ROWS_ON_A_TERMINAL = 20
 
@@ -34,38 +40,45 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
 
             stack.enter_context(launching_early(values["workers"]))
         graph = read(values)
+        labels = _read_labels(graph, values) if values["labels"] or values["total_by"] else None
         progress = stack.enter_context(Progress("Starting", hidden=bool(values["interpreted"])))
         options = {"progress": progress.superstep, **given(values, RUNNING)}
+        recording = None
         if values["report"]:
             from vertexflow.report.recording import record
 
             recording = record(graph, algorithm, **options)
-            answer, html = recording.answer, page(Path(values["files"][0]).name, graph, [recording])
-        else:
-            answer, html = algorithm(graph, **options), None
+        answer = recording.answer if recording else algorithm(graph, **options)
     if not is_first_rank():
         return
-    if answer.stats:
-        say(_run_summary(answer.stats), *answer.notes)
+    say(
+        *([run_summary(answer.stats)] if isinstance(answer.stats.get("supersteps"), int) else []),
+        *answer.notes,
+    )
 
-    top, on_terminal = values["top"], prints_to_terminal()
-    if isinstance(answer, vf.Result) and answer.rows is not None:
-        answer = answer.rows
-    elif isinstance(answer, vf.Result) and answer.edges is not None:
-        has_state = bool(answer.edges.columns.keys() - {"source", "target", "removed"})
-        answer = answer.edges if has_state or not answer.fields else answer
+    top, on_terminal, stats = values["top"], prints_to_terminal(), answer.stats
+    answer = _main_rows(answer)
+    if values["total_by"]:
+        answer, labels = _totals(answer, labels, values["total_by"]), None
     if isinstance(answer, vf.Result | vf.Table):
-        rows = answer.to_polars(top or (ROWS_ON_A_TERMINAL if on_terminal and not values["output"] else None))
-        total = len(answer)
+        most, total = (
+            top or (ROWS_ON_A_TERMINAL if on_terminal and not values["output"] else None),
+            len(answer),
+        )
     else:
-        rows = answer.to_polars()
-        top, total = None, len(rows)  # --top was per seed
-    write(values, rows, answer.stats, html)
+        top = most = total = None  # --top was per seed
+    if labels:
+        from vertexflow.present.side_by_side import labelled
+
+        answer = labelled(answer, labels, most)
+        recording = recording and dataclasses.replace(recording, answer=answer)
+    rows = answer.to_polars(most) if most else answer.to_polars()
+    write(values, rows, stats, page(Path(values["files"][0]).name, graph, [recording]) if recording else None)
 
     if on_terminal:
         shown = rows.head(top or ROWS_ON_A_TERMINAL)
-        print(format_table(shown.columns, shown.iter_rows(), id_columns=_id_columns(answer)))
-        if len(shown) < total and not (top or values["output"]):
+        print(format_table(shown.columns, shown.iter_rows(), id_columns=_id_columns(answer, shown)))
+        if len(shown) < (total := total or len(rows)) and not (top or values["output"]):
             say(f"{total - len(shown):,} more rows: --output FILE or a pipe takes them all.")
     elif not values["output"]:
         print_tsv(rows)
@@ -86,6 +99,36 @@ def read(values: dict[str, Any]) -> vf.Graph:
     return graph
 
 
+def _read_labels(graph: vf.Graph, values: dict[str, Any]) -> Labels:
+    from vertexflow.io.options import ReadOptions
+    from vertexflow.present.labels import Labels
+
+    options = ReadOptions(encoding=values["encoding"], separator=values["separator"])
+    labels = Labels(graph, values["labels"], options)
+    say(*labels.notes)
+    return labels
+
+
+def _main_rows(answer: Any) -> Any:
+    """A program's rows of output, or its values by edge, take the place of its values by vertex."""
+    if isinstance(answer, vf.Result) and answer.rows is not None:
+        return answer.rows
+    if isinstance(answer, vf.Result) and answer.edges is not None:
+        has_state = bool(answer.edges.columns.keys() - {"source", "target", "removed"})
+        return answer.edges if has_state or not answer.fields else answer
+    return answer
+
+
+def _totals(answer: Any, labels: Any, by: str) -> Any:
+    from vertexflow.present.side_by_side import VertexTable, labelled, side_by_side
+
+    if isinstance(answer, vf.Result):
+        answer = side_by_side(answer.graph, {"": answer})
+    if not isinstance(answer, VertexTable):
+        raise vf.InputError("--total-by needs a row for each vertex, which this command does not give")
+    return labelled(answer, labels).totals(by)
+
+
 def _giving_rows(algorithm: Callable[..., Any], needs_stats: bool) -> Callable[..., Any]:
     """The same algorithm, but a Graph that it gives becomes a table of edges."""
 
@@ -103,11 +146,11 @@ def _giving_rows(algorithm: Callable[..., Any], needs_stats: bool) -> Callable[.
     return run
 
 
-def _id_columns(answer: Any) -> int:
-    """How many leading columns hold ids."""
-    if isinstance(answer, vf.Table):
-        return len(list(itertools.takewhile(answer.id_columns.__contains__, answer.columns)))
-    return 1 if isinstance(answer, vf.Result) else 2
+def _id_columns(answer: Any, rows: pl.DataFrame) -> int:
+    """How many leading columns hold ids or text."""
+    ids = answer.id_columns if isinstance(answer, vf.Table) else ("seed", "vertex")
+    leading = itertools.takewhile(lambda column: column.name in ids or not column.dtype.is_numeric(), rows)
+    return len(list(leading))
 
 
 def page(*contents: Any) -> str:
@@ -116,7 +159,7 @@ def page(*contents: Any) -> str:
     return render(*contents)
 
 
-def _run_summary(stats: Mapping[str, Any]) -> str:
+def run_summary(stats: Mapping[str, Any]) -> str:
     line = f"Ran {counted(stats['supersteps'], 'superstep')} in {stats['seconds']['compute']:.2f} s"
     if stats["workers"] > 1:
         line += (

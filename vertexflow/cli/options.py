@@ -49,6 +49,7 @@ READING = [
         metavar="COL=VALUE",
         multiple=True,
     ),
+    option("--merge", "A table of ids and the id that each becomes, such as redirects.", metavar="FILE"),
     flag("--largest-component", "Keep only the largest weakly connected component."),
     option("--vertices", "More vertices, one id a line.", metavar="FILE"),
     flag("--header/--no-header", "Whether the first row names the columns."),
@@ -77,10 +78,16 @@ RUNNING = [
 ]
 
 TOP = option("--top", "Only the first K rows.", metavar="K", type=COUNT)
-OUTPUT = option("--output", "Write the rows to a .csv, .tsv or .parquet file.", metavar="FILE")
+OUTPUT = option("--output", "Write the rows to a .csv, .tsv, .parquet or .xlsx file.", metavar="FILE")
 STATS = option("--stats", "Write the counts, traffic and timings as JSON.", metavar="FILE")
 REPORT = option("--report", "Write an HTML page of charts that works offline.", metavar="FILE")
-WRITING = [TOP, OUTPUT, STATS, REPORT]
+LABELS = option(
+    "--labels", "A table of ids and columns to show beside them. Repeatable.", metavar="FILE", multiple=True
+)
+TOTAL_BY = option(
+    "--total-by", "Add up the rows by a label, or by the host or folder of URLs.", metavar="NAME"
+)
+WRITING = [LABELS, TOTAL_BY, TOP, OUTPUT, STATS, REPORT]
 
 
 def given(values: dict[str, Any], options: Iterable[click.Parameter]) -> dict[str, Any]:

@@ -20,7 +20,17 @@ if TYPE_CHECKING:
     import polars as pl
 
 _OUTPUTS = ("output", "stats", "report")
-_INPUTS = ("files", "vertices", "seed_weights", "each", "partitioner", "program", "settings")
+_INPUTS = (
+    "files",
+    "vertices",
+    "merge",
+    "labels",
+    "seed_weights",
+    "each",
+    "partitioner",
+    "program",
+    "settings",
+)
 
 
 def check_outputs(values: Mapping[str, Any], also_read: Iterable[str] = ()) -> None:
@@ -68,6 +78,10 @@ def write(
             _write_rows(rows, output)
     if is_printed:  # a reader such as `head` may leave early, which must not cost the files
         print_tsv(rows)
+
+
+def is_workbook(output: str | None) -> bool:
+    return Path(output or "").suffix.lower() == ".xlsx"
 
 
 def print_tsv(rows: pl.DataFrame) -> None:

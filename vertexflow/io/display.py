@@ -41,5 +41,6 @@ def html_table(columns: dict[str, NDArray[Any]], caption: str) -> str:
 
 def _cells(values: NDArray[Any]) -> list[str]:
     return [
-        f"{value:.6g}" if isinstance(value, float) else printable(str(value)) for value in values.tolist()
+        f"{value:.6g}" if isinstance(value, float) else "" if value is None else printable(str(value))
+        for value in values.tolist()
     ]

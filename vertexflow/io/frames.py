@@ -196,7 +196,7 @@ def _checked_rows(frame: Frame, columns: Columns, reading: Reading, name: str) -
 
     if len(lengths := {len(frame.columns[i]) for i in columns.used}) > 1:
         raise InputError(f"the lengths of the columns differ: {sorted(lengths)}")
-    cells = Cells({i: as_cells(_series(frame.columns[i])) for i in columns.used}, np.arange(*lengths))
+    cells = Cells({i: as_cells(as_series(frame.columns[i])) for i in columns.used}, np.arange(*lengths))
     cells.columns.update({~i: _indexable(frame.columns[i]) for i in columns.data.values()})
     checker = RowChecker(columns, fail, reading, keep_text=True)
     yield from checker.edges([cells], lambda cells: cells)
@@ -204,7 +204,7 @@ def _checked_rows(frame: Frame, columns: Columns, reading: Reading, name: str) -
         raise reading.no_edges(name)
 
 
-def _series(column: Any) -> pl.Series:
+def as_series(column: Any) -> pl.Series:
     """A column of any library in polars. Python objects become numbers if they all are, and else text."""
     require_polars("Filtering a frame")
     import polars as pl
@@ -220,6 +220,16 @@ def _series(column: Any) -> pl.Series:
     if all(isinstance(value, float) or (type(value) is int and abs(value) < 2**53) for value in given):
         return pl.Series(values, dtype=pl.Float64, strict=False)
     return pl.Series(_texts(values), dtype=pl.String)
+
+
+def id_texts(column: Any) -> pl.Series:
+    """The id that each cell stands for, as text. An empty or missing cell gives ''."""
+    import polars as pl
+
+    cells = as_series(column)
+    if cells.dtype == pl.String or cells.dtype.is_integer():
+        return cells.cast(pl.String).fill_null("")
+    return pl.Series(_texts(cells), dtype=pl.String)
 
 
 def _indexable(column: Any) -> Any:

@@ -54,6 +54,7 @@ class ReadOptions:
     undirected: bool = False
     where: tuple[Condition, ...] = ()
     vertices: str | os.PathLike[str] | Iterable[Any] | None = None
+    merge: Any = None
     header: bool | None = None
     encoding: str | None = None
     format: str | None = None

@@ -31,6 +31,14 @@ class Watcher(Protocol):
         """Called once the input has ended. It may raise, or give edges that it held back."""
 
 
+class Renaming(Protocol):
+    """Changes some ids into others."""
+
+    def applied(self, ids: Any) -> Any: ...
+
+    def describe(self, facts: LoadFacts) -> None: ...
+
+
 @dataclass
 class Reading:
     """What the input has declared and shown so far, besides its edges."""
@@ -40,6 +48,7 @@ class Reading:
     has_parts: bool = False
     facts: LoadFacts = field(default_factory=LoadFacts)
     watchers: list[Watcher] = field(default_factory=list)
+    merges: Renaming | None = None
 
     # What the part in hand declares.
     keys: dict[str, str] = field(default_factory=dict)  # the `day=2` in its path, as more columns
@@ -100,6 +109,8 @@ class Reading:
             part.by_position and any((part.shape.names or ())[:2]) for part in (first, columns)
         ):
             raise InputError(f"{first_name} and {name} have different columns; name only the files of edges")
+        if self.bipartite and columns.shape.names:
+            self.facts.sides = [columns.shape.names[end].casefold() for end in columns.ends]
         if columns is first and columns.has_two_kinds and self.options.bipartite is None:
             self.watchers.append(_KindsKeptApart(columns, name))
 
@@ -130,10 +141,10 @@ class Reading:
 
     def other_vertices(self) -> Iterator[Ids]:
         """Ids that are vertices whether or not they have an edge."""
-        yield from filter(len, self.vertices)
+        yield from map(self._merged, filter(len, self.vertices))
         for start in range(0, self.numbered_vertices, 1 << 20):
             ids = np.arange(start, min(start + (1 << 20), self.numbered_vertices)) + 1
-            yield from _sided(ids, ids) if self.bipartite else [ids]
+            yield from map(self._merged, _sided(ids, ids) if self.bipartite else [ids])
 
     def pour(self, batches: Iterable[EdgeBatch], builder: GraphBuilder) -> None:
         """Add finished edges to a builder, and then the other vertices."""
@@ -142,6 +153,8 @@ class Reading:
         for ids in self.other_vertices():
             builder.add_vertices(ids)
         self.facts.edges_given = builder.num_edges
+        if self.merges:
+            self.merges.describe(self.facts)
 
     def no_edges(self, name: str) -> InputError:
         if not self.facts.rows_filtered:
@@ -154,8 +167,13 @@ class Reading:
     def _oriented(self, edges: EdgeBatch) -> EdgeBatch:
         if self.bipartite:
             sources, targets = _sided(as_text(edges.sources), as_text(edges.targets))
-            return edges._replace(sources=sources, targets=targets)
-        return edges.reversed() if self.options.reverse else edges
+            edges = edges._replace(sources=sources, targets=targets)
+        elif self.options.reverse:
+            edges = edges.reversed()
+        return edges._replace(sources=self._merged(edges.sources), targets=self._merged(edges.targets))
+
+    def _merged(self, ids: Any) -> Any:
+        return self.merges.applied(ids) if self.merges else ids
 
 
 class Recurrence:

@@ -19,6 +19,7 @@ from vertexflow.io.formats import (
     parquet,
 )
 from vertexflow.io.formats.id_table import add_vertices_file
+from vertexflow.io.merging import add_merges
 from vertexflow.io.options import ReadOptions
 from vertexflow.io.parts import Paths, find_parts
 from vertexflow.io.reading import Reading
@@ -92,6 +93,7 @@ class EdgeStream:
     def __iter__(self) -> Iterator[EdgeBatch]:
         reuse_memory()
         add_vertices_file(self.reading)
+        add_merges(self.reading)
         yield from self.reading.finished(self._batches())
         trim_memory()
 

@@ -21,6 +21,7 @@ class LoadFacts:
     lines_skipped: int = 0
     weight_column: str | None = None
     unused_column: int | str | None = None
+    sides: list[str] = field(default_factory=list)  # a bipartite table's two column names, in lower case
     notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:

@@ -1,4 +1,4 @@
-"""Tables out: CSV, TSV and Parquet, with floats that read back exactly, in files that appear whole."""
+"""Tables out: CSV, TSV, Parquet and workbooks, in which text stays text, as files that appear whole."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from vertexflow.system.threads import ahead
 if TYPE_CHECKING:
     import polars as pl
 
-SUFFIXES = (".csv", ".tsv", ".parquet")
+SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 _ROWS = 1 << 16  # a thread checks and formats this many at a time
 
 # An id that already looks guarded is guarded again, so that removing one quote always restores it.
@@ -37,6 +37,10 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
             return _write_pieces(frame, file, _csv_piece)
         if suffix == ".tsv":
             write_tsv(frame, file)
+        elif suffix == ".xlsx":
+            from vertexflow.io.workbook import write_workbook
+
+            write_workbook(frame, file)
         else:
             with _system_errors():
                 frame.write_parquet(file)
@@ -48,33 +52,41 @@ def write_tsv(frame: pl.DataFrame, stream: IO[bytes]) -> None:
     _write_pieces(frame, stream, _tsv_piece)
 
 
+def unguarded(text: pl.Series) -> pl.Series:
+    """Cells of a CSV file as they were before `write_table` guarded them."""
+    return text.str.slice(1).zip_with(text.str.starts_with("'") & text.str.contains(FORMULA), text)
+
+
 def _write_pieces(
-    frame: pl.DataFrame, stream: IO[bytes], write: Callable[[pl.DataFrame, IO[bytes], bool], int]
+    frame: pl.DataFrame, stream: IO[bytes], write: Callable[[pl.DataFrame, IO[bytes]], int]
 ) -> int:
     """Check and format the rows on several threads, which takes half the time of doing the frame at once."""
+    import polars as pl
 
     def piece(first: int) -> tuple[io.BytesIO, int]:
         rows, text = frame.slice(first, _ROWS), io.BytesIO()
         texts = [column + "" for column in _texts(rows)]  # ranked ids lie scattered, and a copy reads faster
-        return text, write(rows.with_columns(texts) if texts else rows, text, first == 0)
+        return text, write(rows.with_columns(texts) if texts else rows, text)
 
-    total = 0
-    for text, guarded in ahead(piece, range(0, max(1, len(frame)), _ROWS)):
+    header = io.BytesIO()  # it is written as a row, because a user's file may have given the names
+    total = write(pl.DataFrame([frame.columns], orient="row"), header)
+    stream.write(header.getbuffer())
+    for text, guarded in ahead(piece, range(0, len(frame), _ROWS)):
         stream.write(text.getbuffer())
         total += guarded
     return total
 
 
-def _csv_piece(rows: pl.DataFrame, text: IO[bytes], header: bool) -> int:
+def _csv_piece(rows: pl.DataFrame, text: IO[bytes]) -> int:
     guarded, quote_all = 0, False
     if any(column.str.contains(_UNUSUAL).any() for column in _texts(rows)):
         rows, guarded = _guard_formulas(rows)
         quote_all = any(column.str.contains(_UNSAFE_IN_CSV).any() for column in _texts(rows))
-    rows.write_csv(text, include_header=header, quote_style="non_numeric" if quote_all else "necessary")
+    rows.write_csv(text, include_header=False, quote_style="non_numeric" if quote_all else "necessary")
     return guarded
 
 
-def _tsv_piece(rows: pl.DataFrame, text: IO[bytes], header: bool) -> int:
+def _tsv_piece(rows: pl.DataFrame, text: IO[bytes]) -> int:
     """polars would quote every id that holds a quote, which `cut` and `awk` would then see changed."""
     for column in _texts(rows):
         if column.str.contains(_UNUSUAL).any():
@@ -82,7 +94,7 @@ def _tsv_piece(rows: pl.DataFrame, text: IO[bytes], header: bool) -> int:
             rows = rows.with_columns(
                 quoted.zip_with(column.str.contains(_UNSAFE_IN_TSV), column).alias(column.name)
             )
-    rows.write_csv(text, include_header=header, separator="\t", quote_style="never")
+    rows.write_csv(text, include_header=False, separator="\t", quote_style="never")
     return 0
 
 

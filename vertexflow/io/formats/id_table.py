@@ -32,7 +32,7 @@ from vertexflow.io.options import ReadOptions
 from vertexflow.io.reading import Reading, Recurrence
 from vertexflow.io.text.source import Source, open_source
 from vertexflow.io.text.splitter import Splitter, layout_of
-from vertexflow.io.write import FORMULA
+from vertexflow.io.write import unguarded
 
 _NUMBER_NAMES = {"weight", "score", "value", "rank", "pagerank", "owner", "worker", "part", "partition"}
 _REMARK = r"^[#%](?:\W|$)"  # in a list of ids, where `#python` is one
@@ -117,9 +117,7 @@ def _read(
     if layout.separator == _WHOLE_LINE:
         cells = cells.filter(~cells.text(0).str.contains(_REMARK))
     if layout.separator in ",;" or source.plain_path.suffix.lower() == ".csv":
-        text = cells.text(0)
-        guarded = text.str.starts_with("'") & text.str.contains(FORMULA)
-        cells.columns[0] = text.str.slice(1).zip_with(guarded, text)
+        cells.columns[0] = unguarded(cells.text(0))
     return cells, source.error, layout.separator
 
 

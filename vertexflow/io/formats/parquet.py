@@ -64,6 +64,10 @@ class ParquetTable:
             ]
         return list(map(list, zip(*columns, strict=True)))
 
+    def whole(self) -> pl.DataFrame:
+        with self._reading():
+            return self._frame.collect()
+
     def cells(self, used: list[int], typed: Collection[int] = ()) -> Iterator[Cells]:
         for column in used:
             if self._types[column].is_nested():

@@ -51,9 +51,12 @@ class Source:
         self.stream: Any = compression.decompressed(stream)
         self.is_on_disk = self.stream is stream and stream.seekable()  # so that it is cheap to seek
         self._encoding, self._skip_rows, self._next_line = options.encoding, options.skip_rows, 1
-        # The separator as the user gave it, and as the blocks hold it. Both are None if it is to be guessed.
-        self.separator_text = given = "\t" if options.separator in ("\\t", "tab") else options.separator
-        self.separator = given if given in (None, *SEPARATORS) else OTHER_SEPARATOR
+        self.separate_by(options.separator)
+
+    def separate_by(self, separator: str | None) -> None:
+        """Set the separator, or with None leave it to be guessed. No block may have been read yet."""
+        self.separator_text = given = "\t" if separator in ("\\t", "tab") else separator  # as it was given
+        self.separator = given if given in (None, *SEPARATORS) else OTHER_SEPARATOR  # as the blocks hold it
 
     @property
     def plain_path(self) -> Path:
