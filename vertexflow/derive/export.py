@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,7 +43,7 @@ def edge_columns(
 
 
 def as_networkx(graph: Contents, nodes: Array) -> Any:
-    nx = import_module("networkx")
+    import networkx as nx
 
     columns = edge_columns(graph)
     sources, targets = columns.pop("source"), columns.pop("target")
