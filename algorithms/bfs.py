@@ -65,7 +65,7 @@ def bfs(
     ['d', 'a', 'b']
     """
     kind = BreadthFirstTree if paths else BreadthFirstSearch if cutoff is None else BoundedSearch
-    return search(graph, kind, start, cutoff, options)
+    return search(graph, kind, start, cutoff, 1, options)
 
 
 def search(
@@ -73,6 +73,7 @@ def search(
     kind: type[vf.Program],
     start: Any,
     cutoff: float | None,
+    passes: float,
     options: vf.RunOptions,
 ) -> vf.Result:
     """Run a program in which each start vertex first hears the distance 0."""
@@ -85,4 +86,5 @@ def search(
     first = dict.fromkeys(
         held.ids_at(indices).tolist(), Offer(0.0) if issubclass(kind, ShortestPathTree) else 0
     )
-    return vf.run(graph, kind() if cutoff is None else kind(cutoff=cutoff), start=first, **options)
+    with vf.engine_for(graph, options, passes) as (engine, rest):
+        return engine.run(kind() if cutoff is None else kind(cutoff=cutoff), start=first, **rest)

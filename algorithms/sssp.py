@@ -13,6 +13,8 @@ import vertexflow as vf
 from .bfs import search
 from .paths import TOO_FAR, ShortestPathTree
 
+PASSES = 8  # what a search costs, in passes over the edges: it pushes along each, some more than once
+
 
 class ShortestPaths(vf.Program):
     order = "ascending"
@@ -66,7 +68,7 @@ def sssp(
     held = vf.graph_of(graph)
     require_lengths(held)
     kind = ShortestPathTree if paths else ShortestPaths if cutoff is None else BoundedPaths
-    result = search(graph, kind, start, cutoff, options)
+    result = search(graph, kind, start, cutoff, PASSES, options)
     if held.weighted and (result.values == TOO_FAR).any():
         raise vf.InputError("a distance is too large for float64: scale the weights down")
     return result

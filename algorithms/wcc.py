@@ -86,7 +86,7 @@ def wcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Res
     {1: 1, 2: 1, 3: 1, 8: 8, 9: 8}
     """
     options.pop("sparse", None)  # type: ignore[typeddict-item]  # no vertex is left out, so it changes nothing
-    with vf.phases(graph, **options) as phases:
+    with vf.phases(graph, passes=2, **options) as phases:
         return finishing(lambda: _labels(phases), _named)
 
 

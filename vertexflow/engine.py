@@ -7,7 +7,7 @@ import functools
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ParamSpec, Self, TypeVar, Unpack, get_args
 
@@ -35,6 +35,7 @@ from vertexflow.system.turns import Turns
 from vertexflow.tables import EdgeTable, Table
 
 _GROUP = 1024  # queries sent to the workers at a time
+MANY_PASSES = 30  # what is assumed of an algorithm that does not say: about as many as PageRank makes
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
@@ -48,6 +49,9 @@ class Engine:
     run again. In a forked child it is a copy, which starts workers of its own.
     """
 
+    _is_for_one_call = False
+    _passes: float | None = None  # over the edges, which that call expects to make
+
     def __init__(
         self,
         graph: Graph,
@@ -56,12 +60,12 @@ class Engine:
         routing: Routing | None = None,
     ) -> None:
         self.graph = graph_of(graph)
-        self.workers = count_workers(self.graph, workers, partitioner)
+        self.workers = count_workers(self.graph, workers, partitioner, self._passes)
         self.routing: Routing = routing or "auto"
         if self.routing not in get_args(Routing):
             raise InputError(f"routing must be one of {', '.join(get_args(Routing))}, not {routing!r}")
         self._is_closed = self._is_running = False
-        self._job_changes: dict[str, Any] = {}  # made to every Job, by `engine_for` and `vf.check`
+        self._job_changes: dict[str, Any] = {}  # made to every Job, by `vf.check`
         self._forget_threads()
         _engines.add(self)
         self._cluster: Cluster | None = None
@@ -69,7 +73,13 @@ class Engine:
         try:
             began = time.perf_counter()
             Memory(self.graph, self.workers).check_start()
-            self._cluster = start_cluster(self.workers, self.routing)
+            self._cluster = start_cluster(
+                self.graph,
+                self.workers,
+                self.routing,
+                self._passes,
+                workers is not None or partitioner is not None,
+            )
             self._partition(self.graph, partitioner)
             self._load_shards(self._cluster, began + self._seconds["partition"])
         except BaseException:
@@ -106,7 +116,7 @@ class Engine:
     def _load_shards(self, cluster: Cluster, began: float) -> None:
         graph = self.graph
         cluster.load(graph, self.owners)
-        loads, cuts, copies = zip(*cluster.call("prepare", [None] * self.workers), strict=True)
+        loads, cuts = zip(*cluster.call("measure", [None] * self.workers), strict=True)
         self._memory = Memory(graph, self.workers)
         self._memory.cut_edges = sum(cuts)
         self._seconds["start"] = time.perf_counter() - began
@@ -118,9 +128,18 @@ class Engine:
             "routing": self.routing,
             "cut_edges": sum(cuts) // (1 if graph.directed else 2),
             "imbalance": over_the_mean(loads),
-            "replication": 1 + sum(copies) / max(1, graph.num_vertices),
         }
+        if not self._is_for_one_call:  # whose first job will say which matrix it needs
+            self._prepare(cluster, [None] * self.workers)
         self._has_shards = True
+
+    def _prepare(self, cluster: Cluster, jobs: Sequence[Job | None]) -> None:
+        """Build the first matrix, once for a graph. That counts as starting, and not as part of a run."""
+        if "replication" not in self._stats:
+            began = time.perf_counter()
+            copies = cluster.call("prepare", [job and replace(job, inputs={}, start=None) for job in jobs])
+            self._stats["replication"] = 1 + sum(copies) / self.graph.num_vertices
+            self._seconds["start"] += time.perf_counter() - began
 
     def run(
         self,
@@ -187,6 +206,7 @@ class Engine:
             seeds = self.graph.index_of(starts, "seed")
             jobs = worker_jobs(program, options, self.graph, cluster.partition_map)
             first = query_groups.first_message(jobs[0], message, top, len(seeds))
+            self._prepare(cluster, jobs)
             groups = query_groups.Groups(jobs[0].binding, top)
             stats = None
             for done in range(0, len(seeds), _GROUP):
@@ -292,11 +312,12 @@ class Engine:
         if not sparse:
             self._memory.check_run(program)
         for job in jobs:
-            vars(job).update(self._job_changes, sparse=sparse)
+            vars(job).update({"one_off": self._is_for_one_call, **self._job_changes}, sparse=sparse)
         if start is not None:
             parts = placement.starts(start, jobs[0].binding, self.graph, cluster.partition_map)
             for job, part in zip(jobs, parts, strict=True):
                 job.start = part
+        self._prepare(cluster, jobs)
         return jobs
 
     def _rows(self, binding: Binding, outcomes: list[Any], stats: dict[str, Any]) -> Table | None:
@@ -317,6 +338,16 @@ class Engine:
             | counts
             | {"recoveries": recoveries, "seconds": self._seconds | {"compute": time.perf_counter() - began}}
         )
+
+
+class _ForOneCall(Engine):
+    """It builds only what its runs need, and its workers suit the work that is expected."""
+
+    _is_for_one_call = True
+
+    def __init__(self, graph: Graph, passes: float | None, **settings: Any) -> None:
+        self._passes = passes
+        super().__init__(graph, **settings)
 
 
 class _Closed(BaseException):
@@ -364,8 +395,14 @@ def in_one_turn(algorithm: Callable[_P, _T]) -> Callable[_P, _T]:
 
 
 @contextlib.contextmanager
-def engine_for(source: Graph | Engine, options: RunOptions) -> Iterator[tuple[Engine, Any]]:
-    """The given Engine, or one that lasts for the block, with the options that are left for its runs."""
+def engine_for(
+    source: Graph | Engine, options: RunOptions, passes: float = MANY_PASSES
+) -> Iterator[tuple[Engine, Any]]:
+    """The given Engine, or one that lasts for the block, with the options that are left for its runs.
+
+    passes: about how many times the block's runs will go over the edges, which decides how much preparation
+        pays. It changes only the speed and the default number of workers.
+    """
     rest: Any = dict(options)
     own = {
         name: value
@@ -379,8 +416,8 @@ def engine_for(source: Graph | Engine, options: RunOptions) -> Iterator[tuple[En
         return
     if rest.get("interpreted") and "partitioner" not in own and not graph_of(source).store:
         own.setdefault("workers", 1)  # breakpoints need the caller's own process
-    with Engine(source, **own) as engine:
-        engine._job_changes = {"one_off": True}
+    # A checkpoint replays to the bit only on the same workers and order, so those must not follow a hint.
+    with _ForOneCall(source, None if rest.get("checkpoint") else passes, **own) as engine:
         yield engine, rest
 
 

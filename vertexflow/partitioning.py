@@ -31,12 +31,17 @@ def assign_owners(graph: Graph, workers: int, partitioner: Partitioner | None = 
     `partitioner` is an installed name, `path.py:function`, a table of ids and workers, an array of owners or
     a function `(graph, workers) -> owners`. None means `host` where the ids are URLs, else `range`.
     """
-    if partitioner is None:
-        if graph.has_text_ids and (workers > 1 or polars_works()):
-            with contextlib.suppress(NotApplicable):
-                return assign_owners(graph, workers, "host")
-        partitioner = "range"
-    name, function = _resolve(partitioner)
+    if partitioner is not None:
+        return _assign(graph, workers, *_resolve(partitioner))
+    if graph.has_text_ids and (workers > 1 or polars_works()):
+        with contextlib.suppress(NotApplicable):
+            return _assign(graph, workers, "host", plugins.default_partitioner("by_host"))
+    if workers == 1:
+        return "range", np.zeros(graph.num_vertices, np.int32)
+    return _assign(graph, workers, "range", plugins.default_partitioner("by_range"))
+
+
+def _assign(graph: Graph, workers: int, name: str, function: PartitionFunction) -> tuple[str, Owners]:
     if name in ("host", "domain") and graph.has_text_ids and not polars_works():
         function = functools.partial(_outside_fork, function)
     try:

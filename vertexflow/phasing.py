@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack
 
-from vertexflow.engine import Engine, engine_for
+from vertexflow.engine import MANY_PASSES, Engine, engine_for
 from vertexflow.errors import InputError, NotConverged
 from vertexflow.graph import Graph
 from vertexflow.io.summary import counted
@@ -132,9 +132,14 @@ class Phases:
 
 
 @contextlib.contextmanager
-def phases(source: Graph | Engine, **options: Unpack[RunOptions]) -> Iterator[Phases]:
-    """A block in which to run programs in turn over shared fields. The options cover them all."""
-    with engine_for(source, options) as (engine, rest):
+def phases(
+    source: Graph | Engine, *, passes: float = MANY_PASSES, **options: Unpack[RunOptions]
+) -> Iterator[Phases]:
+    """A block in which to run programs in turn over shared fields. The options cover them all.
+
+    passes: about how many times they will go over the edges, as for `vf.engine_for`.
+    """
+    with engine_for(source, options, passes) as (engine, rest):
         running = Phases(engine, rest)
         try:
             yield running

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import linecache
 import sys
 from collections.abc import Callable
@@ -36,6 +37,11 @@ def load(group: Group, name: str) -> Any:
         return entry.load()
     except (ImportError, AttributeError) as error:
         raise InputError(f"cannot load {name!r} from {entry.value}: {error}") from error
+
+
+def default_partitioner(function: str) -> Any:
+    """One of our own, without a search of the entry points, which takes longer than ranking a small graph."""
+    return getattr(importlib.import_module("vertexflow.partitioners"), function)
 
 
 def load_from_file(reference: str) -> Any:

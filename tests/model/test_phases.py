@@ -169,3 +169,46 @@ def test_an_engine_loads_another_graph_on_the_same_workers(workers):
         engine.load(first)
         assert bfs(engine, 0).to_dict() == hops
         assert psutil.Process().children() == processes
+
+
+class Counting(vf.Program):
+    count = vf.State(int, default=10)
+
+    def compute(self, v):
+        v.count += 1
+        v.vote_to_halt()
+
+
+class Doubling(vf.Program):
+    count = vf.State(int, default=1)
+
+    def compute(self, v):
+        v.count *= 2
+        v.vote_to_halt()
+
+
+class Halving(vf.Program):
+    count = vf.State(float, default=1)
+
+    def compute(self, v):
+        v.count /= 2
+        v.vote_to_halt()
+
+
+def test_a_later_algorithm_sees_nothing_of_an_earlier_one():
+    plans = [
+        [Counting, Doubling],
+        [Counting, Doubling],
+        [Doubling, Counting],
+        [Halving],
+        [Doubling],
+        [Doubling, Counting],
+    ]
+    results = []
+    with vf.Engine(generate.web(50, urls=False), workers=1) as engine:
+        for plan in plans:
+            with vf.phases(engine, interpreted=True) as phases:
+                for program in plan:
+                    phases.run(program())
+                results.append(phases.result())
+    assert [set(result.values) for result in results] == [{22}, {22}, {3}, {0.5}, {2}, {3}]

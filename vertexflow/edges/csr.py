@@ -7,15 +7,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vertexflow.compile.kernel import kernel
+from vertexflow.compile.prefetching import fetch_ahead, prefetch
 from vertexflow.errors import InputError
 from vertexflow.system.shared_file import Array, drop_pages
+from vertexflow.system.threads import in_threads, spans
 
 MAX_EDGES = 2**32 - 1
+_SORTED_EDGES = 2**15  # at a time: their keys fit in the CPU's cache
 
 
 class CSR(NamedTuple):
@@ -42,25 +45,61 @@ class CSR(NamedTuple):
         edges = slice(offsets[0], offsets[-1])
         return CSR(offsets - offsets[0], self.neighbors[edges], self.weights[edges])
 
-    def transposed(self, columns: int, first_row: int = 0) -> CSR:
-        """The same edges grouped by their other end, with rows numbered from `first_row`."""
-        result = CSR.allocate(columns + 1, len(self.neighbors), len(self.weights) > 0)
-        _transpose(*self, *result, first_row)
-        return result._replace(offsets=result.offsets[:-1])
+    def transposed(
+        self, columns: int, first_row: int = 0, *, threaded: bool = False, behind: CSR | None = None
+    ) -> CSR:
+        """The same edges grouped by their other end, with rows numbered from `first_row`.
 
-    def distinct(self, names: Array, first_row: int) -> CSR:
+        It is a stable counting sort, so threads change nothing. The result is `joined([behind, transposed])`
+        if `behind` is given.
+        """
+        parts = row_spans(self.offsets, threaded, least=columns // 2)
+        cursors = np.zeros((len(parts), columns), np.uint32)
+        first = behind or CSR.allocate(0, 0, False)
+        result = CSR.allocate(columns, len(self.neighbors) + len(first.neighbors), len(self.weights) > 0)
+
+        def count(part: int) -> None:
+            rows = parts[part]
+            count_into(self.neighbors[self.offsets[rows.start] : self.offsets[rows.stop]], cursors[part])
+
+        def place(part: int) -> None:
+            rows = parts[part]
+            if behind:
+                _append(rows.start, rows.stop, *behind, result.offsets, *result[1:])
+            _place(rows.start, rows.stop, *self, cursors[part], *result[1:], first_row)
+
+        in_threads(count, range(len(parts)))
+        _counts_to_cursors(cursors, first.offsets, result.offsets)
+        in_threads(place, range(len(parts)))
+        return result
+
+    def distinct(self, names: Array, numbers: Array, first_row: int, *, threaded: bool = False) -> CSR:
         """Without repeats, weights or edges to the row itself, each row in the order of `names[neighbor]`.
 
-        The neighbors of the result are those names.
+        `numbers` is the inverse of `names`, and the rows are numbered from `first_row`.
         """
-        rows = np.repeat(np.arange(len(self.offsets) - 1, dtype=np.uint32), self.lengths)
-        keys = (rows.astype(np.uint64) << 32 | names[self.neighbors].view(np.uint32))[
-            self.neighbors != rows + first_row
-        ]
-        keys.sort()
-        keys = keys[np.flatnonzero(np.diff(keys, prepend=~np.uint64(0)))]
-        offsets = np.searchsorted(keys, np.arange(len(self.offsets), dtype=np.uint64) << 32)
-        return CSR(offsets.astype(np.uint32), keys.astype(np.uint32), np.empty(0))
+        lengths = np.zeros(len(self.offsets), np.uint32)
+
+        def of_rows(span: slice) -> list[Array]:
+            part, found = self.part(span), []
+            for rows, edges in pieces(part.offsets, _SORTED_EDGES):
+                keys, kept = (np.empty(edges.stop - edges.start, kind) for kind in (np.uint64, np.uint32))
+                _name_edges(rows.start, rows.stop, part.offsets, part.neighbors, names, keys)
+                keys.sort()
+                count = _keep_distinct(keys, numbers, first_row + span.start, kept, lengths[span.start + 1 :])
+                found.append(kept[:count])
+            return found
+
+        found = in_threads(of_rows, row_spans(self.offsets, threaded))
+        neighbors = np.concatenate([piece for part in found for piece in part])
+        return CSR(np.cumsum(lengths, dtype=np.uint32), neighbors, np.empty(0))
+
+
+def row_spans(offsets: Array, threaded: bool, least: int = 0) -> list[slice]:
+    """The rows cut into a run for each thread, each of at least about `least` edges."""
+    firsts = [span.start for span in spans(int(offsets[-1]), least)] if threaded else [0]
+    cuts = offsets.searchsorted(np.array(firsts, offsets.dtype)).tolist()
+    return [slice(*ends) for ends in pairwise([*cuts, len(offsets) - 1])]
 
 
 def check_edge_count(edges: int) -> None:
@@ -91,50 +130,105 @@ def joined(parts: Sequence[CSR]) -> CSR:
     """Row by row, the edges of every part in turn."""
     if len(parts) == 1:
         return parts[0]
-    edges = sum(len(part.neighbors) for part in parts)
-    result = CSR.allocate(len(parts[0].offsets) - 1, edges, any(len(part.weights) for part in parts))
+    rows, edges = len(parts[0].offsets) - 1, sum(len(part.neighbors) for part in parts)
+    result = CSR.allocate(rows, edges, any(len(part.weights) for part in parts))
     for part in parts:
         result.offsets[:] += part.offsets
     cursors = result.offsets.copy()
     for part in parts:
-        _append(*part, cursors, result.neighbors, result.weights)
+        _append(0, rows, *part, cursors, result.neighbors, result.weights)
+        cursors[:-1] += part.lengths
     return result
 
 
 @kernel
-def _transpose(
+def count_into(keys: Array, counts: Array) -> None:
+    """Add 1 to `counts` for each key."""
+    for at in range(len(keys)):
+        counts[fetch_ahead(counts, keys, at)] += 1
+
+
+def fetch_place(neighbors: Array, weights: Array, cursors: Array, rows: Array, at: int) -> Any:
+    """`rows[at]`, for a kernel that places edges at their rows' cursors.
+
+    For later edges it prefetches the cursor and then, nearer, the place that it points to.
+    """
+    place = cursors[rows[np.uint64(min(at + 96, len(rows) - 1))]]
+    prefetch(neighbors, place)
+    if len(weights):
+        prefetch(weights, place)
+    return fetch_ahead(cursors, rows, at)
+
+
+@kernel
+def _counts_to_cursors(cursors: Array, first_offsets: Array, offsets: Array) -> None:
+    total = 0
+    for row in range(cursors.shape[1]):
+        offsets[row] = total
+        if len(first_offsets) > 1:
+            total += first_offsets[row + 1] - first_offsets[row]
+        for part in range(cursors.shape[0]):
+            cursors[part, row], total = total, total + cursors[part, row]
+    offsets[cursors.shape[1]] = total
+
+
+@kernel
+def _place(
+    first: int,
+    end: int,
     offsets: Array,
     neighbors: Array,
     weights: Array,
-    new_offsets: Array,
+    cursors: Array,
     new_neighbors: Array,
     new_weights: Array,
     first_row: int,
 ) -> None:
-    # Counting two places ahead leaves the finished offsets in place once the cursors have moved.
-    cursors, counts = new_offsets[1:], new_offsets[2:]
-    for neighbor in neighbors:
-        counts[neighbor] += 1
-    for column in range(1, len(new_offsets)):
-        new_offsets[column] += new_offsets[column - 1]
-    for row in range(len(offsets) - 1):
+    for row in range(first, end):
         for edge in range(offsets[row], offsets[row + 1]):
-            at = cursors[neighbors[edge]]
-            cursors[neighbors[edge]] += 1
+            column = fetch_place(new_neighbors, new_weights, cursors, neighbors, edge)
+            at = cursors[column]
+            cursors[column] = at + 1
             new_neighbors[at] = first_row + row
             if len(weights):
-                new_weights[at] = weights[edge]
+                new_weights[at] = weights[np.uint64(edge)]
 
 
 @kernel
 def _append(
-    offsets: Array, neighbors: Array, weights: Array, cursors: Array, new_neighbors: Array, new_weights: Array
+    first: int,
+    end: int,
+    offsets: Array,
+    neighbors: Array,
+    weights: Array,
+    places: Array,
+    new_neighbors: Array,
+    new_weights: Array,
 ) -> None:
-    for row in range(len(offsets) - 1):
-        at = np.int64(cursors[row])
+    for row in range(first, end):
+        shift = np.int64(places[row]) - np.int64(offsets[row])
         for edge in range(offsets[row], offsets[row + 1]):
-            new_neighbors[at] = neighbors[edge]
+            new_neighbors[np.uint64(edge + shift)] = neighbors[np.uint64(edge)]
             if len(weights):
-                new_weights[at] = weights[edge]
-            at += 1
-        cursors[row] = at
+                new_weights[np.uint64(edge + shift)] = weights[np.uint64(edge)]
+
+
+@kernel
+def _name_edges(first: int, end: int, offsets: Array, neighbors: Array, names: Array, keys: Array) -> None:
+    """Give each edge a key: its row, and then its neighbor's name."""
+    for row in range(first, end):
+        for edge in range(offsets[row], offsets[row + 1]):
+            keys[np.uint64(edge - offsets[first])] = row << 32 | names[fetch_ahead(names, neighbors, edge)]
+
+
+@kernel
+def _keep_distinct(keys: Array, numbers: Array, first_row: int, kept: Array, lengths: Array) -> int:
+    count, last = 0, np.int64(-1)
+    for at in range(len(keys)):
+        prefetch(numbers, int(np.uint32(keys[np.uint64(min(at + 64, len(keys) - 1))])))
+        key = np.int64(keys[at])
+        kept[np.uint64(count)] = neighbor = numbers[np.uint32(key)]
+        is_kept = (key != last) & (neighbor != first_row + (key >> 32))
+        lengths[np.uint64(key >> 32)] += is_kept
+        count, last = count + is_kept, key
+    return count

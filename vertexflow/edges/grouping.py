@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vertexflow.compile.kernel import kernel
 from vertexflow.compile.prefetching import fetch_ahead, prefetch
-from vertexflow.edges.csr import CSR, or_empty
+from vertexflow.edges.csr import CSR, count_into, fetch_place, or_empty
 from vertexflow.errors import InputError
 from vertexflow.system.threads import in_threads, spans
 
@@ -103,7 +103,7 @@ def count_sources(rows: CSR) -> Indices:
 
     def count(span: slice) -> Indices:
         counts = np.zeros(vertices, np.uint32)
-        _count(rows.neighbors[span], counts)
+        count_into(rows.neighbors[span], counts)
         return counts
 
     total, *others = in_threads(count, spans(len(rows.neighbors), least=vertices // 2))
@@ -151,15 +151,6 @@ def _counts_to_cursors(cursors: Cursors, offsets: Offsets) -> None:
     offsets[cursors.shape[1]] = total
 
 
-def _fetch_place(in_sources: Indices, in_weights: Weights, cursors: Cursors, rows: Indices, i: int) -> Any:
-    """`rows[i]`. For later edges it prefetches the cursor and then, nearer, the place that it points to."""
-    place = cursors[rows[np.uint64(min(i + 96, len(rows) - 1))]]
-    prefetch(in_sources, place)
-    if len(in_weights):
-        prefetch(in_weights, place)
-    return fetch_ahead(cursors, rows, i)
-
-
 @kernel
 def _place_edges(
     sources: Indices,
@@ -172,7 +163,7 @@ def _place_edges(
     in_weights: Weights,
 ) -> None:
     for i in range(len(sources)):
-        source, target = sources[i], _fetch_place(in_sources, in_weights, cursors, targets, i)
+        source, target = sources[i], fetch_place(in_sources, in_weights, cursors, targets, i)
         prefetch(sources, i + 1024)
         if loops or source != target:
             place = np.uint64(cursors[target])
@@ -181,7 +172,7 @@ def _place_edges(
             if len(weights):
                 in_weights[place] = weights[i]
         if both_ways and source != target:
-            _fetch_place(in_sources, in_weights, cursors, sources, i)
+            fetch_place(in_sources, in_weights, cursors, sources, i)
             place = np.uint64(cursors[source])
             cursors[source] += 1
             in_sources[place] = target
@@ -240,15 +231,9 @@ def _sum_rows(
 
 
 @kernel
-def _count(indices: Indices, counts: Indices) -> None:
-    for i in range(len(indices)):
-        prefetch(indices, i + 1024)
-        counts[indices[i]] += 1
-
-
-@kernel
 def _add_compensated(sources: Indices, weights: Weights, sums: Weights) -> None:
     for i in range(len(sources)):
+        prefetch(sums, 2 * sources[np.uint64(min(i + 64, len(sources) - 1))])
         before, weight = sums[sources[i], 0], weights[i]
         after = before + weight
         sums[sources[i], 0] = after

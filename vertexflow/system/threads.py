@@ -1,9 +1,10 @@
 """Threads for kernels and NumPy calls, which release the GIL."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from vertexflow.system.machine import available_cpus
 
@@ -22,12 +23,25 @@ def spans(length: int, least: int = 0) -> list[slice]:
 
 
 def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-    if len(items) == 1:
-        return [work(items[0])]
-    from concurrent.futures import ThreadPoolExecutor
+    """`map(work, items)` all at once. The caller's own thread takes the first item."""
+    outcomes: list[Any] = [None] * len(items)
+    errors: list[BaseException] = []
 
-    with ThreadPoolExecutor(len(items)) as pool:
-        return list(pool.map(work, items))
+    def attempt(at: int) -> None:
+        try:
+            outcomes[at] = work(items[at])
+        except BaseException as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=attempt, args=(at,)) for at in range(1, len(items))]
+    for thread in threads:
+        thread.start()
+    attempt(0)
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]
+    return outcomes
 
 
 def ahead(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:

@@ -1,4 +1,4 @@
-"""A cluster is the Engine's hold on its workers: in this process, in processes of its own, or MPI ranks."""
+"""A cluster is the Engine's hold on its workers: threads, processes of its own, or MPI ranks."""
 
 from __future__ import annotations
 
@@ -25,6 +25,11 @@ MAX_WORKERS = 256
 _VERTEX_WORK = 4  # in edges
 _WORK_FOR_PROCESSES = 10_000_000  # below this, one PageRank ends sooner than workers start and do it
 _WORK_PER_WORKER = 2_000_000
+_WORK_PER_THREAD = 1_250_000  # a smaller share of a superstep does not cover its turns with the GIL
+_MOST_THREADS = 8  # each runs some Python in every superstep, and they take turns at that
+_ROUTING_PASSES = 4  # what planning routes costs, in passes over the edges
+_RENUMBERING_PASSES = 4  # fewer do not repay sorting the vertices and copying the edges
+_WORK_TO_IGNORE_STARTING = 500_000_000  # seconds of it, against a fifth of one to start the processes
 
 
 class Cluster(Protocol):
@@ -43,8 +48,11 @@ class Cluster(Protocol):
     def close(self) -> None: ...
 
 
-def count_workers(graph: Graph, workers: int | None, partitioner: Any) -> int:
-    """As many as are asked for, or as the store or the MPI job has, or as suit the graph and the CPUs."""
+def count_workers(graph: Graph, workers: int | None, partitioner: Any, passes: float | None = None) -> int:
+    """As many as are asked for, or as the store or the MPI job has, or as suit the graph and the CPUs.
+
+    `passes` is about how often a single call goes over the edges. None stands for any number of runs.
+    """
     workers = workers if workers is None else checked_workers(workers)
     if graph.store:
         graph.store.check_running(workers, partitioner)
@@ -61,10 +69,21 @@ def count_workers(graph: Graph, workers: int | None, partitioner: Any) -> int:
     least = 1 if partitioner is None else 2
     if isinstance(partitioner, np.ndarray | list) and np.asarray(partitioner).dtype.kind in "iu":
         return min(MAX_WORKERS, max(least, int(np.max(partitioner, initial=0)) + 1))
-    work = graph.num_edges * (1 if graph.directed else 2) + graph.num_vertices * _VERTEX_WORK
-    if work < _WORK_FOR_PROCESSES:
-        return least
-    return max(least, min(machine.available_cpus(), work // _WORK_PER_WORKER, MAX_WORKERS))
+    return max(least, _default_workers(_work_of(graph), passes))
+
+
+def _default_workers(work: int, passes: float | None) -> int:
+    if passes is None or work >= _WORK_TO_IGNORE_STARTING:
+        most = min(work // _WORK_PER_WORKER, MAX_WORKERS) if work >= _WORK_FOR_PROCESSES else 1
+    else:
+        most = min(work // _WORK_PER_THREAD, _MOST_THREADS)
+    count = min(most, machine.available_cpus()) if most > 1 else 1
+    # A lone worker plans no routes. Several share that work, as they do the passes.
+    return count if passes is None or (passes + _ROUTING_PASSES) / count < passes else 1
+
+
+def _work_of(graph: Graph) -> int:
+    return graph.num_edges * (1 if graph.directed else 2) + graph.num_vertices * _VERTEX_WORK
 
 
 def checked_workers(workers: int) -> int:
@@ -73,13 +92,20 @@ def checked_workers(workers: int) -> int:
     return int(workers)
 
 
-def start_cluster(workers: int, routing: Routing) -> Cluster:
+def start_cluster(
+    graph: Graph, workers: int, routing: Routing, passes: float | None, is_named: bool
+) -> Cluster:
+    """`is_named` says that the user chose the workers or their vertices, which gives processes."""
     if workers == 1:
-        return InProcess(routing, Alone())
+        return InProcess(routing, Alone(), renumbers=passes is None or passes >= _RENUMBERING_PASSES)
     if machine.mpi_ranks() > 1:
         from vertexflow.runtime.cluster.ranks import RankCluster
 
         return RankCluster(routing)
+    if passes is not None and not (is_named or graph.store) and _work_of(graph) < _WORK_TO_IGNORE_STARTING:
+        from vertexflow.runtime.cluster.threads import Threads
+
+        return Threads(workers, routing)
     from vertexflow.runtime.cluster.supervisor import Supervisor
 
     return Supervisor(workers, routing)

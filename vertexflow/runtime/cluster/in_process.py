@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from vertexflow.runtime.job import Report
-from vertexflow.runtime.partition.partition_map import PartitionMap, build_partition_map
+from vertexflow.runtime.partition.partition_map import PartitionMap, build_partition_map, in_index_order
 from vertexflow.runtime.partition.routing import Routing
-from vertexflow.runtime.partition.shard import Shard, build_shard
+from vertexflow.runtime.partition.shard import Shard, build_shard, whole_graph
 from vertexflow.runtime.partition.topology import Topology
 from vertexflow.runtime.transport.base import Transport
 from vertexflow.runtime.worker.worker import Worker
@@ -22,18 +21,20 @@ if TYPE_CHECKING:
 class InProcess:
     recoveries = 0
 
-    def __init__(self, routing: Routing, transport: Transport) -> None:
-        self._routing, self._transport = routing, transport
+    def __init__(self, routing: Routing, transport: Transport, renumbers: bool = True) -> None:
+        """Unless it `renumbers` the vertices, a lone worker runs on the Graph's own arrays."""
+        self._routing, self._transport, self._renumbers = routing, transport, renumbers
 
     def load(self, graph: Graph, owners: Array) -> None:
         transport = self._transport
         self.close()
         if graph.store:
             self.partition_map = PartitionMap.from_arrays(graph.store.open_partition_map().map_and_close())
-        else:
+        elif self._renumbers:
             self.partition_map = build_partition_map(graph, owners, transport.workers)
-        fetch = functools.partial(_own_shard, graph, self.partition_map, transport.worker)
-        self._worker = Worker(Topology(fetch, self.partition_map, graph.directed, transport), self._routing)
+        else:
+            self.partition_map = in_index_order(graph.num_vertices)
+        self._worker = start_worker(graph, self.partition_map, transport, self._routing, self._renumbers)
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         return [getattr(self._worker, method)(report, jobs[self._transport.worker])]
@@ -47,7 +48,14 @@ class InProcess:
             worker.close()
 
 
-def _own_shard(graph: Graph, partition_map: PartitionMap, worker: int) -> Shard:
-    if graph.store:
-        return Shard.from_arrays(graph.store.open_shard(worker).map_and_close())
-    return build_shard(graph, partition_map, worker)
+def start_worker(
+    graph: Graph, partition_map: PartitionMap, transport: Transport, routing: Routing, renumbers: bool = True
+) -> Worker:
+    """A worker in the process that holds the Graph, so it makes its own shard."""
+
+    def fetch_shard() -> Shard:
+        if graph.store:
+            return Shard.from_arrays(graph.store.open_shard(transport.worker).map_and_close())
+        return build_shard(graph, partition_map, transport.worker) if renumbers else whole_graph(graph)
+
+    return Worker(Topology(fetch_shard, partition_map, graph.directed, transport), routing)

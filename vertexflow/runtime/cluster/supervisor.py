@@ -110,7 +110,10 @@ class Supervisor:
         pool = self._pool
         if not pool.is_set_up:
             self._set_up()
-            if method != "prepare":  # these workers replace others, and must be as ready as they were
+            if method not in (
+                "measure",
+                "prepare",
+            ):  # these workers replace others, and must be as ready as they were
                 self._attempt("prepare", [None] * self._workers, None)
         if self._graph.store:
             drop_pages(self._graph.in_degree)  # what the caller has read of a store's vertices

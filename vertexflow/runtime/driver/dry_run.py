@@ -7,12 +7,12 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from vertexflow.edges.csr import CSR, or_empty
+from vertexflow.edges.csr import CSR
 from vertexflow.errors import InputError
 from vertexflow.graph import Graph
 from vertexflow.partitioning import assign_owners
 from vertexflow.runtime.partition.partition_map import PartitionMap, build_partition_map
-from vertexflow.runtime.partition.routing import Plan, Routing, plan_routes, sum_by_owner
+from vertexflow.runtime.partition.routing import Plan, Routing, cut_of, plan_routes, sum_by_owner
 from vertexflow.runtime.partition.shard import build_shard
 from vertexflow.system.shared_file import Array
 
@@ -67,15 +67,15 @@ def plan_all(
     cut_edges = remote_senders = 0
     for worker in range(workers):
         shard = build_shard(graph, partition_map, worker)
-        rows = CSR(shard.starts, shard.sources, or_empty(shard.weights))
-        plan, own = plan_routes(rows, partition_map, worker, routing), partition_map.span(worker)
+        rows = CSR(shard.starts, shard.sources, np.empty(0))
+        plan = plan_routes(cut_of(rows, partition_map.span(worker)), partition_map, routing)
         if show:
             show(worker, plan, partition_map)
         moved = sum_by_owner(plan.edges * ~plan.mirrored, partition_map)
         work += moved
         work[worker] += len(rows.neighbors) - moved.sum()
         values[:, worker] = plan.values
-        cut_edges += len(rows.neighbors) - int(plan.edges[own].sum())
-        remote_senders += int(np.count_nonzero(plan.edges) - np.count_nonzero(plan.edges[own]))
+        cut_edges += int(plan.edges.sum(dtype=np.int64))
+        remote_senders += int(np.count_nonzero(plan.edges))
     np.fill_diagonal(values, 0)
     return Counts(values, work, cut_edges, remote_senders)

@@ -78,6 +78,8 @@ def prepare_job(
     check_spelling(program, members, found.names)
     shapes = tuple((name, value.dtype.str, value.shape) for name, value in settings.items())
     uniform = {} if is_phase else dict(uniform_inputs(program, members))  # a later phase may read any field
+    if interpreted:
+        verbs |= {"out_weight"}  # plain Python can reach it in ways that the walk does not see
     binding = Binding(
         kind,
         shapes,

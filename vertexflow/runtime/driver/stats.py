@@ -37,7 +37,7 @@ def run_stats(outcomes: Sequence[Outcome], aggregators: Sequence[str]) -> Stats:
         }
         for done in outcomes
     ]
-    counted = _counted(by_superstep, [done.bytes_to for done in outcomes], by_worker)
+    counted = _counted(by_superstep, [done.bytes_to for done in outcomes], by_worker, by_superstep)
     return counted | {"resumed_from": outcomes[0].resumed_from}
 
 
@@ -64,7 +64,7 @@ def add_stats(first: Stats | None, second: Stats, *, overlay: bool = False) -> S
     seconds = second["seconds"] | _sums((first["seconds"], second["seconds"]), ["compute"])
     return (
         second
-        | _counted(by_superstep, matrix, by_worker)
+        | _counted(by_superstep, matrix, by_worker, traffics)
         | _sums((first, second), ["recoveries"])
         | {"seconds": seconds}
     )
@@ -75,12 +75,15 @@ def busiest(matrix: Sequence[Sequence[int]]) -> int:
     return max(map(sum, [*matrix, *zip(*matrix, strict=True)]))
 
 
-def _counted(by_superstep: Sequence[Stats], matrix: list[list[int]], by_worker: Sequence[Stats]) -> Stats:
+def _counted(
+    by_superstep: Sequence[Stats], matrix: list[list[int]], by_worker: Sequence[Stats], parts: Sequence[Stats]
+) -> Stats:
+    """The traffic is the sum of `parts`, which are the supersteps or the totals of whole runs."""
     traffic = {"busiest": busiest(matrix), "matrix": matrix, "by_superstep": by_superstep}
     return {
         "supersteps": len(by_superstep),
         "work_imbalance": over_the_mean([worker["work"] for worker in by_worker]),
-        "traffic": _sums(by_superstep, _TRAFFIC) | traffic,
+        "traffic": _sums(parts, _TRAFFIC) | traffic,
         "by_worker": by_worker,
     }
 

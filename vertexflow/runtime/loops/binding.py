@@ -59,7 +59,7 @@ _PRIORITY_VERBS = {"schedule", "is_due"}
 # Programs that are older than these verbs may have fields of the same names, which then hide them.
 _HIDEABLE_VERBS = {"ask", "random", "randrange", "gauss", *_PRIORITY_VERBS}
 OPTIONAL_VERBS = frozenset(
-    {"send", "in_degree", "settle"}.union(_PRIORITY_VERBS, REMOVING_VERBS, *_EDGE_USES.values())
+    {"send", "in_degree", "out_weight", "settle"}.union(_PRIORITY_VERBS, REMOVING_VERBS, *_EDGE_USES.values())
 )
 
 
@@ -322,7 +322,7 @@ class Binding:
 
     def _streams(self) -> Streams:
         sizes = {"row_offsets": 4, "degrees": 4, "outbox": dtype_of(self.moved).itemsize}
-        sizes |= {"out_weights": 8} if self.weighted else {}
+        sizes |= {"out_weights": 8} if self.weighted and "out_weight" in self.verbs else {}
         # The CPU keeps ahead of wider fields by itself.
         fields = {f"v.{name}": bytes_of(field) for name, field in self.fields.items()}
         return Streams(sizes | {key: size for key, size in fields.items() if size <= CACHE_LINE})

@@ -9,7 +9,6 @@ relay a value, and have the weight RELAY. A worker's send rows for a peer are in
 ghosts, so a batch that fills them all needs no ids.
 """
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -20,9 +19,10 @@ from vertexflow.compile.kernel import kernel
 from vertexflow.compile.prefetching import fetch_ahead
 from vertexflow.edges.csr import CSR, pieces
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
-from vertexflow.runtime.partition.routing import Routing, plan_routes, sum_by_owner
+from vertexflow.runtime.partition.routing import Routing, cut_of, plan_routes, sum_by_owner
 from vertexflow.runtime.partition.shard import PIECE_EDGES
 from vertexflow.runtime.transport.base import Transport, exchange_arrays
+from vertexflow.system.lazy import lazy
 from vertexflow.system.shared_file import Array
 
 RELAY = -1.0
@@ -48,7 +48,7 @@ class LocalMatrix:
             np.arange(len(self.send_offsets) - 1, dtype=np.uint32), np.diff(self.send_offsets)
         )
 
-    @functools.cached_property
+    @lazy
     def short_edge(self) -> float:
         """A weight that about one edge of each vertex falls short of, or 0 if none is positive."""
         weights = self.rows.weights if self.real_weights is None else self.real_weights
@@ -57,10 +57,12 @@ class LocalMatrix:
         longer = sample[int(len(sample) * min(0.5, len(self.degrees) / (self.edges or 1))) :]
         return float(next(iter(longer[longer > 0]), 0))
 
-    @functools.cached_property
+    @lazy
     def columns(self) -> CSR:
         """The same matrix by sender, for pushing. A run that only pulls never builds it."""
-        return self.known_columns() if self.known_columns else self.rows.transposed(self.ghost_offsets[-1])
+        if self.known_columns:
+            return self.known_columns()
+        return self.rows.transposed(self.ghost_offsets[-1], threaded=len(self.send_offsets) == 2)
 
 
 def build_local_matrix(
@@ -77,9 +79,9 @@ def build_local_matrix(
         ends, work = np.full(2, size), size + len(senders.neighbors)
         return LocalMatrix(senders, ends, ends, degrees, np.zeros(size, np.uint32), work, 0)
 
-    plan = plan_routes(senders, partition_map, transport.worker, routing)
+    cut = cut_of(senders, own)
+    plan = plan_routes(cut, partition_map, routing)
     moved_edges = sum_by_owner(plan.edges * ~plan.mirrored, partition_map)
-    moved_edges[transport.worker] = 0
 
     # We ask each peer for its send rows for us: the senders that we mirror, then the receivers it combines
     # for.
@@ -92,28 +94,41 @@ def build_local_matrix(
     )
     asked.offsets[-1] = len(asked.neighbors)
     column_of = np.full(len(plan.edges), _MOVED, np.uint32)
-    column_of[own] = np.arange(size, dtype=np.uint32)
     for peer in np.flatnonzero(plan.mirrors).tolist():
         local_ids = np.flatnonzero(plan.mirrored[partition_map.span(peer)])
         column_of[partition_map.firsts[peer] + local_ids] = ghost_offsets[peer] + np.arange(len(local_ids))
         _write_relays(asked, ghost_offsets[peer] - size, first_edges[peer], local_ids)
 
-    kept_edges = len(senders.neighbors) - moved_edges.sum() + plan.partials.sum()
-    rows = CSR.allocate(send_offsets[-1], kept_edges + send_edges.sum(), weighted)
     no_vertex = np.full(transport.workers, -1)
     cursors = np.stack(
         [ghost_offsets[:-1] + plan.mirrors, first_edges[:-1] + plan.mirrors, no_vertex], axis=1
     )
-    placing = column_of, partition_map.page_owners, partition_map.firsts, cursors, routing == "raw"
-    for piece, _ in pieces(senders.offsets, PIECE_EDGES, senders.neighbors):
-        _split(piece.start, piece.stop, *senders, *rows, *asked, *placing)
+    _route(
+        *cut, *asked, column_of, partition_map.page_owners, partition_map.firsts, cursors, routing == "raw"
+    )
+    del column_of
 
-    by_peer = [asked.part(slice(first, end)) for first, end in pairwise(ghost_offsets - size)]
-    for first_row, part in zip(send_offsets, exchange_arrays(transport, by_peer), strict=False):
+    kept_edges = len(senders.neighbors) - moved_edges.sum() + plan.partials.sum()
+    rows = CSR.allocate(send_offsets[-1], kept_edges + send_edges.sum() + 1, weighted)
+    for piece, _ in pieces(senders.offsets, PIECE_EDGES, senders.neighbors, senders.weights):
+        _keep(piece.start, piece.stop, *senders, *cut, *rows, own.start)
+    del cut
+    rows = CSR(rows.offsets, rows.neighbors[:-1], rows.weights[:-1])  # `_keep` writes one ahead
+
+    # With its rows, each peer learns how many edges each of its vertices has to us.
+    by_peer = []
+    for peer, (first, end) in enumerate(pairwise(ghost_offsets - size)):
+        counts = plan.edges[partition_map.span(peer)]
+        local_ids = np.flatnonzero(counts > 0).astype(np.uint32)
+        by_peer.append([*asked.part(slice(first, end)), local_ids, counts[local_ids]])
+    cut_degrees = np.zeros(size, np.uint32)
+    for first_row, (*part, local_ids, counts) in zip(
+        send_offsets, exchange_arrays(transport, by_peer), strict=False
+    ):
         _write_rows(rows, first_row, CSR(*part))
+        cut_degrees[local_ids] += counts
     work = size + len(senders.neighbors) + int(taken_edges.sum() - moved_edges.sum())
-    remote_senders = int(np.count_nonzero(plan.edges) - np.count_nonzero(plan.edges[own]))
-    cut_degrees = degrees - plan.edges[own]
+    remote_senders = int(np.count_nonzero(plan.edges))
     return LocalMatrix(rows, ghost_offsets, send_offsets, degrees, cut_degrees, work, remote_senders)
 
 
@@ -141,15 +156,10 @@ def _firsts(first: int, counts: Array) -> Array:
 
 
 @kernel
-def _split(
-    first_local: int,
-    end_local: int,
+def _route(
     starts: Array,
     senders: Array,
     weights: Array,
-    kept_starts: Array,
-    kept_columns: Array,
-    kept_weights: Array,
     moved_starts: Array,
     moved_local_ids: Array,
     moved_weights: Array,
@@ -159,29 +169,53 @@ def _split(
     cursors: Array,
     one_each: bool,
 ) -> None:
-    """Keep the local and mirrored edges. Move the rest to their senders, and keep a relay for each group."""
-    size, kept = len(starts) - 1, np.int64(kept_starts[first_local])
-    for local in range(first_local, end_local):
+    """Replace each cut edge's sender by its column, and move the edges that are combined to their senders.
+
+    The first of each moved group stays as its relay, and the others become _MOVED.
+    """
+    size = len(starts) - 1
+    for local in range(size):
         for edge in range(starts[local], starts[local + 1]):
-            sender = fetch_ahead(column_of, senders, edge)
-            column = column_of[sender]
-            if column != _MOVED:
-                kept_columns[np.uint64(kept)] = column
-                if len(weights):
-                    kept_weights[kept] = weights[edge]
-                kept += 1
+            sender, at = fetch_ahead(column_of, senders, edge), np.uint64(edge)
+            senders[at] = column_of[sender]
+            if senders[at] != _MOVED:
                 continue
             peer = owners[sender >> PAGE_BITS]
             next_ghost, next_edge, last_local = cursors[peer, 0], cursors[peer, 1], cursors[peer, 2]
-            if last_local != local or one_each:
-                kept_columns[kept] = next_ghost
-                if len(weights):
-                    kept_weights[kept] = RELAY
-                kept += 1
-                moved_starts[next_ghost - size] = next_edge
-                cursors[peer, 0], cursors[peer, 2] = next_ghost + 1, local
-            moved_local_ids[next_edge] = sender - firsts[peer]
+            moved_local_ids[np.uint64(next_edge)] = sender - firsts[peer]
             if len(weights):
-                moved_weights[next_edge] = weights[edge]
+                moved_weights[next_edge], weights[at] = weights[at], RELAY
             cursors[peer, 1] = next_edge + 1
+            if last_local != local or one_each:
+                senders[at], moved_starts[next_ghost - size] = next_ghost, next_edge
+                cursors[peer, 0], cursors[peer, 2] = next_ghost + 1, local
+
+
+@kernel
+def _keep(
+    first_local: int,
+    end_local: int,
+    starts: Array,
+    senders: Array,
+    weights: Array,
+    cut_starts: Array,
+    cut_columns: Array,
+    cut_weights: Array,
+    kept_starts: Array,
+    kept_columns: Array,
+    kept_weights: Array,
+    first: int,
+) -> None:
+    """Write the local edges and what `_route` has left of the cut ones, in their order, without a branch."""
+    size = np.uint64(len(starts) - 1)
+    cut, kept = np.uint64(cut_starts[first_local]), np.uint64(kept_starts[first_local])
+    for local in range(first_local, end_local):
+        for edge in range(starts[local], starts[local + 1]):
+            own = np.int64(senders[np.uint64(edge)]) - first
+            is_cut = np.uint64(own) >= size
+            kept_columns[kept] = column = own ^ ((own ^ cut_columns[cut]) & -np.int64(is_cut))
+            if len(weights):
+                kept_weights[kept] = cut_weights[cut] if is_cut else weights[np.uint64(edge)]
+            cut += np.uint64(is_cut)
+            kept += np.uint64(column != _MOVED)
         kept_starts[local + 1] = kept

@@ -71,10 +71,22 @@ def build_partition_map(graph: Graph, owners: Array, workers: int) -> PartitionM
     return partition_map
 
 
+def in_index_order(vertices: int) -> PartitionMap:
+    """The map of a lone worker whose local ids are the indices."""
+    indices = np.arange(-(-vertices >> PAGE_BITS) << PAGE_BITS, dtype=np.int32)
+    packed_ids = indices[:vertices].view(np.uint32)
+    return PartitionMap(np.array([0, len(indices)]), np.array([vertices]), packed_ids, indices)
+
+
 @kernel
 def _count_owners(owners: Array, sizes: Array) -> None:
+    last, run = 0, 0  # owners come in runs, and adding to one place again and again is slow
     for owner in owners:
-        sizes[owner] += 1
+        if owner != last:
+            sizes[last] += run
+            last, run = owner, 0
+        run += 1
+    sizes[last] += run
 
 
 @kernel

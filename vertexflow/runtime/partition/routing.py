@@ -11,15 +11,16 @@ import numpy as np
 
 from vertexflow.compile.kernel import kernel
 from vertexflow.compile.prefetching import fetch_ahead
-from vertexflow.edges.csr import CSR
+from vertexflow.edges.csr import CSR, count_into, pieces
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
+from vertexflow.runtime.partition.shard import PIECE_EDGES
 from vertexflow.system.shared_file import Array
 
 Routing = Literal["auto", "combine", "mirror", "raw"]
 
 
 class Plan(NamedTuple):
-    edges: Array  # by packed id: its edges into this worker
+    edges: Array  # by packed id: its cut edges into this worker
     mirrored: Array  # by packed id
     mirrors: Array  # by peer: the senders mirrored from it
     partials: Array  # by peer: the combined values that it sends
@@ -31,13 +32,31 @@ class Plan(NamedTuple):
         return values
 
 
-def plan_routes(rows: CSR, partition_map: PartitionMap, worker: int, routing: Routing) -> Plan:
-    """Plan the edges in `rows`, which lists the senders' packed ids for each vertex of `worker`."""
-    peers, own = len(partition_map.sizes), partition_map.span(worker)
+def count_cut(rows: CSR, own: slice) -> int:
+    """How many of the edges in `rows` come from outside the packed ids `own`."""
+    return sum(
+        _count_cut(rows.neighbors[edges], own.start, own.stop - own.start)
+        for _, edges in pieces(rows.offsets, 16 * PIECE_EDGES, rows.neighbors)
+    )
+
+
+def cut_of(rows: CSR, own: slice) -> CSR:
+    """The same rows with only those edges. A good partition has few, so planning on them costs little.
+
+    Its arrays have one spare item at the end, which lets the loops over them do without a branch.
+    """
+    cut = CSR.allocate(len(rows.offsets) - 1, count_cut(rows, own) + 1, len(rows.weights) > 0)
+    for piece, _ in pieces(rows.offsets, PIECE_EDGES, rows.neighbors, rows.weights):
+        _copy_cut(piece.start, piece.stop, *rows, *cut, own.start, own.stop - own.start)
+    return cut
+
+
+def plan_routes(cut: CSR, partition_map: PartitionMap, routing: Routing) -> Plan:
+    """Plan a worker's cut edges. `cut` lists their senders' packed ids for each of its vertices."""
+    peers, rows = len(partition_map.sizes), cut._replace(neighbors=cut.neighbors[: cut.offsets[-1]])
     edges, none = np.zeros(partition_map.firsts[-1], np.uint32), np.zeros(peers, np.int64)
-    _count_senders(rows.neighbors, edges)
+    count_into(rows.neighbors, edges)
     senders = edges > 0
-    senders[own] = False
     if routing == "mirror":
         return Plan(edges, senders, sum_by_owner(senders, partition_map), none)
     nobody = np.zeros_like(senders)
@@ -46,13 +65,11 @@ def plan_routes(rows: CSR, partition_map: PartitionMap, worker: int, routing: Ro
 
     graph = rows.offsets, rows.neighbors, partition_map.page_owners
     greedy, receivers, combined = np.zeros_like(senders), none.copy(), np.zeros(len(rows.offsets), np.uint16)
-    scratch = np.empty(rows.lengths.max(initial=0), np.uint32), np.zeros((3, peers), np.uint32)
-    _choose(*graph, own.start, own.stop, edges, greedy, combined, receivers, *scratch)
+    _choose(*graph, edges, greedy, combined, receivers, np.zeros((3, peers), np.uint32))
     if routing == "combine":
         return Plan(edges, nobody, none, receivers)
-    greedy[own], partials = True, none.copy()
+    partials = none.copy()
     _count_partials(*graph, greedy, combined, partials, np.full(peers, -1))
-    greedy[own] = False
 
     # The greedy cover can lose to either pure way, so each pair of workers takes the best of the three.
     mirrors = np.stack([none, sum_by_owner(greedy, partition_map), sum_by_owner(senders, partition_map)])
@@ -74,9 +91,34 @@ def _by_page(by_packed_id: Array) -> Array:
 
 
 @kernel
-def _count_senders(senders: Array, edges: Array) -> None:
+def _count_cut(senders: Array, first: int, size: int) -> int:
+    count = np.uint32(0)
     for edge in range(len(senders)):
-        edges[fetch_ahead(edges, senders, edge)] += 1
+        count = np.uint32(count + (np.uint32(senders[edge] - first) >= np.uint32(size)))
+    return int(count)
+
+
+@kernel
+def _copy_cut(
+    first_local: int,
+    end_local: int,
+    starts: Array,
+    senders: Array,
+    weights: Array,
+    cut_starts: Array,
+    cut_senders: Array,
+    cut_weights: Array,
+    first: int,
+    size: int,
+) -> None:
+    count = np.int64(cut_starts[first_local])
+    for local in range(first_local, end_local):
+        for edge in range(starts[local], starts[local + 1]):
+            cut_senders[np.uint64(count)] = sender = senders[np.uint64(edge)]
+            if len(weights):
+                cut_weights[np.uint64(count)] = weights[np.uint64(edge)]
+            count += np.uint64(sender - first) >= np.uint64(size)
+        cut_starts[local + 1] = count
 
 
 @kernel
@@ -84,13 +126,10 @@ def _choose(
     starts: Array,
     senders: Array,
     owners: Array,
-    first: int,
-    end: int,
     edges: Array,
     mirrored: Array,
     combined: Array,
     receivers: Array,
-    cut: Array,
     by_peer: Array,
 ) -> None:
     """Decide each group, which is one receiver's edges from one peer, and count each row's combined groups.
@@ -99,11 +138,9 @@ def _choose(
     """
     sizes, quietest, present = by_peer[0], by_peer[1], by_peer[2]
     for local in range(len(starts) - 1):
-        count = groups = 0
+        groups = 0
         for edge in range(starts[local], starts[local + 1]):
-            cut[np.uint64(count)] = sender = fetch_ahead(edges, senders, edge)
-            count += (sender < first) | (sender >= end)
-        for sender in cut[:count]:
+            sender = fetch_ahead(edges, senders, edge)
             peer = owners[sender >> PAGE_BITS]
             if not sizes[peer]:
                 present[groups], quietest[peer] = peer, edges[sender]
@@ -113,7 +150,8 @@ def _choose(
         for peer in present[:groups]:
             combined[local] += sizes[peer] > quietest[peer]
         if combined[local] < groups:
-            for sender in cut[:count]:
+            for edge in range(starts[local], starts[local + 1]):
+                sender = senders[np.uint64(edge)]
                 peer = owners[sender >> PAGE_BITS]
                 mirrored[sender] |= sizes[peer] <= quietest[peer]
         for peer in present[:groups]:
@@ -131,7 +169,7 @@ def _count_partials(
     partials: Array,
     counted_for: Array,
 ) -> None:
-    """Count the combined groups that are still needed, because some sender of theirs is not `served`."""
+    """Count the combined groups that are still needed, because no mirror has `served` some sender."""
     for local in range(len(starts) - 1):
         left = np.int64(combined[local])
         for edge in range(starts[local], starts[local + 1]):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from vertexflow.compile.prefetching import fetch_ahead, prefetch
 from vertexflow.edges.csr import check_edge_count, pieces
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.system.shared_file import Array
+from vertexflow.system.threads import in_threads, spans
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -29,7 +30,7 @@ class Shard:
     sources: Array  # by edge: the source's packed id
     out_degrees: Array  # by local id
     weights: Array | None = None  # by edge
-    out_weights: Array | None = None  # by local id
+    out_weights: Array | Callable[[], Array] | None = None  # by local id, or a way to work them out
     data: dict[str, Array] = field(default_factory=dict)  # by edge, with dates as int64 microseconds
 
     @classmethod
@@ -40,47 +41,85 @@ class Shard:
 
 
 def build_shard(graph: Graph, partition_map: PartitionMap, worker: int) -> Shard:
-    return Shard.from_arrays(write_shard(graph, partition_map, worker, _in_memory))
+    """A shard in memory. Few programs read the out-weights, so those are left until one does."""
+    indices = partition_map.indices[partition_map.span(worker)]
+    shard = Shard.from_arrays(write_shard(graph, partition_map, worker, _in_memory, out_weights=False))
+    return replace(shard, out_weights=lambda: graph.out_weight.take(indices))
+
+
+def whole_graph(graph: Graph) -> Shard:
+    """The shard of a lone worker whose local ids are the indices. It shares the Graph's edges."""
+    check_edge_count(len(graph.in_sources))
+    starts, data = graph.in_offsets.astype(np.uint32), _edge_data(graph)
+    return Shard(starts, graph.in_sources, graph.out_degree, graph.in_weights, lambda: graph.out_weight, data)
 
 
 def write_shard(
-    graph: Graph, partition_map: PartitionMap, worker: int, allocate: Allocator
+    graph: Graph, partition_map: PartitionMap, worker: int, allocate: Allocator, out_weights: bool = True
 ) -> dict[str, Any]:
     indices = partition_map.indices[partition_map.span(worker)]
-    degrees = graph.in_degree.take(indices)
-    edges = int(degrees.sum(dtype=np.int64))
+    starts, out_degrees = np.empty(len(indices) + 1, np.uint32), np.empty(len(indices), np.uint32)
+    edges = _copy_degrees(indices, graph.in_degree, graph.out_degree, starts, out_degrees)
     check_edge_count(edges)
-    shapes: dict[str, tuple[Any, int]] = {
-        "starts": (np.uint32, len(indices) + 1),
-        "sources": (np.uint32, edges),
-        "out_degrees": (np.uint32, len(indices)),
-    }
-    if graph.weighted:
-        shapes |= {"weights": (float, edges), "out_weights": (float, len(indices))}
-    by_edge = {} if graph.in_weights is None else {"weights": graph.in_weights}
-    for name, column in graph.edge_data.items():
-        by_edge[_DATA + name] = column = column.view(np.int64) if column.dtype.kind == "M" else column
-        shapes[_DATA + name] = column.dtype, edges
-    shard = allocate(shapes)
-    starts = np.zeros(len(indices) + 1, np.uint32)
-    np.cumsum(degrees, out=starts[1:])
-    shard["starts"][:], shard["out_degrees"][:] = starts, graph.out_degree.take(indices)
-    if graph.weighted:
-        shard["out_weights"][:] = graph.out_weight.take(indices)
-    for local_ids, held in pieces(starts, PIECE_EDGES, graph.in_sources, *by_edge.values()):
-        rows = indices[local_ids], graph.in_offsets
-        sources = np.empty(held.stop - held.start, np.uint32)
-        _copy_rows(*rows, graph.in_sources, sources)
-        _look_up(partition_map.packed_ids, sources)
-        shard["sources"][held] = sources
-        for name, column in by_edge.items():
-            _copy_rows(*rows, column, values := np.empty(len(sources), column.dtype))
-            shard[name][held] = values
+    by_vertex: dict[str, Array] = {"starts": starts, "out_degrees": out_degrees}
+    if graph.weighted and out_weights:
+        by_vertex["out_weights"] = graph.out_weight.take(indices)
+    by_edge = {"sources": graph.in_sources} | (
+        {} if graph.in_weights is None else {"weights": graph.in_weights}
+    )
+    by_edge |= {_DATA + name: column for name, column in _edge_data(graph).items()}
+    shard = allocate(
+        {name: (values.dtype, len(values)) for name, values in by_vertex.items()}
+        | {name: (column.dtype, edges) for name, column in by_edge.items()}
+    )
+    for name, values in by_vertex.items():
+        shard[name][:] = values
+    in_memory = isinstance(shard["sources"], np.ndarray)
+
+    def copy(some: Iterable[tuple[slice, slice]]) -> None:
+        for local_ids, held in some:
+            for name, column in by_edge.items():
+                values = shard[name][held] if in_memory else np.empty(held.stop - held.start, column.dtype)
+                _copy_rows(indices[local_ids], graph.in_offsets, column, values)
+                if name == "sources":
+                    _look_up(partition_map.packed_ids, values)
+                if not in_memory:
+                    shard[name][held] = values
+
+    every = pieces(starts, PIECE_EDGES, *by_edge.values())
+    if in_memory and len(partition_map.sizes) == 1:  # no other worker needs the CPUs
+        listed, threads = list(every), len(spans(edges))
+        in_threads(
+            copy,
+            [
+                listed[len(listed) * at // threads : len(listed) * (at + 1) // threads]
+                for at in range(threads)
+            ],
+        )
+    else:
+        copy(every)
     return shard
+
+
+def _edge_data(graph: Graph) -> dict[str, Array]:
+    columns = graph.edge_data.items()
+    return {name: column.view(np.int64) if column.dtype.kind == "M" else column for name, column in columns}
 
 
 def _in_memory(arrays: dict[str, tuple[Any, int]]) -> dict[str, Array]:
     return {name: np.empty(length, dtype) for name, (dtype, length) in arrays.items()}
+
+
+@kernel
+def _copy_degrees(
+    indices: Array, in_degree: Array, out_degree: Array, starts: Array, out_degrees: Array
+) -> int:
+    starts[0] = edges = 0
+    for local in range(len(indices)):
+        index = np.uint32(indices[local])
+        edges += in_degree[index]
+        starts[local + 1], out_degrees[local] = edges, out_degree[index]
+    return edges
 
 
 @kernel

@@ -16,9 +16,10 @@ from vertexflow.errors import InputError
 from vertexflow.program import Direction
 from vertexflow.runtime.partition.local_matrix import LocalMatrix, build_local_matrix
 from vertexflow.runtime.partition.partition_map import PartitionMap
-from vertexflow.runtime.partition.routing import Routing
+from vertexflow.runtime.partition.routing import Routing, cut_of
 from vertexflow.runtime.partition.shard import Shard
 from vertexflow.runtime.transport.base import Transport, exchange_arrays
+from vertexflow.system.lazy import lazy
 from vertexflow.system.shared_file import Array
 
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
@@ -46,22 +47,43 @@ class Topology:
         shard = self.shard
         self.weighted = shard.weights is not None
         # Copies, because one array of a file keeps all of it in memory.
-        self.out_degrees, self.out_weights = shard.out_degrees.copy(), or_empty(shard.out_weights).copy()
-        self.in_degrees = np.diff(shard.starts)
+        self.out_degrees = shard.out_degrees if transport.workers == 1 else shard.out_degrees.copy()
+        self._out_weights = (
+            shard.out_weights if callable(shard.out_weights) else or_empty(shard.out_weights).copy()
+        )
+        self._starts = shard.starts if transport.workers == 1 else shard.starts.copy()
+        self._is_alone = transport.workers == 1  # so it builds on every CPU
         self._matrices = functools.cache(self._build_matrix)
         self._adjacent = functools.cache(self._build_adjacent)
         self.named_edges = functools.cache(self._name_edges)
         self.edge_slots: dict[bool, Any] = {}  # kept here by `EdgeSlots.of`
 
-    @functools.cached_property
+    @lazy
+    def out_weights(self) -> Array:
+        return self._out_weights() if callable(self._out_weights) else self._out_weights
+
+    @lazy
+    def in_degrees(self) -> Array:
+        return np.diff(self._starts)
+
+    @lazy
     def shard(self) -> Shard:
         return self._fetch_shard()
 
     def drop_shard(self) -> None:
         """Free it until another direction needs it. Most programs need only the matrix that is built."""
-        if self.transport.workers > 1:  # a lone worker's matrix is its shard
+        if not self._is_alone:  # a lone worker's matrix is its shard
             vars(self).pop("shard", None)
             self._adjacent.cache_clear()
+
+    def count_remote_senders(self) -> int:
+        if self._is_alone:
+            return 0
+        is_sender = np.zeros(self.partition_map.firsts[-1], bool)
+        is_sender[
+            cut_of(self.adjacent("in", False)._replace(weights=np.empty(0)), self.span).neighbors[:-1]
+        ] = True
+        return int(np.count_nonzero(is_sender))
 
     def is_weighted(self, direction: Direction, simple: bool) -> bool:
         return self.weighted and not simple and direction != "neighbors"
@@ -83,6 +105,8 @@ class Topology:
 
     def reversed(self, rows: CSR) -> CSR:
         """Every worker's edges by their other end: those that end at this worker's vertices."""
+        if self._is_alone:
+            return rows.transposed(self.size, threaded=True)
         by_end = rows.transposed(self.partition_map.firsts[-1], self.span.start)
         parts = [by_end.part(self.partition_map.span(peer)) for peer in range(self.transport.workers)]
         return joined([CSR(*part) for part in exchange_arrays(self.transport, parts)])
@@ -94,18 +118,21 @@ class Topology:
         senders, degrees = self.adjacent(_OPPOSITE[direction], simple), self.degrees(direction, simple)
         weighted = self.is_weighted(direction, simple)
         matrix = build_local_matrix(senders, degrees, weighted, self.partition_map, self.transport, routing)
-        if self.transport.workers == 1 and not simple:  # a lone worker's columns are its adjacency
+        if self._is_alone and not simple:  # a lone worker's columns are its adjacency
             topology = weakref.proxy(self)  # a cycle would keep the arrays until the collector runs
             matrix.known_columns = lambda: topology.adjacent(direction, simple)
         return matrix
 
     def _build_adjacent(self, direction: Direction, simple: bool) -> CSR:
+        if direction == "both" and self._is_alone and not simple:
+            incoming = self.adjacent("in", False)
+            return incoming.transposed(self.size, threaded=True, behind=incoming)
         if direction == "both":
             return joined([self.adjacent("in", simple), self.adjacent("out", simple)])
         if simple:
             every = self.adjacent("both" if direction == "neighbors" else direction, False)
-            named = every.distinct(self.partition_map.indices, self.span.start)
-            return named._replace(neighbors=self.partition_map.packed_ids[named.neighbors])
+            names, numbers = self.partition_map.indices, self.partition_map.packed_ids
+            return every.distinct(names, numbers, self.span.start, threaded=self._is_alone)
         incoming = CSR(self.shard.starts, self.shard.sources, or_empty(self.shard.weights))
         if direction == "in" or not self.directed:
             return incoming

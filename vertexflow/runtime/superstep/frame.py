@@ -16,6 +16,8 @@ from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.partition.topology import Topology
 from vertexflow.system.shared_file import Array
 
+_SMALL_BYTES = 2**17  # clearing this many is quicker than mapping them
+
 
 class ProgramFrame(Frame):
     """`loop` and `program` read and write the frame's numbers as attributes. `bind` gives it arrays."""
@@ -48,6 +50,8 @@ class ProgramFrame(Frame):
 
 def zeros(length: int, kind: Any, huge_pages: bool = True) -> Array:
     """Zeros that take no memory until they are written, so the arrays that a run never needs cost nothing."""
+    if length * np.dtype(kind).itemsize <= _SMALL_BYTES:
+        return np.zeros(length, kind)
     memory = mmap.mmap(-1, max(1, length * np.dtype(kind).itemsize), mmap.MAP_PRIVATE)
     if huge_pages:
         with contextlib.suppress(AttributeError, OSError):  # only some Linux kernels have them

@@ -106,6 +106,9 @@ class Mail:
             send_is_filled=np.zeros(rows, np.uint8),
             send_rows=self.send_rows,
             send_values=self.send_values,
+            # The columns are empty until a broadcast has an edge to follow.
+            column_offsets=zeros(matrix.ghost_offsets[-1] + 1, np.uint32, huge_pages=False),
+            column_rows=np.empty(0, np.uint32),
         )
         if self._edges:
             self._edges.bind_degrees(DIRECTIONS[direction])
@@ -142,7 +145,8 @@ class Mail:
             self._frame.call(Operation.PULL_SENDS)
         else:
             loop.pull_mode = PULL_NONE
-            self._prepare_to_push()
+            if loop.fanout:
+                self._prepare_to_push()
             self._frame.call(Operation.PUSH_BROADCASTS)
 
     def take_ghosts(self, peer: int, rows: Array, values: Array) -> None:
@@ -155,6 +159,8 @@ class Mail:
             self.outbox.sent[first:end] = 0
             if len(values) < end - first:
                 loop.pull_mode = PULL_SOME
+        elif len(values):
+            self._prepare_to_push()
         if len(values):
             loop.arrived_first = first
             self._take(

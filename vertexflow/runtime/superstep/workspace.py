@@ -65,11 +65,9 @@ class Workspace:
     def _bind_edges(self) -> None:
         """Give `v` its degrees, and the lists of edges that the program mentions."""
         frame, topology, simple = self.frame, self.topology, self.binding.program.simple
-        frame.bind(
-            indices=topology.indices,
-            out_degrees=topology.degrees("out", simple),
-            out_weights=topology.out_weights,
-        )
+        frame.bind(indices=topology.indices, out_degrees=topology.degrees("out", simple))
+        if "out_weight" in self.binding.verbs and self.binding.weighted:
+            frame.bind(out_weights=topology.out_weights)
         if "in_degree" in self.binding.verbs:
             frame.bind(in_degrees=topology.degrees("in", simple))
         for direction in self.binding.edge_directions:

@@ -16,6 +16,7 @@ class Transport(Protocol):
     worker: int
     workers: int
     workers_here: int  # those that share this machine's memory
+    shares_memory: bool  # the workers are in one process, so `exchange` can hand over any object
 
     def exchange(self, batches: Sequence[Batch]) -> Sequence[Batch]:
         """Give `batches[p]` to each worker p, and return what each gave us. Our own comes back as it is.
@@ -36,7 +37,12 @@ def share(transport: Transport, value: Any) -> list[Any]:
 
 
 def exchange_arrays(transport: Transport, outgoing: Sequence[Sequence[Array]]) -> list[Sequence[Array]]:
-    """Swap a few flat arrays with every worker. Each has the dtypes of the ones we keep for ourselves."""
+    """Swap a few flat arrays with every worker. Each has the dtypes of the ones we keep for ourselves.
+
+    Neither end may change them afterwards.
+    """
+    if transport.shares_memory:
+        return list(transport.exchange(outgoing))  # type: ignore[arg-type]
     own = outgoing[transport.worker]
     batches = [
         b"" if to == transport.worker else wire.encode(None, arrays) for to, arrays in enumerate(outgoing)
@@ -55,6 +61,7 @@ class Alone:
     """The transport of a single worker."""
 
     worker, workers, workers_here = 0, 1, 1
+    shares_memory = True
 
     def exchange(self, batches: Sequence[Batch]) -> Sequence[Batch]:
         return batches

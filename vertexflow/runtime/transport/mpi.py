@@ -46,6 +46,7 @@ class Ranks:
                 f"The launcher started {machine.mpi_ranks()} ranks, but mpi4py sees {self.workers}: "
                 "they belong to different MPI libraries"
             )
+        self.shares_memory = False
         self.workers_here = self._world.Split_type(MPI.COMM_TYPE_SHARED).size
         self._world.Barrier()
         _unlink_shared_memory()

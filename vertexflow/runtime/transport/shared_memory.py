@@ -23,6 +23,8 @@ class SharedMemory:
     once it has passed a barrier, everyone has finished reading what it wrote before the previous one.
     """
 
+    shares_memory = False
+
     def __init__(
         self, worker: int, buffers: list[list[int]], pipes: list[int], own_pipe: int, marks: int, spin: bool
     ) -> None:

@@ -6,13 +6,14 @@ import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from vertexflow.compile.machine_code import Function
+from vertexflow.program import Direction
 from vertexflow.runtime.job import Job, Outcome, Report
-from vertexflow.runtime.partition.routing import Routing
+from vertexflow.runtime.partition.routing import Routing, count_cut
 from vertexflow.runtime.partition.topology import Topology
 from vertexflow.runtime.superstep.workspace import Workspace
 from vertexflow.runtime.worker.phases import PhaseState
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from vertexflow.runtime.checkpoint.checkpoints import Checkpoints
 
 _HUGE = 2**23  # vertices: from here, room for the result matters more than the time to make a new workspace
+_WORTH_TRIMMING = 2**18  # vertices
 
 
 class Worker:
@@ -35,16 +37,35 @@ class Worker:
         self.topology, self.routing = topology, routing
         self._functions: dict[str, list[Function]] = {}
         self._phases: dict[int, PhaseState] = {}  # by algorithm
+        self._spare: PhaseState | None = None  # of the last algorithm that ended
         self._runs: Runs | None = None
         self._loaded: object = None  # what `_runs` can be used for again: nothing, if a run was cut short
 
-    def prepare(self, report: Report, job: None) -> tuple[int, int, int]:
-        """Build the matrix that most programs use. Return the load, cut out-edges and remote senders."""
+    def measure(self, report: Report, job: None) -> tuple[int, int]:
+        """This worker's load, and its cut in-edges."""
         topology = self.topology
-        matrix = topology.matrix("out", False, self.routing)
+        incoming = topology.adjacent("in", False)
+        cut = count_cut(incoming, topology.span) if topology.transport.workers > 1 else 0
+        return topology.size + len(incoming.neighbors), cut
+
+    def prepare(self, report: Report, job: Job | None) -> int:
+        """Build the matrix that a job begins with, or without a job, the one that most programs use.
+
+        Return how many of the peers' vertices have an edge into this worker.
+        """
+        topology, direction, routing = self.topology, "out", self.routing
+        if job:
+            self._link(job)  # a worker is sent the code only once
+            binding, direction = job.binding, job.settings["direction"]
+            routing = routing if binding.message.combine else "mirror"
+            if binding.edges.has_slots or binding.edge_directions or binding.program.simple:
+                return topology.count_remote_senders()  # its workspace derives what it needs from the shard
+        matrix = topology.matrix(cast(Direction, direction), False, routing)
+        remote_senders = matrix.remote_senders if direction == "out" else topology.count_remote_senders()
         topology.drop_shard()
-        machine.trim_memory()
-        return topology.size + int(topology.in_degrees.sum()), matrix.cut_edges, matrix.remote_senders
+        if topology.transport.workers > 1 and topology.size > _WORTH_TRIMMING:
+            machine.trim_memory()
+        return remote_senders
 
     def run(self, report: Report, job: Job) -> Outcome:
         runs = self._load(job)
@@ -76,17 +97,15 @@ class Worker:
         place = job.place
         if place.number == 0:
             self.end_phases(report, place.algorithm)
-            self._phases[place.algorithm] = PhaseState()
+            self._phases[place.algorithm], self._spare = self._spare or PhaseState(), None
         self._link(job)
         state = self._phases.get(place.algorithm)
         if not state or state.finished != place.number:
             return None
         state.finished = -1
-        if _kind_of(job) not in state.runs:
-            state.runs[_kind_of(job)] = self._new_runs(job, state.fields)
+        runs = state.reuse(_kind_of(job)) or state.add(_kind_of(job), self._new_runs(job, state.fields))
         if job.checkpoint and not state.checkpoints:
             state.checkpoints = self._open(job)
-        runs = state.runs[_kind_of(job)]
         runs.space.earlier_edges = state.edges
         outcome = self._carry_out(runs, job, report, state.checkpoints)
         state.edges, runs.space.earlier_edges = runs.space.edge_changes(), None
@@ -110,7 +129,12 @@ class Worker:
 
     def end_phases(self, report: Report | None, algorithm: int) -> None:
         if state := self._phases.pop(algorithm, None):
-            state.release()
+            self._free_spare()
+            if state.finished < 0 or self.topology.size > _HUGE:
+                state.release()
+            else:
+                state.set_aside()
+                self._spare = state
 
     def _carry_out(self, runs: Runs, job: Job, report: Report, checkpoints: Checkpoints | None) -> Outcome:
         """Run a job, or as much of it as no checkpoint has. The outcome has no fields yet."""
@@ -148,6 +172,7 @@ class Worker:
         self._unload()
         for algorithm in list(self._phases):
             self.end_phases(None, algorithm)
+        self._free_spare()
         vars(self.topology).clear()
 
     def _load(self, job: Job) -> Runs:
@@ -156,6 +181,7 @@ class Worker:
         self._link(job)
         if not self._runs or loaded != _kind_of(job):
             self._unload()  # free the old arrays before making new ones
+            self._free_spare()
             self._runs = self._new_runs(job)
         return self._runs
 
@@ -166,6 +192,11 @@ class Worker:
     def _new_runs(self, job: Job, shared: dict[str, Array] | None = None) -> Runs:
         code = None if job.interpreted else self._functions[job.key]
         return Runs(Workspace(job.binding, code, self.topology, self.routing, shared))
+
+    def _free_spare(self) -> None:
+        state, self._spare = self._spare, None
+        if state:
+            state.release()
 
     def _unload(self) -> None:
         runs, self._runs = self._runs, None
