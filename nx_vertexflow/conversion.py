@@ -63,7 +63,7 @@ class Converted:
         """Each node's neighbours. The public `adj` wraps each in a view, which is several times slower."""
         rows = map(self.original._adj.__getitem__, self.nodes)
         # A view filters a row each time that it is read, and may count neighbours that it does not list.
-        return [dict(row.items()) for row in rows] if is_view(self.original) else list(rows)
+        return [row if type(row) is dict else dict(row.items()) for row in rows]
 
     @cached_property
     def arcs(self) -> tuple[Indices, Indices]:
