@@ -17,7 +17,7 @@ import numpy as np
 
 import vertexflow as vf
 
-from .partial import finishing
+from .partial import algorithm, finishing
 
 LANES = 16  # more suit only a small world, where the searches reach a vertex at nearly the same depth
 MEASURE, COUNT, RETURN = range(3)
@@ -208,7 +208,7 @@ class ByLengths(Brandes):
             self.begin(COUNT)
 
 
-@vf.in_one_turn
+@algorithm
 def betweenness(
     graph: vf.Graph | vf.Engine,
     sources: Annotated[list[Any] | None, "Count only the paths from this vertex. Repeatable."] = None,

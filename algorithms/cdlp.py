@@ -12,6 +12,8 @@ import numpy as np
 
 import vertexflow as vf
 
+from .partial import algorithm
+
 
 def shell_sort(labels: Any) -> None:
     """Sort in place. In compiled code `labels.sort()` allocates, which costs more than a short sort."""
@@ -58,7 +60,7 @@ class LabelPropagation(vf.Program):
             v.vote_to_halt()
 
 
-@vf.in_one_turn
+@algorithm
 def cdlp(graph: vf.Graph | vf.Engine, iterations: int = 10, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Find communities: each vertex repeatedly takes the commonest label among its neighbours.
 

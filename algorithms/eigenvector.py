@@ -13,7 +13,7 @@ import numpy as np
 import vertexflow as vf
 
 from .hits import check_tol, hits
-from .partial import finishing
+from .partial import algorithm, finishing
 
 KEPT = 0.25
 
@@ -41,7 +41,7 @@ class Eigenvector(vf.Program):
             self.stop()
 
 
-@vf.in_one_turn
+@algorithm
 def eigenvector(
     graph: vf.Graph | vf.Engine, tol: float = 1e-9, **options: Unpack[vf.RunOptions]
 ) -> vf.Result:

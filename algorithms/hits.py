@@ -18,7 +18,7 @@ import numpy as np
 import vertexflow as vf
 
 from .lanczos import refine
-from .partial import finishing
+from .partial import algorithm, finishing
 
 # Scores are about as large as the weights, so messages are about their square, which float64 must hold.
 _ORDINARY_WEIGHTS = 1e-50, 1e50
@@ -67,7 +67,7 @@ class RescaledHits(Hits):
         return message * (weight / self.unit)
 
 
-@vf.in_one_turn
+@algorithm
 def hits(graph: vf.Graph | vf.Engine, tol: float = 1e-9, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Score authorities, which good hubs link to, and hubs, which link to good authorities.
 

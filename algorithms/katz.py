@@ -14,7 +14,7 @@ import numpy as np
 
 import vertexflow as vf
 
-from .partial import finishing
+from .partial import algorithm, finishing
 
 _DIVERGED = 1e100
 
@@ -50,7 +50,7 @@ class Katz(vf.Program):
             self.stop()
 
 
-@vf.in_one_turn
+@algorithm
 def katz(
     graph: vf.Graph | vf.Engine,
     alpha: Annotated[float, "What each further edge of a walk multiplies it by."] = 0.1,

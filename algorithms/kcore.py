@@ -12,7 +12,7 @@ import numpy as np
 
 import vertexflow as vf
 
-from .partial import finishing
+from .partial import algorithm, finishing
 
 
 class Cores(vf.Program):
@@ -34,7 +34,7 @@ class Cores(vf.Program):
         v.vote_to_halt()
 
 
-@vf.in_one_turn
+@algorithm
 def kcore(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Find each vertex's core number: the largest k for which it lies in a subgraph of least degree k.
 

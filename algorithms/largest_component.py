@@ -7,11 +7,12 @@ import numpy as np
 
 import vertexflow as vf
 
+from .partial import algorithm
 from .scc import scc
 from .wcc import wcc
 
 
-@vf.in_one_turn
+@algorithm
 def largest_component(
     graph: vf.Graph | vf.Engine,
     strong: Annotated[bool, "Take the largest strong component instead of the weak one."] = False,

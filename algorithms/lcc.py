@@ -16,7 +16,7 @@ import numpy as np
 
 import vertexflow as vf
 
-from .partial import finishing
+from .partial import algorithm, finishing
 
 INTRODUCE, TELL, COUNT = range(3)
 
@@ -65,7 +65,7 @@ class Clustering(vf.Program):
         self.direction = "neighbors"  # a list must reach each neighbour only once
 
 
-@vf.in_one_turn
+@algorithm
 def lcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Find, for each vertex, the share of possible links among its neighbours that exist.
 

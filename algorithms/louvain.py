@@ -26,6 +26,8 @@ import numpy as np
 
 import vertexflow as vf
 
+from .partial import algorithm
+
 COUNT, TELL, MOVE = range(3)
 WHOLE = 2.0**50  # the sum of all strengths
 TURNS = 4  # in a sweep
@@ -110,7 +112,7 @@ class Moves(vf.Program):
                 self.stop()
 
 
-@vf.in_one_turn
+@algorithm
 def louvain(
     graph: vf.Graph | vf.Engine,
     resolution: Annotated[float, "Above 1 gives smaller communities, and below 1 larger."] = 1.0,

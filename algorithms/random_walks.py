@@ -15,6 +15,8 @@ import numpy as np
 
 import vertexflow as vf
 
+from .partial import algorithm
+
 ARRIVED, PROPOSED, REFUSED, FETCHING, INFORMED = range(5)
 HEADER = 6  # a walker is (walk, step, stage, before, here, refusals), and then any neighbours that it fetched
 PATIENCE = 32  # refusals
@@ -128,7 +130,7 @@ class Walks(vf.Program):
         return int(targets[place_of(v.random() * total, sums)])
 
 
-@vf.in_one_turn
+@algorithm
 def random_walks(
     graph: vf.Graph | vf.Engine,
     length: Annotated[int, "The vertices in a walk, its start included."],

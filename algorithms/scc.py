@@ -24,7 +24,7 @@ import numpy as np
 import vertexflow as vf
 
 from .labels import named_by_smallest
-from .partial import finishing
+from .partial import algorithm, finishing
 from .wcc import wcc
 
 SPAN = 2**31  # a key is its rank times this, plus its vertex's index
@@ -172,7 +172,7 @@ class Collect(Search):
         self.ask_or_halt(v, v.search % SPAN * UNSCRAMBLE % SPAN - 1, has_improved)
 
 
-@vf.in_one_turn
+@algorithm
 def scc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Label each vertex with the smallest id that it can both reach and be reached from.
 

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 import vertexflow as vf
 
 from .boruvka import Boruvka, is_root
-from .partial import finishing
+from .partial import algorithm, finishing
 from .sssp import require_lengths
 
 
-@vf.in_one_turn
+@algorithm
 def spanning_forest(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Graph:
     """Find the edges of least total weight that connect each component, whatever their direction.
 

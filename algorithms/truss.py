@@ -8,11 +8,14 @@ fall due at the same key, so the run moves on to the next only when that cascade
 """
 
 import math
+from dataclasses import dataclass, field
 from typing import Any, Unpack
 
 import numpy as np
 
 import vertexflow as vf
+
+from .partial import algorithm
 
 
 def place(ascending: Any, wanted: int) -> int:
@@ -103,12 +106,22 @@ class PeelEdges(vf.Program):
         v.schedule(least)
 
 
-@vf.in_one_turn
+@dataclass(frozen=True, eq=False, repr=False)
+class TrussTable(vf.EdgeTable):
+    """Its rows run from the highest truss number down. A lookup needs them by ids, so it asks `by_ids`."""
+
+    by_ids: vf.EdgeTable = field(kw_only=True)
+
+    def at(self, source: Any, target: Any) -> list[dict[str, Any]]:
+        return self.by_ids.at(source, target)
+
+
+@algorithm
 def truss(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.EdgeTable:
     """Find each edge's truss number: the largest k for which it lies in a k-truss.
 
     That is a subgraph whose every edge is in at least k - 2 of its triangles. Directions, weights, repeats
-    and self-loops are ignored. Each pair has one row, and can be looked up in either order.
+    and self-loops are ignored. Each pair has one row, highest first, and can be looked up in either order.
 
     >>> truss(vf.Graph.from_edges([1, 2, 3, 3], [2, 3, 1, 4])).to_dict()
     {(1, 2): 3, (1, 3): 3, (2, 3): 3, (3, 4): 2}
@@ -149,4 +162,7 @@ def _by_pair(graph: vf.Graph, result: vf.Result) -> vf.EdgeTable:
     columns = {name: found[name][once] for name in ("source", "target", "truss")}
     if not columns["truss"].all():
         columns["truss"] = np.where(columns["truss"], columns["truss"], np.nan)
-    return vf.EdgeTable(graph, columns, ("source", "target"), result.stats, symmetric=True)
+    by_ids = vf.EdgeTable(graph, columns, ("source", "target"), result.stats, symmetric=True)
+    order = np.argsort(-columns["truss"], kind="stable")
+    ranked = {name: column[order] for name, column in columns.items()}
+    return TrussTable(graph, ranked, by_ids.id_columns, result.stats, symmetric=True, by_ids=by_ids)

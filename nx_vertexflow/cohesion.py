@@ -60,9 +60,9 @@ def k_truss(G: Converted, k: Any) -> Any:
     if not len(arcs := G.edge_arcs()):
         return G.copy([], [])
     sources, targets = (end[arcs] for end in G.arcs)
-    numbers = np.empty(len(arcs), np.int64)
-    numbers[np.argsort(sources * len(G) + targets)] = algorithms.truss(G.engine()).column("truss")
-    kept = numbers >= k
+    found = algorithms.truss(G.engine())
+    pairs = found.column("source") * len(G) + found.column("target")
+    kept = np.isin(sources * len(G) + targets, pairs[found.column("truss") >= k], assume_unique=True)
     return G.copy(G.nodes_at(np.union1d(sources[kept], targets[kept])), G.edges_at(arcs[kept]))
 
 

@@ -122,3 +122,26 @@ def test_a_deep_graph_on_which_workers_run_ahead(partitioner):
         assert sssp(engine, 70).values == pytest.approx(csgraph.dijkstra(matrix, indices=70), rel=1e-13)
         _, components = csgraph.connected_components(matrix)
         assert np.array_equal(wcc(engine).values, np.unique(components, return_index=True)[1][components])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "betweenness",
+        "cdlp",
+        "eigenvector",
+        "hits",
+        "katz",
+        "kcore",
+        "largest_component",
+        "lcc",
+        "louvain",
+        "scc",
+        "spanning_forest",
+        "truss",
+    ],
+)
+def test_an_error_names_the_algorithm_and_not_its_program(name):
+    graph = vf.Graph.from_networkx(nx.karate_club_graph())
+    with pytest.raises(vf.NotConverged, match=f"^{name} did not converge within 1 superstep"):
+        getattr(vf.algorithms, name)(graph, max_supersteps=1, interpreted=True)

@@ -51,3 +51,11 @@ def test_the_command_prints_a_row_for_each_pair(cli, tmp_path):
     (file := tmp_path / "links.csv").write_text("source,target\na,b\nb,a\nb,c\nc,a\nd,c\nd,d\n")
     status, out, err = cli("truss", file)
     assert (status, out) == (0, "source\ttarget\ttruss\na\tb\t3\na\tc\t3\nb\tc\t3\nc\td\t2\n"), err
+
+
+def test_the_highest_numbers_come_first(cli, tmp_path):
+    (file := tmp_path / "links.csv").write_text("source,target\na,b\nb,x\nx,y\ny,z\nz,x\n")
+    status, out, err = cli("truss --top 2", file)
+    assert (status, out) == (0, "source\ttarget\ttruss\nx\ty\t3\nx\tz\t3\n"), err
+    found = truss(vf.read_graph(file))
+    assert (found["b", "a"], found["z", "y"], ("a", "z") in found) == (2, 3, False)
