@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from vertexflow.algorithms import pagerank
+from vertexflow.algorithms import pagerank, personalized_pagerank
 
 import vertexflow as vf
 
@@ -12,7 +12,7 @@ LINKS = vf.Graph.from_edges(["a", "a", "b", "c", "d"], ["b", "c", "c", "a", "a"]
 @pytest.mark.parametrize(
     ("given", "known"), [(["a", "zz", "d"], ["a", "d"]), ({"zz": 5, "a": 3, "d": 1}, {"a": 3, "d": 1})]
 )
-@pytest.mark.parametrize("rank", [pagerank])
+@pytest.mark.parametrize("rank", [pagerank, personalized_pagerank])
 def test_unknown_seeds_are_ignored_only_on_request(rank, given, known):
     result = rank(LINKS, seeds=given, ignore_unknown=True)
     assert result.to_dict() == rank(LINKS, seeds=known).to_dict()

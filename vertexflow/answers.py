@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from vertexflow.graph import Graph
 
+_ROWS_SHOWN = 20
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Answers:
@@ -77,10 +79,7 @@ class Answers:
     def to_pandas(self) -> Any:
         import pandas as pd
 
-        ids = self.graph.ids_at
-        return pd.DataFrame(
-            {"seed": ids(self.seeds[self.queries]), "vertex": ids(self.indices), self.name: self.values}
-        )
+        return pd.DataFrame(self._table(None))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table as .csv, .tsv or .parquet. The file appears whole or not at all."""
@@ -89,4 +88,26 @@ class Answers:
         write_table(self.to_polars(), path)
 
     def __repr__(self) -> str:
-        return f"<Answers: {len(self.values):,} rows of {self.name} for {len(self):,} seeds>"
+        from vertexflow.io.display import text_table
+
+        return f"{self._caption()}\n{text_table(self._table(_ROWS_SHOWN))}"
+
+    def _repr_html_(self) -> str:
+        from vertexflow.io.display import html_table
+
+        return html_table(self._table(_ROWS_SHOWN), self._caption())
+
+    def _caption(self) -> str:
+        from vertexflow.io.summary import counted
+
+        bound = "" if self.error_bound is None else f", error at most {self.error_bound:.2g}"
+        shown = f", the first {_ROWS_SHOWN} shown" * (len(self.values) > _ROWS_SHOWN)
+        return f"Answers for {counted(len(self), 'seed')} in {counted(len(self.values), 'row')}{bound}{shown}"
+
+    def _table(self, top: int | None) -> dict[str, NDArray[Any]]:
+        seeds, found = self.seeds[self.queries[:top]], self.indices[:top]
+        return {
+            "seed": self.graph.ids_at(seeds),
+            "vertex": self.graph.ids_at(found),
+            self.name: self.values[:top],
+        }

@@ -33,6 +33,7 @@ from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.system.turns import Turns
 from vertexflow.tables import EdgeTable, Table
+from vertexflow.vertex_values import by_id
 
 _GROUP = 1024  # queries sent to the workers at a time
 MANY_PASSES = 30  # what is assumed of an algorithm that does not say: about as many as PageRank makes
@@ -194,31 +195,43 @@ class Engine:
         *,
         message: Any = None,
         top: int = 10,
+        among: Any = None,
+        exclude_neighbors: bool = False,
         **options: Unpack[PerRun],
     ) -> Answers:
         """Run a program once from each start vertex, and keep the `top` best of the vertices that ran.
 
         It is `run(program, start={vertex: message}, sparse=True)` for each, but back to back inside the
-        workers. `progress` is told how many `queries` are done.
+        workers. `progress` is told how many `queries` are done. If the main field is a vector, one run
+        answers a query in each of its items, or *lanes*: the start gets `message` in that lane alone.
+
+        among: the only ids that may be kept.
+        exclude_neighbors: keep no vertex that the query's start has an edge to.
         """
 
         def work(cluster: Cluster) -> Answers:
             seeds = self.graph.index_of(starts, "seed")
             jobs = worker_jobs(program, options, self.graph, cluster.partition_map)
-            first = query_groups.first_message(jobs[0], message, top, len(seeds))
+            first = query_groups.first_messages(jobs[0], message, top, len(seeds))
+            allowed: list[Any] = [None] * self.workers
+            if among is not None:
+                indices = by_id(self.graph, among, "candidate", expect="ids").indices
+                allowed = [local_ids for _, local_ids in placement.locate(indices, cluster.partition_map)]
             self._prepare(cluster, jobs)
             groups = query_groups.Groups(jobs[0].binding, top)
             stats = None
             for done in range(0, len(seeds), _GROUP):
                 began = time.perf_counter()
-                asked = Asked(cluster.partition_map.packed_ids[seeds[done : done + _GROUP]], first, top)
-                outcomes = cluster.call("run_each", [replace(job, queries=asked) for job in jobs])
+                packed_ids = cluster.partition_map.packed_ids[seeds[done : done + _GROUP]]
+                for job, own in zip(jobs, allowed, strict=True):
+                    job.queries = Asked(packed_ids, first, top, own, exclude_neighbors)
+                outcomes = cluster.call("run_each", jobs)
                 groups.add(outcomes, done)
                 stats = add_stats(stats, self._summary(run_stats(outcomes, []), began), overlay=True)
                 if progress := options.get("progress"):
                     progress(
                         {
-                            "queries": done + len(asked.packed_ids),
+                            "queries": done + len(packed_ids),
                             "superstep": 0,
                             "active": 0,
                             "aggregators": {},

@@ -196,7 +196,7 @@ class Aggregator:
 
     `add(x)` contributes to this superstep's total. `value` is the last finished superstep's total. With
     `size` it is a vector: `add` takes a whole one, and `add_at(i, x)` one item. With `cumulative` the
-    total covers the whole run so far.
+    total covers the whole run so far. `part` is what this worker has added in this superstep so far.
     """
 
     reduce: Reduction = "sum"
@@ -214,6 +214,8 @@ class Aggregator:
 
         @property
         def value(self) -> Any: ...
+        @property
+        def part(self) -> Any: ...
         def add(self, amount: Any) -> None: ...
         def add_at(self, item: int, amount: float) -> None: ...
 

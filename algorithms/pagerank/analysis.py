@@ -43,7 +43,8 @@ def exact_pagerank(
     system[np.diag_indices(size)] += 1
     scores = np.maximum(solve(system.T, (1 - damping) * teleport), 0)
     bound = float(np.abs(scores @ system - (1 - damping) * teleport).sum() + rounding) / (1 - damping)
-    return vf.Result(graph, {"score": scores}, {"converged": True, "error_bound": bound}, error_bound=bound)
+    stats = {"converged": True, "error_bound": bound, "damping": damping}
+    return vf.Result(graph, {"score": scores}, stats, error_bound=bound)
 
 
 class ClosedGroup(NamedTuple):
@@ -80,14 +81,19 @@ class Move(NamedTuple):
     before: int  # its place in the baseline, from 1, with ties in id order
     after: int
 
+    def __repr__(self) -> str:
+        verb = "rose" if self.after < self.before else "fell" if self.after > self.before else "stayed"
+        return f"<{self.id!r} {verb}: place {self.before} in the baseline, then {self.after}>"
+
 
 @dataclass(frozen=True, repr=False)
 class RankComparison:
-    """Two rankings of the same vertices, in id order."""
+    """Two rankings of the same vertices, in id order. `before` is the baseline, which `baseline` names."""
 
     ids: Any
     before: Any
     after: Any
+    baseline: str
 
     @property
     def spearman(self) -> float:
@@ -110,22 +116,44 @@ class RankComparison:
         return list(map(Move, self.ids[rows].tolist(), before[rows].tolist(), after[rows].tolist()))
 
     def __repr__(self) -> str:
-        return f"<RankComparison: Spearman {self.spearman:.4f}, {self.overlap()} in both top tens>"
+        return (
+            f"<RankComparison with {self.baseline} as the baseline: "
+            f"Spearman {self.spearman:.4f}, {self.overlap()} in both top tens>"
+        )
 
 
-def compare_rankings(ranking: vf.Result, baseline: vf.Result | None = None) -> RankComparison:
-    """Compare a ranking with another, on the ids that both graphs have, or by default with in-degree.
+def compare_rankings(
+    ranking: vf.Result | None = None,
+    baseline: vf.Result | None = None,
+    *,
+    before: vf.Result | None = None,
+    after: vf.Result | None = None,
+) -> RankComparison:
+    """Compare a ranking with a baseline, on the ids that both graphs have. Moves go from the baseline.
+
+    For two dates, write `compare_rankings(before=old, after=new)`.
 
     ranking: the result whose places count as "after".
-    baseline: the result whose places count as "before".
+    baseline: the result whose places count as "before". By default, the ranking by in-degree.
+    before: the same as `baseline`.
+    after: the same as `ranking`.
+
+    >>> old, new = (exact_pagerank(vf.Graph.from_edges(["a", "b"], [hub, hub])) for hub in "ab")
+    >>> compare_rankings(before=old, after=new).movers()
+    [<'a' fell: place 1 in the baseline, then 2>, <'b' rose: place 2 in the baseline, then 1>]
     """
-    graph, after = ranking.graph, _for_every_vertex(ranking)
+    if (ranking is None) == (after is None) or (baseline is not None and before is not None):
+        raise vf.InputError("give one ranking and at most one baseline, as in `before=old, after=new`")
+    name = "the second ranking" if before is None else "the ranking `before`"
+    ranking, baseline = after if ranking is None else ranking, before if baseline is None else baseline
+    assert ranking is not None
+    graph, scores = ranking.graph, _for_every_vertex(ranking)
     if baseline is None:
-        return RankComparison(graph.ids, graph.in_degree.astype(float), after)
+        return RankComparison(graph.ids, graph.in_degree.astype(float), scores, "in-degree")
     there = baseline.graph.find(graph.ids)
     if not (shared := there >= 0).any():
         raise vf.InputError("the two rankings have no vertex in common")
-    return RankComparison(graph.ids[shared], _for_every_vertex(baseline)[there[shared]], after[shared])
+    return RankComparison(graph.ids[shared], _for_every_vertex(baseline)[there[shared]], scores[shared], name)
 
 
 def _for_every_vertex(ranking: vf.Result) -> Any:

@@ -20,17 +20,21 @@ class Distribution(NamedTuple):
         return shares
 
 
-def known_seeds(graph: vf.Graph, seeds: Any, ignore_unknown: bool) -> tuple[Any, tuple[str, ...]]:
+def known_seeds(
+    graph: vf.Graph, seeds: Any, ignore_unknown: bool, role: str = "seed"
+) -> tuple[Any, tuple[str, ...]]:
     """The seeds, on request without those that the graph lacks, and a note if any were left out."""
     if seeds is None or not ignore_unknown:
         return seeds, ()
-    indices, values = vf.by_id(graph, seeds, "seed", strict=False)
+    indices, values = vf.by_id(graph, seeds, role, strict=False)
     known = indices >= 0
     if len(known) and not known.any():
-        raise vf.InputError("none of the seeds is in the graph")
+        raise vf.InputError(f"none of the {role}s is in the graph")
     ids = graph.ids_at(indices[known]).tolist()
     notes = (
-        () if known.all() else (f"Seeds ignored, as not in the graph: {(~known).sum():,} of {len(known):,}.",)
+        ()
+        if known.all()
+        else (f"{role.title()}s ignored, as not in the graph: {(~known).sum():,} of {len(known):,}.",)
     )
     return ids if values is None else (ids, list(itertools.compress(values, known))), notes
 

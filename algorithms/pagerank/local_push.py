@@ -10,19 +10,15 @@ on ever run. Each vertex counts the surfer's expected visits before a restart:
 3. When no vertex pushes, the normalised visits are the scores, and the remaining residuals bound the error.
 """
 
-from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import vertexflow as vf
 
-from ..partial import finishing
 from .accuracy import ROUNDING, check_damping, check_weights
-from .distributions import distribution
-from .whole_graph import pagerank
 
 DEFAULT_EPSILON = 1e-7
 WIDE = 100_000  # a query that has pushed along this many edges is no longer local
-DENSE_SHARE = 16  # past one edge in this many, whole sweeps are cheaper than pushing further
+LEAST_BUDGET = 4000  # edges: pushing along so few takes less time than starting a run
 
 
 class LocalPush(vf.Program):
@@ -44,13 +40,16 @@ class LocalPush(vf.Program):
         self.all_visits.add(v.message)
         if v.out_weight:
             residual = v.residual + v.message
-            if residual > self.epsilon * v.out_degree:
+            if residual > self.epsilon * v.out_degree and self.may_push():
                 v.broadcast(self.damping * residual / v.out_weight)
                 self.operations.add(v.out_degree)
                 residual = 0.0
             self.all_residuals.add(residual - v.residual)
             v.residual = residual
         v.vote_to_halt()
+
+    def may_push(self) -> bool:
+        return True
 
     def along(self, message: float, weight: float) -> float:
         return message * weight
@@ -60,6 +59,22 @@ class LocalPush(vf.Program):
         # leaving them out can reorder a top ten. So the threshold is lowered, once.
         if self.operations.value > max(self.num_vertices, WIDE) and not self.tightened:
             self.epsilon, self.tightened = self.epsilon / 4, True
+
+
+class BudgetedPush(LocalPush):
+    """It stops pushing once the query has proved not to be local. Its bound still holds then."""
+
+    budget: int = 0  # edges to push along
+
+    master = vf.Program.master
+
+    def may_push(self) -> bool:
+        return bool(self.operations.value + self.operations.part <= self.budget)
+
+
+def push_budget(graph: vf.Graph) -> int:
+    """The edges along which a push takes about as long as one sweep of the whole graph."""
+    return max(LEAST_BUDGET, (graph.num_edges * (1 if graph.directed else 2) + 4 * graph.num_vertices) // 8)
 
 
 def push_bound(final: dict[str, Any], seeds: int) -> Any:
@@ -80,85 +95,3 @@ def check_push(graph: vf.Graph, damping: float, epsilon: float | None, tol: floa
     for name, value in ("epsilon", epsilon), ("tol", tol):
         if value is not None and not 1e-300 < value < float("inf"):
             raise vf.InputError(f"{name} must be above 0, not {value}")
-
-
-@vf.in_one_turn
-def personalized_pagerank(
-    graph: vf.Graph | vf.Engine,
-    seeds: Any,
-    *,
-    damping: float = 0.85,
-    epsilon: float | None = None,
-    tol: float | None = None,
-    **options: Unpack[vf.RunOptions],
-) -> vf.Result:
-    """Rank the neighbourhood of some seeds by local push. It approximates `pagerank(seeds=...)`.
-
-    The result is sparse, and its `error_bound` covers the vertices that it omits too.
-
-    graph: a Graph, or an Engine that holds one.
-    seeds: where the surfer restarts, as ids or as weights by id (see `vf.by_id`).
-    damping: the probability of following a link.
-    epsilon: no vertex is left with a residual above this times its degree. 1e-7 by default.
-    tol: instead of `epsilon`, the L1 error to guarantee.
-    options: those of any run, such as `workers`: see `vf.RunOptions`.
-
-    >>> chain = vf.Graph.from_edges(["a", "b", "x"], ["b", "c", "a"])
-    >>> [(vertex, round(score, 3)) for vertex, score in personalized_pagerank(chain, ["a"]).top()]
-    [('a', 0.389), ('b', 0.33), ('c', 0.281)]
-    """
-    held = vf.graph_of(graph)
-    check_push(held, damping, epsilon, tol)
-    indices, shares = distribution(held, seeds, "seed")
-    start = dict(zip(held.ids_at(indices).tolist(), shares.tolist(), strict=True))
-    with vf.engine_for(graph, options) as (engine, run_options):
-        if tol is None:
-            return _push(engine, start, damping, epsilon or DEFAULT_EPSILON, run_options)
-        return _push_to_tol(engine, start, damping, tol, run_options)
-
-
-def _push(
-    engine: vf.Engine, start: dict[Any, float], damping: float, epsilon: float, options: Any
-) -> vf.Result:
-    def scores(visits: vf.Result, is_whole: bool) -> vf.Result:
-        final = visits.final
-        if not is_whole:
-            # The residuals omit the visits that are still in messages. But a surfer makes at most
-            # 1 / (1 - damping) visits in all, so take the residual that would account for all the rest.
-            missing = max(0, 1 / (1 - damping) - final["all_visits"])
-            final = final | {"all_residuals": missing * (1 - damping) / (damping or 1)}
-        bound = push_bound(final, len(start))
-        stats = visits.stats | {"converged": is_whole, "error_bound": bound, "damping": damping}
-        return _positive(visits, visits.values / final["all_visits"], stats)
-
-    program = LocalPush(damping=damping, epsilon=epsilon)
-    return finishing(lambda: engine.run(program, start=start, sparse=True, **options), scores)
-
-
-def _push_to_tol(
-    engine: vf.Engine, start: dict[Any, float], damping: float, tol: float, options: Any
-) -> vf.Result:
-    """Lower the threshold until the bound holds, or until whole sweeps are the cheaper way."""
-    short_runs = {name: value for name, value in options.items() if not name.startswith("checkpoint")}
-    epsilon, stats = 1e-3, None
-    while epsilon > ROUNDING:
-        result = _push(engine, start, damping, epsilon, short_runs)
-        stats = vf.add_stats(stats, result.stats)
-        if stats["error_bound"] <= tol:
-            return replace(result, stats=stats)
-        if result.final["operations"] * DENSE_SHARE > engine.graph.num_edges:
-            break
-        epsilon /= 10
-    result = pagerank(engine, seeds=start, damping=damping, tol=tol, **options)
-    return _positive(result, result.fields["score"], vf.add_stats(stats, result.stats))
-
-
-def _positive(result: vf.Result, scores: Any, stats: dict[str, Any]) -> vf.Result:
-    """A sparse result of the scores that are above 0."""
-    indices = result.indices
-    if not scores.all():
-        (kept,) = scores.nonzero()
-        indices, scores = kept if indices is None else indices[kept], scores[kept]
-    return replace(
-        result, fields={"score": scores}, indices=indices, stats=stats, error_bound=stats["error_bound"]
-    )

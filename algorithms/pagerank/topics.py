@@ -55,7 +55,8 @@ class Topics:
             share * (self[topic].stats["error_bound"] + 2 * self.rate_errors[topic])
             for topic, share in shares.items()
         )
-        stats = {"converged": True, "error_bound": bound, "supersteps": 0}
+        damping = self[next(iter(shares))].stats["damping"]
+        stats = {"converged": True, "error_bound": bound, "damping": damping, "supersteps": 0}
         return replace(
             self[next(iter(shares))], fields={"score": scores}, error_bound=bound, stats=stats, final={}
         )
@@ -66,6 +67,7 @@ def topic_pagerank(
     graph: vf.Graph | vf.Engine,
     topics: Mapping[Any, Any],
     *,
+    ignore_unknown: bool = False,
     damping: float = 0.85,
     tol: float = DEFAULT_TOL,
     dangling: Literal["teleport", "uniform"] = "teleport",
@@ -75,6 +77,7 @@ def topic_pagerank(
 
     graph: a Graph, or an Engine that holds one.
     topics: each topic's seeds by its name, as ids or as weights by id (see `vf.by_id`).
+    ignore_unknown: leave out the seeds that the graph lacks, instead of raising InputError.
     damping: the probability of following a link.
     tol: the L1 error to guarantee for any mix.
     dangling: where the surfer goes from a dead end: "teleport" or "uniform".
@@ -100,6 +103,7 @@ def topic_pagerank(
             "damping": damping,
             "tol": 0.9 * tol / (1 + 2 * amplified),
             "dangling": dangling,
+            "ignore_unknown": ignore_unknown,
             **run_options,
         }
         rankings = {topic: pagerank(engine, seeds=seeds, **settings) for topic, seeds in topics.items()}

@@ -30,12 +30,17 @@ def algorithm_command(name: str) -> click.Command:
     function = plugins.load("algorithms", name)
     options, each = options_of(function), getattr(function, "each", None)
     if each:
-        known = {option.name for option in options}
+        known = {option.name for option in options} | {"from"}  # which is --each here
         options += [_EACH, *(option for option in options_of(each) if option.name not in known)]
 
     def callback(**values: Any) -> None:
         if each and sum(bool(values.get(way)) for way in ("seed", "seed_weights", "each")) != 1:
             raise vf.InputError(f"{name} needs exactly one of --seed, --seed-weights and --each")
+        for name_of_many in {"among", "exclude_neighbors"} if each and not values["each"] else ():
+            if values.get(name_of_many):
+                raise vf.InputError(
+                    f"--{name_of_many.replace('_', '-')} needs --each, or the command `related`"
+                )
         run_job(values, _bind_each(each, values) if each and values["each"] else _bind(function, values))
 
     summary = (inspect.getdoc(function) or "").partition("\n\n")[0].replace("`", "")

@@ -27,6 +27,8 @@ _INPUTS = (
     "labels",
     "seed_weights",
     "each",
+    "from",
+    "among",
     "partitioner",
     "program",
     "settings",

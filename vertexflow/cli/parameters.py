@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -31,19 +32,29 @@ _USUAL: dict[str, dict[str, Any]] = {
     "start": {"metavar": "ID", "help": "A vertex to start from."},
     "cutoff": {"metavar": "D", "help": "Search no further than this distance."},
     "paths": {"help": "Also give each vertex's parent, the one before it on a shortest path."},
+    "exclude_neighbors": {"help": "List no vertex that the seed has an edge to."},
+    "id": {"metavar": "ID", "help": "The vertex to explain."},
+    "target": {"metavar": "ID", "help": "The vertex whose rank is traced."},
     "include_seed": {"help": "List each seed among its own results."},
 }
 _SEED = option("--seed", "A vertex to teleport to. Repeatable.", metavar="ID", multiple=True)
 _SEED_WEIGHTS = option("--seed-weights", "A table of seed ids and their weights.", metavar="FILE")
+_SETS = "left|right|FILE|ID"
+_FROM = option(
+    "--from", "The seeds: a side, a file of ids, or an id. Repeatable.", metavar=_SETS, multiple=True
+)
+_AMONG = option("--among", "The only vertices to list. Repeatable.", metavar=_SETS, multiple=True)
 _SHARED = {shared.name for shared in [*READING, *RUNNING, *WRITING]}
 
 
 def options_of(function: Callable[..., Any]) -> list[click.Option]:
-    """One option for each parameter after the graph. `seeds` gets --seed, and --seed-weights if it can."""
+    """One option for each parameter after the graph. `seeds` gets --seed, and --seed-weights or --from."""
     options = []
     for parameter in _parameters(function):
         if parameter.name == "seeds":
-            options += [_SEED] if answers_each_seed(function) else [_SEED, _SEED_WEIGHTS]
+            options += [_SEED, _FROM if answers_each_seed(function) else _SEED_WEIGHTS]
+        elif parameter.name == "among":
+            options.append(_AMONG)
         elif parameter.name != "top":  # which is the shared --top
             options.append(_option(parameter, _annotation(function, parameter)))
     return options
@@ -57,6 +68,8 @@ def arguments_for(function: Callable[..., Any], values: Mapping[str, Any]) -> di
         value = values.get(name if name == "top" else _key(name))
         if name == "seeds":
             value = _seeds(values)
+        elif name == "among":
+            value = _vertex_set(value or (), values["encoding"])
         elif value and _takes_vertices(name, _annotation(function, parameter)):
             value = _one_or_list(value)
         if value is not None and not (isinstance(value, tuple) and not value):
@@ -152,7 +165,8 @@ def _option(parameter: inspect.Parameter, annotation: Any) -> click.Option:
         settings |= {"multiple": True, "help": f"{settings['help']} Repeatable."}
     if parameter.default not in (None, parameter.empty):
         settings["help"] += f" Default: {parameter.default}."
-    return option(f"--{name}", required=parameter.default is parameter.empty, **settings)
+    flags = "--id --with-target with_target" if parameter.name == "target" else f"--{name}"
+    return option(flags, required=parameter.default is parameter.empty, **settings)
 
 
 def _reading(annotation: Any) -> dict[str, Any]:
@@ -173,8 +187,22 @@ def _reading(annotation: Any) -> dict[str, Any]:
 
 
 def _seeds(values: Mapping[str, Any]) -> Any:
-    if values.get("seed") and values.get("seed_weights"):
-        raise vf.InputError("give --seed or --seed-weights, not both")
+    for other in "seed_weights", "from":
+        if values.get("seed") and values.get(other):
+            raise vf.InputError(f"give --seed or --{other.replace('_', '-')}, not both")
+    if values.get("from"):
+        return _vertex_set(values["from"], values["encoding"])
     if values.get("seed_weights"):
         return vf.read_id_table(values["seed_weights"], encoding=values["encoding"])
     return list(values.get("seed") or ()) or None
+
+
+def _vertex_set(texts: Sequence[str], encoding: str | None) -> Any:
+    """A side of a bipartite graph, or a list of the ids that are given and of those in the files that are."""
+    if len(texts) == 1 and texts[0] in ("left", "right"):
+        return texts[0]
+    ids: list[Any] = []
+    for text in texts:
+        is_file = os.path.exists(path := os.path.expanduser(text)) and not os.path.isdir(path)
+        ids += map(str, vf.read_id_list(text, encoding=encoding)) if is_file else [text]
+    return ids or None

@@ -26,11 +26,13 @@ class Start(NamedTuple):
 
 
 class Asked(NamedTuple):
-    """A group of queries: where each starts, the first message of all, and how many vertices each returns."""
+    """A group of queries: where each starts, and which vertices it returns."""
 
     packed_ids: Array
-    message: Array | None
+    messages: Array | None  # by lane: the first message of a query in that lane
     top: int
+    among: Array | None  # the local ids that may be returned, or None for all
+    exclude_neighbors: bool
 
 
 class Place(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,22 +14,31 @@ from vertexflow.ranking import ranking_keys
 from vertexflow.runtime.driver.placement import as_messages
 from vertexflow.runtime.job import Job, Outcome
 from vertexflow.runtime.loops.binding import Binding
+from vertexflow.runtime.loops.messages import identity
 from vertexflow.runtime.worker.queries import COLUMNS
 from vertexflow.system.shared_file import Array
 
 
-def first_message(job: Job, message: Any, top: int, count: int) -> Array | None:
-    """Check what is asked of a batch of queries, and return the message that each begins with."""
+def first_messages(job: Job, message: Any, top: int, count: int) -> Array | None:
+    """Check what is asked of a batch of queries, and return the message that begins each lane's."""
     if job.checkpoint or job.watch not in ("", "progress"):
         raise InputError("Many queries at once take no checkpoint and no on_superstep: each is a short run")
     if job.binding.output or job.binding.lookups:
         raise InputError("Many queries at once take no vf.Output and no vf.Lookup: run them one by one")
     main = job.binding.fields.get(job.binding.main_field)
-    if not main or main.size or main.type is VertexIndex:
-        raise InputError("Queries rank vertices by the program's first field, which must be a number")
+    if not main or main.type is VertexIndex:
+        raise InputError("Queries rank vertices by the program's first field, which must hold numbers")
     if top < 1 or not count:
         raise InputError(f"top must be at least 1, not {top}" if count else "there must be at least one seed")
-    return None if message is None else as_messages([message], job.binding)
+    if not main.size:
+        return None if message is None else as_messages([message], job.binding)
+    if job.binding.message.size != main.size or not isinstance(message, numbers.Real):
+        raise InputError(
+            "The program's first field is a vector, with a lane for each query. Its message must be a vector "
+            "of the same size, and `message` the number that starts a lane"
+        )
+    others = identity(job.binding.message.combine, job.binding.moved)
+    return as_messages([*np.where(np.eye(main.size, dtype=bool), np.array(message), others)], job.binding)
 
 
 class Groups:
