@@ -122,8 +122,8 @@ class Supersteps:
         return has_work, keys
 
     def _swap_sums(self, sums: list[Any]) -> list[Any]:
-        """Every worker's sums. They come before the superstep's own exchange, so they confirm decisions too."""
-        check = -1 - self.space.master.checksum
+        """Every worker's sums. They come before the superstep's header, so they carry a check too."""
+        check = -1 - self.space.master.checksum % 32  # one byte, which no header begins with
         headers, _ = self.swap([check, *sums], [[]] * self.transport.workers)
         if any(theirs[0] != check for theirs in headers):
             raise self._disagreement()
