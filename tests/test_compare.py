@@ -100,7 +100,9 @@ def test_reported_bytes_are_the_bytes_handed_to_the_transport(crawl, tmp_path):
     assert confirms.sum() == 2 and handed[:, confirms].max() < 32
     handed = handed[:, ~confirms]
     assert handed.sum(axis=1).tolist() == np.sum([run["matrix"] for run in runs], axis=0).tolist()
-    assert handed.sum(axis=(0, 2)).tolist() == [step["bytes"] for run in runs for step in run["by_superstep"]]
+    # A superstep that settles has two exchanges.
+    after_each = np.cumsum([step["bytes"] for run in runs for step in run["by_superstep"]])
+    assert set(np.diff([-1, *map(handed.sum(axis=(0, 2)).cumsum().tolist().index, after_each)])) == {1, 2}
     assert handed.sum() == sum(run["bytes"] for run in runs)
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, Unpack
 
 import vertexflow as vf
 
-from ..partial import finishing
+from ..partial import algorithm, finishing
 from .acceleration import UNPROVEN, AcceleratedPageRank
 from .accuracy import check_damping, check_tol, step_rounding
 from .distributions import known_seeds, restarts
@@ -20,7 +20,7 @@ from .warm_start import earlier_scores, warm_ranks
 DEFAULT_TOL = 1e-9
 
 
-@vf.in_one_turn
+@algorithm
 def pagerank(
     graph: vf.Graph | vf.Engine,
     *,
