@@ -25,7 +25,7 @@ LAST = GRAPH.num_vertices - 1
 @pytest.fixture(autouse=True)
 def three_threads(monkeypatch):
     """Makes a small graph count as a middle-sized one on three CPUs."""
-    monkeypatch.setattr(cluster, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(cluster, "_WORK_PER_WORKER", 1)
     monkeypatch.setattr(machine, "available_cpus", lambda: 3)
     before = threading.active_count()
     yield

@@ -11,7 +11,7 @@ from vertexflow.system.machine import available_cpus
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_WORTH_A_THREAD = 200_000
+_WORTH_A_THREAD = 400_000
 _MOST_THREADS = 8  # memory bandwidth runs out first, and each thread holds an array of counts
 
 

@@ -24,8 +24,7 @@ if TYPE_CHECKING:
 MAX_WORKERS = 256
 _VERTEX_WORK = 4  # in edges
 _WORK_FOR_PROCESSES = 10_000_000  # below this, one PageRank ends sooner than workers start and do it
-_WORK_PER_WORKER = 2_000_000
-_WORK_PER_THREAD = 1_250_000  # a smaller share of a superstep does not cover its turns with the GIL
+_WORK_PER_WORKER = 2_000_000  # a smaller share of a superstep does not repay exchanging its messages
 _MOST_THREADS = 8  # each runs some Python in every superstep, and they take turns at that
 _ROUTING_PASSES = 4  # what planning routes costs, in passes over the edges
 _RENUMBERING_PASSES = 4  # fewer do not repay sorting the vertices and copying the edges
@@ -76,7 +75,7 @@ def _default_workers(work: int, passes: float | None) -> int:
     if passes is None or work >= _WORK_TO_IGNORE_STARTING:
         most = min(work // _WORK_PER_WORKER, MAX_WORKERS) if work >= _WORK_FOR_PROCESSES else 1
     else:
-        most = min(work // _WORK_PER_THREAD, _MOST_THREADS)
+        most = min(work // _WORK_PER_WORKER, _MOST_THREADS)
     count = min(most, machine.available_cpus()) if most > 1 else 1
     # A lone worker plans no routes. Several share that work, as they do the passes.
     return count if passes is None or (passes + _ROUTING_PASSES) / count < passes else 1

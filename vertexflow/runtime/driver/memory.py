@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+from types import FunctionType
 from typing import TYPE_CHECKING
 
+from vertexflow.compile.dependencies import names_in
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
 from vertexflow.program import EdgeInput, EdgeState, Input, Message, Program, Scratch, State
-from vertexflow.runtime.loops.attributes import attributes_used
 from vertexflow.runtime.loops.binding import bytes_of, storage_of
 from vertexflow.runtime.superstep import settler
 from vertexflow.system import machine
@@ -25,8 +26,9 @@ _VALUE_COPIES = 6  # of a value that crosses workers: in outboxes, batches and t
 
 
 @functools.lru_cache(maxsize=64)
-def _settles(program: type) -> bool:
-    return "settle" in attributes_used(program, "master")
+def _settles(program: type[Program]) -> bool:
+    methods = (member for member in program.members().values() if isinstance(member, FunctionType))
+    return any("settle" in names_in(method.__code__) for method in methods)
 
 
 class Memory:

@@ -226,7 +226,7 @@ class Binding:
 
     @functools.cached_property
     def used_by_along(self) -> frozenset[str]:
-        return attributes_used(self.program, "along")
+        return attributes_used(self.program, "along") if self.steps_along_edges else frozenset()
 
     def check(self) -> None:
         name = self.program.__name__

@@ -59,8 +59,9 @@ def build_partition_map(graph: Graph, owners: Array, workers: int) -> PartitionM
     within short windows keeps the locality of the ids. Vertices without out-edges are grouped too, because
     programs branch on that.
     """
-    sizes = np.zeros(workers, np.int64)
-    _count_owners(owners, sizes)
+    sizes = np.full(workers, len(owners) if workers == 1 else 0)
+    if workers > 1:
+        _count_owners(owners, sizes)
     firsts = np.concatenate([[0], np.cumsum(-(-sizes >> PAGE_BITS) << PAGE_BITS)])
     partition_map = PartitionMap(
         firsts, sizes, np.empty(len(owners), np.uint32), np.zeros(firsts[-1], np.int32)
