@@ -324,8 +324,11 @@ class Engine:
         jobs = worker_jobs(program, options, self.graph, cluster.partition_map, is_phase, verbs)
         if not sparse:
             self._memory.check_run(program)
+        tiling = self._memory.tiling_for(program, jobs[0].binding)
         for job in jobs:
-            vars(job).update({"one_off": self._is_for_one_call, **self._job_changes}, sparse=sparse)
+            vars(job).update(
+                {"one_off": self._is_for_one_call, "tiling": tiling, **self._job_changes}, sparse=sparse
+            )
         if start is not None:
             parts = placement.starts(start, jobs[0].binding, self.graph, cluster.partition_map)
             for job, part in zip(jobs, parts, strict=True):

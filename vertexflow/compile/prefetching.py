@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+CACHE_LINE = 64  # bytes
+
 
 def prefetch(array: Any, at: int) -> None:
     """In compiled code, start loading `array[at]` into the CPU's cache. The index may be out of bounds."""

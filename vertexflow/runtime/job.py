@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from vertexflow.compile.machine_code import MachineCode
 from vertexflow.runtime.loops.binding import Binding
+from vertexflow.runtime.partition.tiles import Tiling
 from vertexflow.system.shared_file import Array
 
 Report = Callable[[Any], None]  # told of a run's progress
@@ -63,6 +64,7 @@ class Job:
     one_off: bool = False  # the Engine is about to close, so keep nothing for a next run
     watch: str = ""  # what to report while running: see Watcher
     ignored_hints: frozenset[str] = frozenset()  # `vf.check` runs a program without them
+    tiling: Tiling | None = None  # None if the run has no use or no memory for tiles
     checkpoint: str | None = None  # a folder
     fingerprint: str = ""  # of the program, for checkpoints
     checkpoint_every: int | None = None  # None lets the cost of saving decide

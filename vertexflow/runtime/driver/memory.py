@@ -10,7 +10,8 @@ from vertexflow.compile.dependencies import names_in
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
 from vertexflow.program import EdgeInput, EdgeState, Input, Message, Program, Scratch, State
-from vertexflow.runtime.loops.binding import bytes_of, storage_of
+from vertexflow.runtime.loops.binding import Binding, bytes_of, storage_of
+from vertexflow.runtime.partition.tiles import PARTIAL_EDGES, Tiling
 from vertexflow.runtime.superstep import settler
 from vertexflow.system import machine
 
@@ -23,6 +24,7 @@ _PLANNING = 11  # bytes that each worker spends on every vertex of the graph, wh
 _EDGE_COPIES = {"out": 0, "in": 4, "both": 8, "neighbors": 8}  # the shard, and what is derived from it
 _SLOT = 48  # bytes for one end of an edge, with its part of a matrix and without its columns
 _VALUE_COPIES = 6  # of a value that crosses workers: in outboxes, batches and the transport
+TILING = Tiling()
 
 
 @functools.lru_cache(maxsize=64)
@@ -42,6 +44,10 @@ class Memory:
         self._loaded: type[Program] | None = None
         self._workspace = 0  # of the loaded program, which the next one replaces
         self._directions = {("out", False)}
+        self._unspent = 0  # what the last check allowed a run that has yet to begin
+        self._tiled: dict[
+            tuple[str, bool, int], bool
+        ] = {}  # by direction and message size: whether tiles fit
 
     def check_start(self) -> None:
         graph, workers = self._graph, self._workers
@@ -55,10 +61,36 @@ class Memory:
         return more < _WORTH_ASKING or more <= self._free()
 
     def check_run(self, program: Program) -> None:
+        self._unspent = self._more_for(program)
         if type(program) is not self._loaded:
-            self._check(self._more_for(program), f"Running {type(program).__name__}", [])
+            self._check(self._unspent, f"Running {type(program).__name__}", [])
             self._loaded, self._workspace = type(program), self._workspace_for(program)
             self._directions.add(self._direction_of(program))
+
+    def tiling_for(self, program: Program, binding: Binding) -> Tiling | None:
+        """The sizes of the tiles that a checked run may cut. Without the memory for them, it runs without.
+
+        The answer is kept, so that all such runs on one Engine add in the same order.
+        """
+        value_bytes, vertices = dtype_of(binding.moved).itemsize, self._graph.num_vertices
+        if not (binding.can_tile and TILING.is_outgrown_by(vertices, value_bytes)):
+            return None
+        key = *self._direction_of(program), value_bytes
+        if key not in self._tiled:
+            needed = self._unspent + self._tiles_for(key[0], value_bytes)
+            self._tiled[key] = needed < _WORTH_ASKING or needed <= self._free()
+        return TILING if self._tiled[key] else None
+
+    def _tiles_for(self, direction: str, value_bytes: int) -> int:
+        """The most that tiles take: the edges again, and for each partial a value and a relay edge."""
+        graph, ways = self._graph, 2 if direction in ("both", "neighbors") else 1
+        edge = 12 if graph.weighted else 4
+        edges = ways * self._edge_bytes // edge
+        relays = min(
+            ways * self.cut_edges * (1 if graph.directed else 2), graph.num_vertices * (self._workers - 1)
+        )
+        partials = graph.num_vertices + relays + edges // PARTIAL_EDGES
+        return (edges + relays) * edge + partials * (edge + 4 + value_bytes + 1)
 
     def _more_for(self, program: Program) -> int:
         if type(program) is self._loaded:

@@ -7,8 +7,6 @@ import numpy as np
 
 from vertexflow.compile.view import Buffer, Scalar, View
 
-CACHE_LINE = 64  # bytes
-
 
 class Operation(enum.IntEnum):
     """What Python can ask of the loops. Each is the Loop's method of the same name in lower case."""
@@ -24,6 +22,7 @@ class Operation(enum.IntEnum):
     DELIVER_DIRECT = 8
     MAKE_ROOM = 9
     CONCLUDE_SWEEP = 10
+    COMBINE_TILES = 11
 
 
 # The pull mode: which columns of the local matrix hold a broadcast that its receivers have yet to pull.

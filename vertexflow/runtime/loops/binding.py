@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from vertexflow.compile.dependencies import names_in
+from vertexflow.compile.prefetching import CACHE_LINE
 from vertexflow.compile.view import (
     Buffer,
     Constant,
@@ -40,13 +41,13 @@ from vertexflow.program import (
 from vertexflow.runtime.loops import edges, messages, vectors
 from vertexflow.runtime.loops.aggregators import aggregator_view
 from vertexflow.runtime.loops.attributes import attributes_used
-from vertexflow.runtime.loops.base import CACHE_LINE
 from vertexflow.runtime.loops.edge_use import REMOVING_VERBS, EdgeUse
 from vertexflow.runtime.loops.loop import Loop
 from vertexflow.runtime.loops.output import Asking, Rows
 from vertexflow.runtime.loops.priorities import Priorities
 from vertexflow.runtime.loops.randomness import Randomness
 from vertexflow.runtime.loops.settling import Settling
+from vertexflow.runtime.loops.tiled import Tiled
 from vertexflow.runtime.loops.vertex import Edges, Vertex
 from vertexflow.runtime.partition.topology import DIRECTIONS, check_direction
 
@@ -221,6 +222,17 @@ class Binding:
         )
 
     @functools.cached_property
+    def can_tile(self) -> bool:
+        """Whether tiles could speed its pulls up.
+
+        Wide messages fill most of a cache line by themselves. Improving ones are pulled too seldom to repay
+        cutting tiles, and edges that are told apart are known by their places in the local matrix.
+        """
+        is_narrow = dtype_of(self.moved).itemsize <= CACHE_LINE // 4
+        tells_edges_apart = self.edges.filters or self.edges.by_slot
+        return bool(self.message.combine and is_narrow and not (self.message.improving or tells_edges_apart))
+
+    @functools.cached_property
     def used_by_master(self) -> frozenset[str]:
         return attributes_used(self.program, "master")
 
@@ -293,6 +305,9 @@ class Binding:
             members |= {"best_sent": Scalar(moved), "best_previous": Scalar(moved)}
         elif message.improving:
             kinds.append(messages.Improving)
+        if self.can_tile:
+            kinds.append(Tiled)
+            buffers.append("partials")
         if "send" in self.verbs:
             kinds.append(messages.Direct)
         if message.combine is None:

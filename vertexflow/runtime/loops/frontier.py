@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.compile.prefetching import prefetch
+from vertexflow.compile.prefetching import CACHE_LINE, prefetch
 from vertexflow.compile.view import Buffer, Scalar
-from vertexflow.runtime.loops.base import CACHE_LINE, PULL_ALL, PULL_NONE, Base
+from vertexflow.runtime.loops.base import PULL_ALL, PULL_NONE, Base
 
 # The modes.
 SPARSE = 0  # run the vertices in the queue

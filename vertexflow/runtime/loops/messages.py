@@ -62,8 +62,8 @@ class Weighted(Loop):
     def along(self, value: Any, weight: float) -> Any:
         return self.program.along(value, weight)
 
-    def carried(self, edge: int) -> Any:
-        value, weight = self.previous[self.row_columns[edge]], self.row_weights[edge]
+    def over(self, edge: int, column: int) -> Any:
+        value, weight = self.previous[column], self.row_weights[edge]
         return value if weight < 0 else self.along(value, weight)
 
     def prefetch_edges(self, edge: int) -> None:

@@ -50,7 +50,11 @@ class Pulling(Base):
 
     def carried(self, edge: int) -> Any:
         """The broadcast that arrives over an edge of a row."""
-        return self.previous[self.row_columns[edge]]
+        return self.over(edge, self.row_columns[edge])
+
+    def over(self, edge: int, column: int) -> Any:
+        """A column's broadcast, as it is once it has followed an edge."""
+        return self.previous[column]
 
     def fetched(self, edge: int) -> Any:
         """The same, and prefetch the value of a later edge."""
@@ -116,17 +120,22 @@ class Pulling(Base):
         a, b = self.fetched(edge), self.fetched(edge + 1)
         return a, b, self.fetched(edge + 2), self.fetched(edge + 3)
 
+    def combine_tiles(self) -> None:
+        """`tiled.py` replaces this, for the programs that can use tiles."""
+
     def pull_sends(self) -> None:
         """Fill the send buffer, by pulling along each peer's send rows."""
         if self.pull_mode == PULL_SOME:
             for local in range(self.size):
-                self.crossing += self.previous_sent[local] * self.cut_degrees[local]
+                self.crossing += self.sent[local] * self.cut_degrees[local]
         for peer in range(self.workers):
             first = at = self.send_offsets[peer] - self.send_offsets[0]
-            for row in range(self.send_offsets[peer], self.send_offsets[peer + 1]):
-                self.approach(row, row + 1)
-                found, value = self.pull(row)
-                self.send_rows[at] = row - self.send_offsets[peer]
-                self.send_values[at] = value
-                at += found
+            first_row, end_row = self.send_offsets[peer], self.send_offsets[peer + 1]
+            for stride in range(first_row, end_row, STRIDE):
+                end = min(stride + STRIDE, end_row)
+                self.approach(stride, end)
+                for row in range(stride, end):
+                    found, value = self.pull(row)
+                    self.send_rows[at], self.send_values[at] = row - first_row, value
+                    at += found
             self.send_counts[peer] = at - first

@@ -1,10 +1,13 @@
 """The order in which a vertex's messages are added up, and the rounding error that follows from it.
 
 `Pulling` adds a short row term by term. It cuts a long one into blocks of about sqrt(length) terms, adds each
-block in interleaved lanes, and then adds the blocks. PageRank's error bound rests on this order.
+block in interleaved lanes, and then adds the blocks. Where a row is tiled, its partials are added up first,
+each term by term, and they are then the row's terms. PageRank's error bound rests on this order.
 """
 
 import math
+
+from vertexflow.runtime.partition.tiles import PARTIAL_EDGES
 
 BLOCK = 32  # the longest row that is added term by term
 LEAST_BLOCK = 256  # terms in a block of a longer row
@@ -20,8 +23,13 @@ def sum_roundings(in_degree: int) -> float:
     >>> sum_roundings(10), sum_roundings(1_000_000)
     (10, 3144.0)
     """
+    tiled = PARTIAL_EDGES + _row_roundings(math.ceil(in_degree / PARTIAL_EDGES))
+    one_row = max(_row_roundings(in_degree), tiled)
+    return min(in_degree, 2 * one_row)  # a cut edge's term is added in two rows, one on each worker
+
+
+def _row_roundings(terms: int) -> float:
     # A term passes along its lane, into its block's total, past the later blocks and past the row's last
     # few terms. Each part is rounded up.
-    root = math.sqrt(in_degree)
-    one_row = (1 + 2 / LANES) * root + (max(BLOCK, LEAST_BLOCK / LANES) + 2 * LANES)
-    return min(in_degree, 2 * one_row)  # a cut edge's term is added in two rows, one on each worker
+    in_blocks = (1 + 2 / LANES) * math.sqrt(terms) + (max(BLOCK, LEAST_BLOCK / LANES) + 2 * LANES)
+    return min(terms, in_blocks)

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vertexflow.compile.prefetching import prefetch
-from vertexflow.runtime.loops.base import CACHE_LINE
+from vertexflow.compile.prefetching import CACHE_LINE, prefetch
 from vertexflow.runtime.loops.loop import Loop
 
 RECEIVED, SENDING = range(2)  # the places in `staged`

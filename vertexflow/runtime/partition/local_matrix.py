@@ -12,6 +12,7 @@ ghosts, so a batch that fills them all needs no ids.
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from vertexflow.edges.csr import CSR, pieces
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
 from vertexflow.runtime.partition.routing import Routing, cut_of, plan_routes, sum_by_owner
 from vertexflow.runtime.partition.shard import PIECE_EDGES
+from vertexflow.runtime.partition.tiles import Tiles
 from vertexflow.runtime.transport.base import Transport, exchange_arrays
 from vertexflow.system.lazy import lazy
 from vertexflow.system.shared_file import Array
@@ -42,6 +44,7 @@ class LocalMatrix:
 
     def __post_init__(self) -> None:
         self.known_columns: Callable[[], CSR] | None = None  # gives `columns`, if they exist elsewhere
+        self.tiles: dict[range, tuple[Any, Tiles | None]] = {}  # by rows: see `superstep/partials.py`
         self.edges = int(self.degrees.sum(dtype=np.int64))
         self.cut_edges = int(self.cut_degrees.sum(dtype=np.int64))
         self.send_peers = np.repeat(

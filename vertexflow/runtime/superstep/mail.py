@@ -17,11 +17,13 @@ from vertexflow.runtime.loops.frontier import SETTLING, SPARSE
 from vertexflow.runtime.loops.vectors import RECEIVED, SENDING
 from vertexflow.runtime.partition.local_matrix import LocalMatrix
 from vertexflow.runtime.partition.routing import Routing
+from vertexflow.runtime.partition.tiles import Tiling
 from vertexflow.runtime.partition.topology import DIRECTIONS
 from vertexflow.runtime.superstep.edges import ProgramEdges
 from vertexflow.runtime.superstep.frame import ProgramFrame, grown, zeros
 from vertexflow.runtime.superstep.frontier import Frontier
 from vertexflow.runtime.superstep.lists import MessageLists
+from vertexflow.runtime.superstep.partials import Partials
 from vertexflow.system.shared_file import Array
 
 _PUSH_COST = 6  # of an edge, against pulling along it
@@ -46,6 +48,8 @@ class Mail:
             _FILTERED_PUSH_COST if binding.message.improving and not binding.is_bounded else _PUSH_COST
         )
         self.lists = MessageLists(frame)
+        self.tiling: Tiling | None = None  # None in a run that has no use or no memory for tiles
+        self._partials = Partials(frame)
         self.matrix: LocalMatrix
         self.direction = -1  # that of `matrix`, as a place in DIRECTIONS
         self.outbox = self._spare = Outbox(np.empty(0, self.dtype), np.empty(0, np.uint8))
@@ -122,6 +126,7 @@ class Mail:
             loop.pull_mode == PULL_ALL and frame.program.in_place and self._obeys_in_place
         )
         if loop.pull_mode != PULL_NONE and not in_place:
+            self._use_tiles(0, loop.size)  # not in place, as they are combined before any vertex runs
             self.outbox, self._spare = self._spare, self.outbox
         if mode == SPARSE and loop.delivering_early:
             self._prepare_to_push()
@@ -142,7 +147,10 @@ class Mail:
             if self._frame.binding.is_bounded:
                 loop.best_previous = loop.best_sent
             self.prepare_to_pull(PULL_ALL if all_sent else PULL_SOME)
+            is_tiled = self._use_tiles(loop.size, matrix.send_offsets[-1])
             self._frame.call(Operation.PULL_SENDS)
+            if is_tiled:
+                self.prepare_to_pull(loop.pull_mode)
         else:
             loop.pull_mode = PULL_NONE
             if loop.fanout:
@@ -185,10 +193,17 @@ class Mail:
         self._frame.call(operation)
 
     def prepare_to_pull(self, pull_mode: int) -> None:
+        self._pulled_along = self.matrix  # a turn may come before the receivers pull
         offsets, columns, weights = self.matrix.rows
         self._loop.pull_mode, self._loop.row_edges = pull_mode, len(columns)
         self._frame.bind(row_offsets=offsets, row_columns=columns, row_weights=weights)
-        self._frame.bind(previous=self.outbox.values, previous_sent=self.outbox.sent)
+        self._frame.bind(previous=self.outbox.values, previous_sent=self.outbox.sent, sent=self.outbox.sent)
+
+    def _use_tiles(self, first: int, end: int) -> bool:
+        """Make the next pull, which is of these rows, go by tiles if that pays. Say whether it will."""
+        if not self.tiling or self._frontier.listening_share < 0.5:  # tiles serve even rows that have retired
+            return False
+        return self._partials.combine(self._pulled_along, range(first, end), self.tiling)
 
     def _prepare_to_push(self) -> None:
         if not self._has_columns:

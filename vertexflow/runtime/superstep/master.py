@@ -29,7 +29,10 @@ class Master:
         keys |= {name: name for name in SWITCHES}
         # The bytes of each setting that the master step may change.
         is_watched = self._is_compared or frame.binding.used_by_along  # finding them takes a millisecond
-        places, used = frame.scalars | frame.arrays, frame.binding.used_by_master if is_watched else frozenset()
+        places, used = (
+            frame.scalars | frame.arrays,
+            frame.binding.used_by_master if is_watched else frozenset(),
+        )
         self._settings = {name: places[key] for name, key in keys.items() if name in used}
         self._read_by_along = sorted(self._settings.keys() & frame.binding.used_by_along)
 

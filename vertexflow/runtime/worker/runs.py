@@ -21,6 +21,7 @@ class Runs:
         space.frontier.reset(changed, job.ignored_hints, everyone_starts=job.start is None)
         space.mail.reset(changed)
         space.mail.ignore(job.ignored_hints)
+        space.mail.tiling = job.tiling
         space.master.reset()
         seed = job.settings.get("seed")
         space.seed(seed if isinstance(seed, int) else 0, job.place.number)
