@@ -7,6 +7,7 @@ one. The others are swept until their broadcasts stand still, with Anderson mixi
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from vertexflow.runtime.partition.components import ACYCLIC, SHARED
 
 UNMEASURED = 0.0  # the gain of a vertex with a self-loop, until it has moved enough to measure it
 _MEASURABLE = 1e-12  # of a broadcast: a smaller change is mostly rounding
+_CACHED = 2**19  # vertices: a smaller block's broadcasts stay in the CPU's cache, and prefetching only costs
 _MOST_SETBACKS = 4  # cycles that gain nothing, after which a block gets plain sweeps alone
 
 
@@ -35,10 +37,11 @@ class Settling(Loop):
 
     # The block in hand.
     block = Scalar(int, "settling.block")
+    is_cached = Scalar(bool)
     sweeps = Scalar(int, "settling.sweeps")
     all_have_arrived = Scalar(bool, "settling.all_have_arrived")  # at the shared block
     movement = Scalar(float, "settling.movement")  # of its broadcasts in the last sweep, in L1
-    magnitude = Scalar(float, "settling.magnitude")  # of its broadcasts after that sweep, in L1
+    magnitude = Scalar(float, "settling.magnitude")  # of its broadcasts, if that sweep measured it
     greatest_magnitude = Scalar(float, "settling.greatest_magnitude")  # they may be on their way to 0
     cycle_movement = Scalar(float, "settling.cycle_movement")  # at the end of the last cycle
     setbacks = Scalar(int, "settling.setbacks")
@@ -50,7 +53,17 @@ class Settling(Loop):
             kind = self.block_kinds[self.block]
             if kind == SHARED and not self.all_have_arrived:
                 break
-            self.sweep(int(self.block_offsets[self.block]), int(self.block_offsets[self.block + 1]))
+            first, end = int(self.block_offsets[self.block]), int(self.block_offsets[self.block + 1])
+            row = (self.sweeps - 1) % CYCLE + 1 if self.sweeps else 0  # of the history
+            if end - first < _CACHED:  # assigning the known value compiles each case without the other's code
+                self.is_cached = True
+                self.sweep(first, end, row)
+            else:
+                self.is_cached = False
+                self.sweep(first, end, row)
+            self.magnitude = self.total(first, end) if row in (0, CYCLE) else 0.0
+            if row == CYCLE:
+                self.anderson.multiply(end - first)
             if kind == SHARED:
                 break
             if kind == ACYCLIC:
@@ -58,9 +71,8 @@ class Settling(Loop):
             else:
                 self.conclude_sweep()
 
-    def sweep(self, first: int, end: int) -> None:
-        row = (self.sweeps - 1) % CYCLE + 1 if self.sweeps else 0
-        movement = magnitude = 0.0
+    def sweep(self, first: int, end: int, row: int) -> None:
+        movement = 0.0
         for at in range(first, end):
             local = int(np.int64(self.order[at]))
             before, weight = self.outbox[local], self.weight_of(local)
@@ -71,15 +83,26 @@ class Settling(Loop):
             change = (after - before) * weight
             self.anderson.record(row, at - first, change * gain)
             movement += abs(change)
-            magnitude += abs(after) * weight
         self.active += end - first
-        self.movement, self.magnitude = movement, magnitude
-        if row == CYCLE:
-            self.anderson.multiply(end - first)
+        self.movement = movement
+
+    def total(self, first: int, end: int) -> float:
+        total = 0.0
+        for at in range(first, end):
+            total += abs(self.outbox[self.order[at]]) * self.weight_of(self.order[at])
+        return total
+
+    def approach(self, first: int, end: int) -> None:
+        self.is_cached = False
+        Loop.approach(self, first, end)
+
+    def fetched(self, edge: int) -> Any:
+        return self.carried(edge) if self.is_cached else Loop.fetched(self, edge)
 
     def rerun(self, local: int) -> float:
         """Run a vertex, and return its broadcast. If it makes none, its last one stands."""
-        self.approach(local, local + 1)
+        if not self.is_cached:
+            self.approach(local, local + 1)
         self.run(local, AWAKE)
         if self.halt_state != AWAKE:
             raise RuntimeError("it halted while the run was settling: let master stop the run instead")
