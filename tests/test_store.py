@@ -86,6 +86,8 @@ def test_links_built_in_pieces_are_the_same(monkeypatch):
     with ThreadPoolExecutor(2) as threads:
         whole = list(threads.map(build, range(2)))
         monkeypatch.setattr(links, "PIECE_EDGES", 100)
+        monkeypatch.setattr("vertexflow.runtime.transport.base._STREAMED_BYTES", 0)
+        monkeypatch.setattr("vertexflow.runtime.transport.base._LEAST_PIECE_BYTES", 50)
         assert list(threads.map(build, range(2))) == whole
 
 

@@ -18,12 +18,12 @@ import numpy as np
 
 from vertexflow.compile.kernel import kernel
 from vertexflow.compile.prefetching import fetch_ahead
-from vertexflow.edges.csr import CSR, pieces
+from vertexflow.edges.csr import CSR, count_into, pieces
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
 from vertexflow.runtime.partition.routing import Routing, cut_of, plan_routes, sum_by_owner
 from vertexflow.runtime.partition.shard import PIECE_EDGES
 from vertexflow.runtime.partition.tiles import Tiles
-from vertexflow.runtime.transport.base import Transport, exchange_arrays
+from vertexflow.runtime.transport.base import Transport, exchange_arrays, stream_arrays
 from vertexflow.system.lazy import lazy
 from vertexflow.system.shared_file import Array
 
@@ -96,11 +96,12 @@ def build_local_matrix(
         _firsts(0, asked_edges),
     )
     asked.offsets[-1] = len(asked.neighbors)
-    column_of = np.full(len(plan.edges), _MOVED, np.uint32)
-    for peer in np.flatnonzero(plan.mirrors).tolist():
-        local_ids = np.flatnonzero(plan.mirrored[partition_map.span(peer)])
-        column_of[partition_map.firsts[peer] + local_ids] = ghost_offsets[peer] + np.arange(len(local_ids))
-        _write_relays(asked, ghost_offsets[peer] - size, first_edges[peer], local_ids)
+    remote_senders, (relays,) = int(np.count_nonzero(plan.edges)), _swap_counts(transport, plan.mirrors)
+    # The plan's array is as long as the whole graph's vertices, and is not needed again.
+    column_of, mirrored_edges = plan.edges, np.empty(plan.mirrors.sum(), np.uint32)
+    _mirror(
+        plan.mirrored, partition_map.firsts, ghost_offsets, first_edges, *asked, column_of, mirrored_edges
+    )
 
     no_vertex = np.full(transport.workers, -1)
     cursors = np.stack(
@@ -109,7 +110,6 @@ def build_local_matrix(
     _route(
         *cut, *asked, column_of, partition_map.page_owners, partition_map.firsts, cursors, routing == "raw"
     )
-    del column_of
 
     kept_edges = len(senders.neighbors) - moved_edges.sum() + plan.partials.sum()
     rows = CSR.allocate(send_offsets[-1], kept_edges + send_edges.sum() + 1, weighted)
@@ -118,20 +118,17 @@ def build_local_matrix(
     del cut
     rows = CSR(rows.offsets, rows.neighbors[:-1], rows.weights[:-1])  # `_keep` writes one ahead
 
-    # With its rows, each peer learns how many edges each of its vertices has to us.
-    by_peer = []
-    for peer, (first, end) in enumerate(pairwise(ghost_offsets - size)):
-        counts = plan.edges[partition_map.span(peer)]
-        local_ids = np.flatnonzero(counts > 0).astype(np.uint32)
-        by_peer.append([*asked.part(slice(first, end)), local_ids, counts[local_ids]])
-    cut_degrees = np.zeros(size, np.uint32)
-    for first_row, (*part, local_ids, counts) in zip(
-        send_offsets, exchange_arrays(transport, by_peer), strict=False
+    _swap_rows(transport, asked, ghost_offsets - size, rows, send_offsets, send_edges)
+
+    # Each edge of a send row stands for one cut edge, except that a relay stands for all of a mirror's.
+    cut_degrees, relayed = np.zeros(size, np.uint32), _split(np.empty(relays.sum(), np.uint32), relays)
+    stream_arrays(transport, _split(mirrored_edges, plan.mirrors), relayed)
+    for first, end, counts in zip(
+        rows.offsets[send_offsets[:-1]], rows.offsets[send_offsets[1:]], relayed, strict=True
     ):
-        _write_rows(rows, first_row, CSR(*part))
-        cut_degrees[local_ids] += counts
+        _add(rows.neighbors[first : first + len(counts)], counts, cut_degrees)
+        count_into(rows.neighbors[first + len(counts) : end], cut_degrees)
     work = size + len(senders.neighbors) + int(taken_edges.sum() - moved_edges.sum())
-    remote_senders = int(np.count_nonzero(plan.edges))
     return LocalMatrix(rows, ghost_offsets, send_offsets, degrees, cut_degrees, work, remote_senders)
 
 
@@ -141,21 +138,62 @@ def _swap_counts(transport: Transport, *by_peer: Array) -> Array:
     return np.stack([counts for (counts,) in told], axis=1)
 
 
-def _write_relays(rows: CSR, first_row: int, first_edge: int, local_ids: Array) -> None:
-    edges = slice(first_edge, first_edge + len(local_ids))
-    rows.offsets[first_row : first_row + len(local_ids)] = np.arange(edges.start, edges.stop)
-    rows.neighbors[edges], rows.weights[edges] = local_ids, RELAY
+def _swap_rows(
+    transport: Transport, asked: CSR, asked_rows: Array, rows: CSR, send_offsets: Array, send_edges: Array
+) -> None:
+    """Give each peer its part of `asked`, and write what the peers ask of us into the send rows of `rows`."""
+    asked_edges, first = np.diff(asked.offsets[asked_rows]), rows.offsets.item(send_offsets[0])
+    for ours, theirs in zip(asked[1:], rows[1:], strict=True):
+        stream_arrays(transport, _split(ours, asked_edges), _split(theirs[first:], send_edges))
+    ends = _split(rows.offsets[send_offsets[0] + 1 :], np.diff(send_offsets))
+    stream_arrays(transport, _split(asked.offsets[1:], np.diff(asked_rows)), ends)
+    for part, end in zip(ends, _firsts(first, send_edges)[1:].tolist(), strict=True):
+        if len(part):  # they count from a place in the peer's array
+            part += np.uint32((end - part.item(-1)) % 2**32)
 
 
-def _write_rows(rows: CSR, first_row: int, part: CSR) -> None:
-    first = rows.offsets.item(first_row)
-    rows.offsets[first_row : first_row + len(part.offsets)] = part.offsets + first
-    rows.neighbors[first : first + len(part.neighbors)] = part.neighbors
-    rows.weights[first : first + len(part.weights)] = part.weights
+def _split(array: Array, lengths: Array) -> list[Array]:
+    return [array[first:end] for first, end in pairwise(_firsts(0, lengths).tolist())]
 
 
 def _firsts(first: int, counts: Array) -> Array:
     return np.cumsum(np.append(first, counts))
+
+
+@kernel
+def _add(local_ids: Array, counts: Array, totals: Array) -> None:
+    for at in range(len(local_ids)):
+        totals[local_ids[at]] += counts[at]
+
+
+@kernel
+def _mirror(
+    mirrored: Array,
+    firsts: Array,
+    ghost_offsets: Array,
+    first_edges: Array,
+    starts: Array,
+    local_ids: Array,
+    weights: Array,
+    table: Array,
+    mirrored_edges: Array,
+) -> None:
+    """Ask for a relay from each mirrored sender, and list how many edges it has to us.
+
+    `table` has those counts by packed id. It is left with each sender's ghost column, or _MOVED.
+    """
+    count = 0
+    for peer in range(len(firsts) - 1):
+        ghost, edge = ghost_offsets[peer], first_edges[peer]
+        for sender in range(firsts[peer], firsts[peer + 1]):
+            if mirrored[sender]:
+                starts[ghost - ghost_offsets[0]], local_ids[edge] = edge, sender - firsts[peer]
+                if len(weights):
+                    weights[edge] = RELAY
+                mirrored_edges[count], table[sender] = table[sender], ghost
+                count, ghost, edge = count + 1, ghost + 1, edge + 1
+            elif table[sender]:
+                table[sender] = _MOVED
 
 
 @kernel

@@ -138,9 +138,25 @@ def _choose(
     """
     sizes, quietest, present = by_peer[0], by_peer[1], by_peer[2]
     for local in range(len(starts) - 1):
-        groups = 0
-        for edge in range(starts[local], starts[local + 1]):
+        first, end = np.int64(starts[local]), np.int64(starts[local + 1])
+        if first == end:
+            continue
+        least = lowest = np.uint32(2**32 - 1)
+        highest = np.uint32(0)
+        for edge in range(first, end):
             sender = fetch_ahead(edges, senders, edge)
+            least, lowest, highest = min(least, edges[sender]), min(lowest, sender), max(highest, sender)
+        peer = owners[lowest >> PAGE_BITS]
+        if peer == owners[highest >> PAGE_BITS]:  # one group, as is usual
+            receivers[peer] += 1
+            combined[local] = end - first > least
+            if not combined[local]:
+                for edge in range(first, end):
+                    mirrored[senders[np.uint64(edge)]] = True
+            continue
+        groups = 0
+        for edge in range(first, end):
+            sender = senders[np.uint64(edge)]
             peer = owners[sender >> PAGE_BITS]
             if not sizes[peer]:
                 present[groups], quietest[peer] = peer, edges[sender]
@@ -150,7 +166,7 @@ def _choose(
         for peer in present[:groups]:
             combined[local] += sizes[peer] > quietest[peer]
         if combined[local] < groups:
-            for edge in range(starts[local], starts[local + 1]):
+            for edge in range(first, end):
                 sender = senders[np.uint64(edge)]
                 peer = owners[sender >> PAGE_BITS]
                 mirrored[sender] |= sizes[peer] <= quietest[peer]

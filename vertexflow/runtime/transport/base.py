@@ -11,6 +11,9 @@ from vertexflow.runtime.transport import wire
 from vertexflow.runtime.transport.wire import Batch
 from vertexflow.system.shared_file import Array
 
+_STREAMED_BYTES = 2**22  # from one worker to all, in one exchange
+_LEAST_PIECE_BYTES = 2**16
+
 
 class Transport(Protocol):
     worker: int
@@ -55,6 +58,18 @@ def exchange_arrays(transport: Transport, outgoing: Sequence[Sequence[Array]]) -
     ]
     transport.release()
     return received
+
+
+def stream_arrays(transport: Transport, outgoing: Sequence[Array], incoming: Sequence[Array]) -> None:
+    """Copy each peer's array of `outgoing` into its array of `incoming` for us, which has the same length.
+
+    They go a piece at a time, so that however large they are, the transport takes little memory.
+    """
+    piece = max(_LEAST_PIECE_BYTES, _STREAMED_BYTES // transport.workers)
+    for first in range(0, max(share(transport, max(array.nbytes for array in outgoing))), piece):
+        batches = [array.view(np.uint8)[first : first + piece].data for array in outgoing]
+        for array, batch in zip(incoming, transport.exchange(batches), strict=True):
+            array.view(np.uint8)[first : first + piece] = np.frombuffer(batch, np.uint8)
 
 
 class Alone:
