@@ -29,12 +29,14 @@ SUITES = {  # each module in bench/suites, and its heading in the manual
     "push": "Local push",
     "algorithms": "Other algorithms, warm",
     "nx_backend": "Through networkx",
+    "serving": "Serving",
     "compiling": "Editing a program",
     "vectors": "Vector messages",
     "files.commands": "Whole commands",
     "files.reading": "Reading",
     "files.formats": "Reading other formats",
     "files.writing": "Writing",
+    "files.tables": "Tables and merged ids",
     "partitioners": "Partitioners",
 }
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
