@@ -254,7 +254,8 @@ class Graph(Vertices):
         """The same table as `to_polars`."""
         import pandas as pd
 
-        return pd.DataFrame(export.edge_columns(self._contents(), self.ids_at))
+        ids = pd.Series(self.ids)  # pandas then converts each text once, and not once for each of its edges
+        return pd.DataFrame(export.edge_columns(self._contents(), ids.values.take))
 
     def to_networkx(self) -> Any:
         """Every vertex and edge, with weights and edge data. Parallel edges make it a multigraph."""

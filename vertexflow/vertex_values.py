@@ -65,9 +65,10 @@ def by_id(
 
 
 def chosen_indices(graph: Vertices, given: Any) -> NDArray[np.int64]:
-    """The ascending indices of some vertices, given as ids or as a boolean array in id order."""
-    if isinstance(given, np.ndarray) and given.dtype == np.bool_:
-        return by_id(graph, given, expect="values").indices[given]
+    """The ascending indices of some vertices, given as ids or as a boolean array or column in id order."""
+    if str(getattr(given, "dtype", "")).lower() in ("bool", "boolean"):
+        indices, mask = by_id(graph, given, expect="values")
+        return np.sort(indices[np.asarray(mask, bool)])
     return np.sort(by_id(graph, given, expect="ids").indices)
 
 

@@ -15,7 +15,7 @@ import polars as pl
 
 from vertexflow.edges.builder import numbered
 from vertexflow.edges.packed import Packed
-from vertexflow.edges.text_numbering import Factored, factored
+from vertexflow.edges.text_numbering import Factored, _hashes, factored
 from vertexflow.errors import InputError
 from vertexflow.ids import Ids, as_text, find, narrowed, plain_integers
 from vertexflow.io.formats.side_table import read_side_table
@@ -43,6 +43,9 @@ class Merges:
         table = read_side_table(options.merge, options) if is_file else _frame_of(options.merge)
         self._old, self._new, self._on_cycle = self._resolved(*self._pairs(table))
         self._was_seen = np.zeros(len(self._old), bool)
+        self._has_hash = np.zeros(32 * len(self._old), bool)
+        if len(self._old):
+            self._has_hash[_hashes(Packed.of(self._old), 0) % len(self._has_hash)] = True
 
         # Integer ids are looked up among the integers, which spares making text of every one.
         numbers = plain_integers(self._old)
@@ -54,17 +57,10 @@ class Merges:
             return ids
         if isinstance(ids, np.ndarray):
             return self._applied_to_integers(ids)
-        if not isinstance(ids, Packed):
-            return self._applied_to_text(ids)
-        batch = factored(ids)
-        given = batch.distinct.to_series()
-        if (texts := self._applied_to_text(given)) is given:
-            return batch
-        if isinstance(numbers := narrowed(texts), np.ndarray):
-            return numbers[batch.places]
-        distinct = Packed.of(texts)
-        each = distinct[batch.places]
-        return Factored(each.text, each.starts, each.stops, distinct, batch.places)
+        if isinstance(ids, Packed):
+            return self._applied_to_packed(factored(ids))
+        places, new = self._changes(ids)
+        return ids.clone().scatter(places, new) if len(places) else ids
 
     def describe(self, facts: LoadFacts) -> None:
         """Tell the summary what was merged, once all the ids have passed."""
@@ -73,12 +69,28 @@ class Merges:
         for end in self._new.filter(self._on_cycle & self._was_seen).head(1):
             facts.note(f"{self._name} has a cycle through {end[:100]!r}; each cycle became its smallest id")
 
-    def _applied_to_text(self, ids: pl.Series) -> pl.Series:
+    def _changes(self, ids: pl.Series) -> tuple[Array, pl.Series]:
+        """The places of the ids that change, and what they become."""
         rows = find(self._old, ids)
-        if not len(places := np.flatnonzero(rows >= 0)):
-            return ids
+        places = np.flatnonzero(rows >= 0)
         self._was_seen[rows[places]] = True
-        return ids.clone().scatter(places, self._new.gather(rows[places]))
+        return places, self._new.gather(rows[places])
+
+    def _applied_to_packed(self, batch: Factored) -> Ids | Packed:
+        """Only the distinct ids whose hashes match are looked up."""
+        given = batch.distinct
+        likely = np.flatnonzero(self._has_hash[_hashes(given, 0) % len(self._has_hash)])
+        places, new = self._changes(given[likely].to_series())
+        if not len(places):
+            return batch
+        added, starts, stops = Packed.of(new), given.starts.copy(), given.stops.copy()
+        starts[likely[places]], stops[likely[places]] = (
+            end + len(given.text) for end in (added.starts, added.stops)
+        )
+        distinct = Packed(np.concatenate([given.text, added.text]), starts, stops)
+        if isinstance(numbers := distinct.narrowed(), np.ndarray):
+            return numbers[batch.places]
+        return Factored(distinct.text, starts[batch.places], stops[batch.places], distinct, batch.places)
 
     def _applied_to_integers(self, ids: Array) -> Ids:
         if not len(places := np.flatnonzero(np.isin(ids, self._numbers))):
