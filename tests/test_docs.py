@@ -18,6 +18,7 @@ import vertexflow as vf
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+WITH_EXAMPLES = [page for page in PAGES if page.name != "recipes.md"]  # which has tests of its own
 SELF_CONTAINED = "README.md", "tutorial.md"
 LINKS = "a,b a,c b,c c,a c,ATL ATL,a ATL,d d,e"
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
@@ -53,11 +54,10 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     Path("links.csv").write_text("\n".join(["source,target", *LINKS.split(), ""]))
-    Path("all_inlinks.csv").write_text("Type,Source,Destination\nHyperlink,a,b\nImage,a,c\n")
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if any(blocks(page, "python"))], ids=lambda p: p.name
+    "page", [page for page in WITH_EXAMPLES if any(blocks(page, "python"))], ids=lambda p: p.name
 )
 def test_examples_run(page, folder, cli):
     run_python(page)
