@@ -142,7 +142,7 @@ def test_a_closed_engine_frees_its_arrays_without_the_collector():
     try:
         with vf.Engine(graph, workers=1) as engine:
             kcore(engine)
-            space = engine._cluster._worker._runs.space
+            space = engine._cluster.worker._runs.space
             arrays = [weakref.ref(array) for array in (space.main_field, space.mail.matrix.rows.neighbors)]
             del space
         assert [array() for array in arrays] == [None, None]

@@ -20,6 +20,7 @@ from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean, s
 from vertexflow.program import Program
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import Cluster, count_workers, start_cluster
+from vertexflow.runtime.cluster.copies import Copies
 from vertexflow.runtime.driver import placement, query_groups
 from vertexflow.runtime.driver.edges import gather_edges
 from vertexflow.runtime.driver.memory import Memory
@@ -31,11 +32,13 @@ from vertexflow.runtime.failure import ProgramFailed
 from vertexflow.runtime.job import Asked, Job
 from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.partition.routing import Routing
+from vertexflow.system import machine
 from vertexflow.system.turns import Turns
 from vertexflow.tables import EdgeTable, Table
 from vertexflow.vertex_values import by_id
 
 _GROUP = 1024  # queries sent to the workers at a time
+_MOST_COPIES = 16  # threads for them, unless `workers` says how many
 MANY_PASSES = 30  # what is assumed of an algorithm that does not say: about as many as PageRank makes
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -70,7 +73,7 @@ class Engine:
         self._forget_threads()
         _engines.add(self)
         self._cluster: Cluster | None = None
-        self._own_partitioner = partitioner
+        self._own_partitioner, self._asked_workers = partitioner, workers
         try:
             began = time.perf_counter()
             Memory(self.graph, self.workers).check_start()
@@ -211,21 +214,24 @@ class Engine:
 
         def work(cluster: Cluster) -> Answers:
             seeds = self.graph.index_of(starts, "seed")
-            jobs = worker_jobs(program, options, self.graph, cluster.partition_map)
+            threads = 0 if options.get("interpreted") else self._threads_for(program, len(seeds))
+            copies = Copies(cluster, self.graph, threads) if threads else None
+            partition_map = (copies or cluster).partition_map
+            jobs = worker_jobs(program, options, self.graph, partition_map)
             first = query_groups.first_messages(jobs[0], message, top, len(seeds))
-            allowed: list[Any] = [None] * self.workers
+            allowed: list[Any] = [None] * len(jobs)
             if among is not None:
                 indices = by_id(self.graph, among, "candidate", expect="ids").indices
-                allowed = [local_ids for _, local_ids in placement.locate(indices, cluster.partition_map)]
-            self._prepare(cluster, jobs)
+                allowed = [local_ids for _, local_ids in placement.locate(indices, partition_map)]
+            self._prepare(cluster, [None] * self.workers if copies else jobs)
             groups = query_groups.Groups(jobs[0].binding, top)
             stats = None
             for done in range(0, len(seeds), _GROUP):
                 began = time.perf_counter()
-                packed_ids = cluster.partition_map.packed_ids[seeds[done : done + _GROUP]]
+                packed_ids = partition_map.packed_ids[seeds[done : done + _GROUP]]
                 for job, own in zip(jobs, allowed, strict=True):
                     job.queries = Asked(packed_ids, first, top, own, exclude_neighbors)
-                outcomes = cluster.call("run_each", jobs)
+                outcomes = copies.run_each(jobs[0]) if copies else cluster.call("run_each", jobs)
                 groups.add(outcomes, done)
                 stats = add_stats(stats, self._summary(run_stats(outcomes, []), began), overlay=True)
                 if progress := options.get("progress"):
@@ -237,11 +243,23 @@ class Engine:
                             "aggregators": {},
                         }
                     )
+            if copies:
+                copies.close()
             assert stats
             finals = with_ids(groups.finals(), program, self.graph)
             return Answers(self.graph, seeds, *groups.rows(), jobs[0].binding.main_field, stats, finals)
 
         return self._in_turn(type(program).__name__, work)
+
+    def _threads_for(self, program: Program, queries: int) -> int:
+        """How many threads answer queries in lanes, each on the whole graph. With 0 the workers do."""
+        lanes = query_groups.lanes_of(program)
+        keeps_partition = self.graph.store or self._own_partitioner is not None or self.routing != "auto"
+        if lanes < 2 or (keeps_partition and self.workers > 1) or machine.mpi_ranks() > 1:
+            return 0
+        cpus = min(self._asked_workers or _MOST_COPIES, machine.available_cpus())
+        threads = min(-(-queries // lanes), cpus, self._memory.copies_that_fit(program))
+        return threads if threads > (self.workers == 1) else 0
 
     def fits(self, program: Program) -> bool:
         """Whether there is the memory to run a program, by the estimate on which `run` would refuse it."""

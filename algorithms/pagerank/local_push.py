@@ -12,12 +12,15 @@ on ever run. Each vertex counts the surfer's expected visits before a restart:
 
 from typing import Any
 
+import numpy as np
+
 import vertexflow as vf
 
 from .accuracy import ROUNDING, check_damping, check_weights
 
 DEFAULT_EPSILON = 1e-7
 WIDE = 100_000  # a query that has pushed along this many edges is no longer local
+PUSHES_PER_EDGE = 8  # about what a query that stays local makes
 LEAST_BUDGET = 4000  # edges: pushing along so few takes less time than starting a run
 
 
@@ -40,7 +43,7 @@ class LocalPush(vf.Program):
         self.all_visits.add(v.message)
         if v.out_weight:
             residual = v.residual + v.message
-            if residual > self.epsilon * v.out_degree and self.may_push():
+            if residual > self.epsilon * v.out_degree and self.may_push(v, residual):
                 v.broadcast(self.damping * residual / v.out_weight)
                 self.operations.add(v.out_degree)
                 residual = 0.0
@@ -48,7 +51,7 @@ class LocalPush(vf.Program):
             v.residual = residual
         v.vote_to_halt()
 
-    def may_push(self) -> bool:
+    def may_push(self, v: vf.Vertex, residual: float) -> bool:
         return True
 
     def along(self, message: float, weight: float) -> float:
@@ -66,10 +69,29 @@ class BudgetedPush(LocalPush):
 
     budget: int = 0  # edges to push along
 
+    reach = vf.Aggregator("sum", int, cumulative=True)  # distinct edges pushed along
+
     master = vf.Program.master
 
-    def may_push(self) -> bool:
-        return bool(self.operations.value + self.operations.part <= self.budget)
+    def may_push(self, v: vf.Vertex, residual: float) -> bool:
+        if (
+            _spent(self.operations.value + self.operations.part, self.reach.value + self.reach.part)
+            > self.budget
+        ):
+            return False
+        if residual == v.visits:  # it has passed nothing on yet
+            self.reach.add(v.out_degree)
+        return True
+
+
+def _spent(operations: Any, reach: Any) -> Any:
+    """A local query uses each edge many times. One that keeps meeting new edges has used its budget early."""
+    return np.maximum(operations, PUSHES_PER_EDGE * reach)
+
+
+def is_within_budget(final: dict[str, Any]) -> Any:
+    """Whether a BudgetedPush ran to its end, from the totals of one run or, as arrays, of many."""
+    return _spent(final["operations"], final["reach"]) <= final["budget"]
 
 
 def push_budget(graph: vf.Graph) -> int:

@@ -15,7 +15,15 @@ import vertexflow as vf
 from ..partial import finishing
 from .accuracy import ROUNDING
 from .distributions import distribution, known_seeds
-from .local_push import DEFAULT_EPSILON, BudgetedPush, LocalPush, check_push, push_bound, push_budget
+from .local_push import (
+    DEFAULT_EPSILON,
+    BudgetedPush,
+    LocalPush,
+    check_push,
+    is_within_budget,
+    push_bound,
+    push_budget,
+)
 from .whole_graph import pagerank
 
 PUSHED_TOL = 1e-2  # without `tol`, a local push is good enough with this bound
@@ -76,9 +84,10 @@ def _pushed_or_swept(
     while epsilon > ROUNDING and budget > len(start[0]):
         program = BudgetedPush(damping=damping, epsilon=epsilon, budget=budget)
         result = _pushed(engine, program, start, short_runs)
-        stats, budget = vf.add_stats(stats, result.stats), budget - result.final["operations"]
-        if stats["error_bound"] <= wanted and (tol or budget >= 0):
+        stats, is_local = vf.add_stats(stats, result.stats), is_within_budget(result.final)
+        if stats["error_bound"] <= wanted and (tol or is_local):
             return result if stats is result.stats else replace(result, stats=stats)
+        budget = budget - result.final["operations"] if is_local else 0
         epsilon *= min(0.1, wanted / stats["error_bound"])
 
     def scores(ranks: vf.Result, _: bool) -> vf.Result:

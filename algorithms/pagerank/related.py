@@ -25,6 +25,7 @@ from .local_push import (
     BudgetedPush,
     LocalPush,
     check_push,
+    is_within_budget,
     push_bound,
     push_budget,
 )
@@ -145,7 +146,7 @@ class _Queries:
         """Push these queries, which share a threshold, and give each its next one."""
         epsilon = float(epsilons[queries[0]])
         final = self.attempt(BudgetedPush(damping=self._damping, epsilon=epsilon, budget=budget), queries)
-        goes_on = (final["operations"] <= budget) & ~self._is_settled(queries)
+        goes_on = is_within_budget(final) & ~self._is_settled(queries)
         # Halving gives exact numbers, so that many queries come to share a threshold.
         steps = np.ceil(np.log2(2 * self._bounds[queries] / self._needed[queries]) / 3)
         epsilons[queries] = np.where(goes_on, epsilon / 8.0 ** np.clip(steps, 1, 4), 0)
@@ -154,9 +155,9 @@ class _Queries:
         for tol in [self._tol] if self._tol else [FIRST_TOL, LAST_TOL]:
             (queries,) = np.nonzero(self._bounds > np.maximum(self._needed, tol * self._is_swept))
             if len(queries):
-                program = sweeps(Sweeps, self._engine, self._damping, tol)
+                program = sweeps(Sweeps, self._engine.graph, self._damping, tol)
                 if len(queries) <= FEW or not self._engine.fits(program):
-                    program = sweeps(SingleSweeps, self._engine, self._damping, tol)
+                    program = sweeps(SingleSweeps, self._engine.graph, self._damping, tol)
                 self.attempt(program, queries)
         if self._tol and (worst := self._bounds.max()) > self._tol:
             raise vf.InputError(f"tol must be at least {worst * 1.05:.2g}: float64 certified no less")

@@ -40,7 +40,6 @@ class Sweeps(vf.Program):
     tol: float = 1e-6
     rounding: float = 0.0  # see `sweep_rounding`
     most_sweeps: int = -1  # by then only rounding is left
-    boldness: float = 1.0  # the share of the formula's overshoot to try. Cut edges call for less
     overshoot: float = 0.0  # how far a vertex moves past satisfying its equation, as a share of the way there
     plain_rate: float = 0.0  # the factor by which a plain sweep shrinks the residual
     earlier: float = 0.0  # the residual when the master step last judged the rate
@@ -99,7 +98,7 @@ class Sweeps(vf.Program):
         since = self.superstep - PLAIN_SWEEPS
         if since == 0:
             self.plain_rate = min(residual / (self.earlier or 1), self.damping**2)
-            self.overshoot = self.boldness * (2 / (1 + math.sqrt(1 - self.plain_rate)) - 1)
+            self.overshoot = 2 / (1 + math.sqrt(1 - self.plain_rate)) - 1
         if since <= 0:
             self.earlier = residual
         elif residual > BLOWN_UP * self.earlier / (1 - self.damping):
@@ -120,15 +119,14 @@ class SingleSweeps(Sweeps):
     fine_visits = vf.Aggregator("sum", size=1)
 
 
-def sweeps(kind: type[Sweeps], engine: vf.Engine, damping: float, tol: float) -> Sweeps:
+def sweeps(kind: type[Sweeps], graph: vf.Graph, damping: float, tol: float) -> Sweeps:
     """A program that proves `tol`, or comes as near as rounding lets it."""
     return kind(
         damping=damping,
         tol=tol,
-        rounding=sweep_rounding(engine.graph),
+        rounding=sweep_rounding(graph),
         most_sweeps=4 * iterations_needed(damping, ROUNDING) + 64,
-        boldness=1.0 if engine.workers == 1 else 0.5,
-        loop=_loops(engine.graph),
+        loop=_loops(graph),
     )
 
 

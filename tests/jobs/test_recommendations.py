@@ -54,7 +54,7 @@ def test_filtered_tops_are_certain(case, data):
 def test_sweeps_keep_their_bound_in_every_lane(case, damping, tol):
     seeds = list(range(min(case.size, LANES + 2)))
     with case.engine() as engine:
-        found = engine.run_each(sweeps(Sweeps, engine, damping, tol), seeds, message=1.0, top=case.size)
+        found = engine.run_each(sweeps(Sweeps, engine.graph, damping, tol), seeds, message=1.0, top=case.size)
     for seed, total, bound in zip(seeds, *visits_and_bound(found.final), strict=True):
         visits = dict(found[seed])
         scores = np.array([visits[vertex] for vertex in range(case.size)]) / total
@@ -67,7 +67,7 @@ def test_sweeps_survive_one_way_chains_on_which_an_overshoot_grows():
     graph = vf.Graph.from_edges(np.r_[steps, jumps[0]], np.r_[(steps + 1) % size, jumps[1]])
     for ring in graph, graph.reverse():
         with vf.Engine(ring) as engine:
-            found = engine.run_each(sweeps(Sweeps, engine, 0.85, 1e-9), [0, 7], message=1.0, top=1)
+            found = engine.run_each(sweeps(Sweeps, engine.graph, 0.85, 1e-9), [0, 7], message=1.0, top=1)
         totals, bounds = visits_and_bound(found.final)
         assert np.abs(found.values / totals - truths(ring, [0, 7]).max(axis=1)).max() <= bounds.max() <= 1e-9
         assert found.stats["supersteps"] < 1.3 * iterations_needed(0.85, 1e-9)

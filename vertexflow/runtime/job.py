@@ -34,6 +34,7 @@ class Asked(NamedTuple):
     top: int
     among: Array | None  # the local ids that may be returned, or None for all
     exclude_neighbors: bool
+    runs: slice = slice(None)  # of the runs with lanes that the queries take, those to carry out
 
 
 class Place(NamedTuple):

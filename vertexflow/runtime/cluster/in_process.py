@@ -34,17 +34,17 @@ class InProcess:
             self.partition_map = build_partition_map(graph, owners, transport.workers)
         else:
             self.partition_map = in_index_order(graph.num_vertices)
-        self._worker = start_worker(graph, self.partition_map, transport, self._routing, self._renumbers)
+        self.worker = start_worker(graph, self.partition_map, transport, self._routing, self._renumbers)
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
-        return [getattr(self._worker, method)(report, jobs[self._transport.worker])]
+        return [getattr(self.worker, method)(report, jobs[self._transport.worker])]
 
     def tell(self, method: str, job: Any) -> None:
-        getattr(self._worker, method)(None, job)
+        getattr(self.worker, method)(None, job)
 
     def close(self) -> None:
         vars(self).pop("partition_map", None)
-        if worker := vars(self).pop("_worker", None):
+        if worker := vars(self).pop("worker", None):
             worker.close()
 
 

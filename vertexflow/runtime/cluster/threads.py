@@ -48,7 +48,7 @@ class Threads:
             team[number] = transport, worker
             return getattr(worker, method)(report, jobs[number])
 
-        replies = _together(work, [transport for transport, _ in team])
+        replies = together(work, self._count, lambda number: team[number][0].abandon())
         self._idle = team
         return replies
 
@@ -63,9 +63,11 @@ class Threads:
                 worker.close()
 
 
-def _together(work: Callable[[int], Any], transports: Sequence[Queues]) -> list[Any]:
-    """Each worker's reply. The first failure ends the others, and is raised."""
-    replies: list[Any] = [None] * len(transports)
+def together(
+    work: Callable[[int], Any], count: int, abandon: Callable[[int], None] = lambda number: None
+) -> list[Any]:
+    """Each worker's reply. The first failure ends the others, and is raised. `abandon` is told who failed."""
+    replies: list[Any] = [None] * count
     errors: list[BaseException] = []
 
     def check() -> None:
@@ -77,9 +79,9 @@ def _together(work: Callable[[int], Any], transports: Sequence[Queues]) -> list[
             replies[number] = interrupts.polling(check, functools.partial(work, number))
         except BaseException as error:
             errors.append(error)
-            transports[number].abandon()
+            abandon(number)
 
-    threads = [threading.Thread(target=attempt, args=(number,)) for number in range(1, len(transports))]
+    threads = [threading.Thread(target=attempt, args=(number,)) for number in range(1, count)]
     try:
         for thread in threads:
             thread.start()

@@ -60,6 +60,11 @@ class Memory:
         more = self._more_for(program)
         return more < _WORTH_ASKING or more <= self._free()
 
+    def copies_that_fit(self, program: Program) -> int:
+        """How many workspaces for the whole graph half the free memory holds, beside a copy of its edges."""
+        room = self._free() / 2 - (2 * self._edge_bytes if self._workers > 1 else 0)
+        return int(room // (Memory(self._graph, 1)._workspace_for(program) or 1))
+
     def check_run(self, program: Program) -> None:
         self._unspent = self._more_for(program)
         if type(program) is not self._loaded:

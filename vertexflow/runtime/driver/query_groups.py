@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vertexflow.errors import InputError, RunError
-from vertexflow.program import VertexIndex
+from vertexflow.program import Program, State, VertexIndex
 from vertexflow.ranking import ranking_keys
 from vertexflow.runtime.driver.placement import as_messages
 from vertexflow.runtime.job import Job, Outcome
@@ -17,6 +17,12 @@ from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.loops.messages import identity
 from vertexflow.runtime.worker.queries import COLUMNS
 from vertexflow.system.shared_file import Array
+
+
+def lanes_of(program: Program) -> int:
+    """How many queries one run answers."""
+    fields = program.declared(State).values() if isinstance(program, Program) else ()
+    return next((field.size for field in fields if field.output), 0) or 1
 
 
 def first_messages(job: Job, message: Any, top: int, count: int) -> Array | None:

@@ -56,7 +56,7 @@ class Queries:
 
     def __init__(self, runs: Runs, job: Job) -> None:
         assert job.queries
-        self._runs, self._job, self._asked = runs, job, job.queries
+        self._runs, self._job, self._asked = runs, replace(job, code=None), job.queries
         self._topology = topology = runs.space.topology
         self._width = job.binding.fields[job.binding.main_field].size  # 0 unless it is a vector
         self._lanes = self._width or 1
@@ -82,7 +82,7 @@ class Queries:
         if self._asked.exclude_neighbors:
             self._bar_neighbors()
         if self._width:
-            firsts = list(range(0, count, self._width))
+            firsts = list(range(0, count, self._width)[self._asked.runs])
         else:
             shared: list[int] = []
             for done, query in enumerate(np.flatnonzero(self._is_own).tolist()):
@@ -127,7 +127,7 @@ class Queries:
         start = Start(
             self._local_ids[first + lanes].astype(np.uint32), None if messages is None else messages[lanes]
         )
-        job = replace(self._job, code=None, start=start)
+        job, self._job.start = self._job, start
         run = self._runs.begin(job, kind)
         try:
             self._finished &= run.run(job.max_supersteps)
@@ -137,11 +137,9 @@ class Queries:
             local_ids = self._runs.end(job)
         self._keep_best(first, run, local_ids)
         final = run.space.parameters() | run.space.aggregators()
+        by_lane = [name for name in final if self._width and np.shape(final[name]) == (self._width,)]
         for lane in lanes.tolist():
-            self._finals[first + lane] = {
-                name: value[lane] if isinstance(value, list) and len(value) == self._width else value
-                for name, value in final.items()
-            }
+            self._finals[first + lane] = final | {name: final[name][lane] for name in by_lane}
         self._count(run)
         return True
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from vertexflow.runtime.checkpoint.checkpoints import Checkpoints
 
 _HUGE = 2**23  # vertices: from here, room for the result matters more than the time to make a new workspace
+_SMALL_BYTES = 2**24
 _WORTH_TRIMMING = 2**18  # vertices
 
 
@@ -39,6 +40,9 @@ class Worker:
         self._phases: dict[int, PhaseState] = {}  # by algorithm
         self._spare: PhaseState | None = None  # of the last algorithm that ended
         self._runs: Runs | None = None
+        self._earlier: dict[
+            object, Runs
+        ] = {}  # the program before that, since algorithms alternate between two
         self._loaded: object = None  # what `_runs` can be used for again: nothing, if a run was cut short
 
     def measure(self, report: Report, job: None) -> tuple[int, int]:
@@ -87,7 +91,7 @@ class Worker:
             sources = np.sort(local_ids) if job.sparse and local_ids is not None else None
             outcome.edges = space.edges.changes(sources).rows(names, self.topology, sources)
         if local_ids is None and (job.one_off or self.topology.size > _HUGE):
-            self._unload()
+            self.unload()
         else:
             self._loaded = _kind_of(job)
         return outcome
@@ -169,20 +173,25 @@ class Worker:
 
     def close(self) -> None:
         """Free its arrays now. They lie in reference cycles, and the collector does not see their size."""
-        self._unload()
+        self.unload()
         for algorithm in list(self._phases):
             self.end_phases(None, algorithm)
         self._free_spare()
         vars(self.topology).clear()
 
     def _load(self, job: Job) -> Runs:
-        """The last run's workspace if that ran this program to its end, and otherwise a new one."""
+        """The workspace of a recent run that ran this program to its end, or else a new one."""
         loaded, self._loaded = self._loaded, None
         self._link(job)
         if not self._runs or loaded != _kind_of(job):
-            self._unload()  # free the old arrays before making new ones
+            earlier = self._earlier.pop(_kind_of(job), None)
+            kept = {}
+            if loaded and self._runs and _is_small(self._runs.space):
+                kept, self._runs = {loaded: self._runs}, None
+            self.unload()  # free the old arrays before making new ones
             self._free_spare()
-            self._runs = self._new_runs(job)
+            self._earlier = kept
+            self._runs = earlier or self._new_runs(job)
         return self._runs
 
     def _link(self, job: Job) -> None:
@@ -198,10 +207,19 @@ class Worker:
         if state:
             state.release()
 
-    def _unload(self) -> None:
-        runs, self._runs = self._runs, None
-        if runs:
+    def unload(self) -> None:
+        """Free the workspaces that are kept for later runs."""
+        every, self._runs, self._earlier = [self._runs, *self._earlier.values()], None, {}
+        for runs in filter(None, every):
             runs.space.release()
+
+
+def _is_small(space: Workspace) -> bool:
+    """Whether a workspace is worth keeping: it takes little memory, and much of a run's time to make."""
+    binding = space.binding
+    can_grow = not binding.message.combine or binding.output or binding.scratch or "send" in binding.verbs
+    arrays = [*space.fields.values(), space.mail.inbox, space.mail.outbox.values]
+    return not (can_grow or space.edges) and sum(array.nbytes for array in arrays) <= _SMALL_BYTES
 
 
 def _kind_of(job: Job) -> object:
