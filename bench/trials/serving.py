@@ -82,7 +82,9 @@ def check(answers, theirs):
             own, other = (
                 sum(abs(of[query].get(v, 0) - score) for v, score in best) for of in (exact, before)
             )
-            require(own <= min(bound + 1e-9, other / 10), f"an answer is {own:.1e} away from version {version}")
+            require(
+                own <= min(bound + 1e-9, other / 10), f"an answer is {own:.1e} away from version {version}"
+            )
         add_in_igraph(theirs, new_edges(version))
         before = exact
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from vertexflow.compile import interrupts
 from vertexflow.errors import RunError
 from vertexflow.runtime.superstep.buckets import Report
+from vertexflow.runtime.superstep.bulk import Bulk
 from vertexflow.runtime.superstep.workspace import Workspace
 from vertexflow.runtime.transport import wire
 from vertexflow.runtime.transport.base import share
@@ -41,6 +42,7 @@ class Supersteps:
         self.space, self.loop, self.program = space, space.loop, space.program
         self.transport = space.topology.transport
         self._peers = [peer for peer in range(self.transport.workers) if peer != self.transport.worker]
+        self._bulk = Bulk(space.frame, space.mail)
         self.steps: list[Step] = []
         self.bytes_to = [0] * self.transport.workers
         self.waiting_seconds = 0.0
@@ -102,10 +104,13 @@ class Supersteps:
             header.append(space.lookups.has_questions)
         if buckets:
             header.append(buckets.report(space.mail.matrix))
-        headers, fields = self.swap(header, outgoing)
+        headers, fields = self.swap([*header, None] if self._bulk.hold_back(outgoing) else header, outgoing)
         for theirs in headers:
             if theirs[0] & ~1 != check:
                 raise self._disagreement()
+        if max(map(len, headers)) > len(header):
+            self._stream([len(theirs) > len(header) for theirs in headers], fields)
+            headers = [theirs[: len(header)] for theirs in headers]
         flags, active, *parts = zip(*headers, strict=True)
         space.exchange.distribute(fields)
         keys = [Report(*report) for report in parts.pop()] if buckets else []
@@ -120,6 +125,12 @@ class Supersteps:
         step.aggregators.extend([total.fold(part) for total, part in zip(space.totals, parts, strict=True)])
         self.steps.append(step)
         return has_work, keys
+
+    def _stream(self, have_bulk: list[bool], fields: Sequence[Any]) -> None:
+        began = time.perf_counter()
+        for peer, size in enumerate(self._bulk.stream(have_bulk, fields)):
+            self.bytes_to[peer] += size
+        self.waiting_seconds += time.perf_counter() - began
 
     def _swap_sums(self, sums: list[Any]) -> list[Any]:
         """Every worker's sums. They come before the superstep's header, so they carry a check too."""
