@@ -12,7 +12,7 @@ import numpy as np
 
 from vertexflow.compile.view import Buffer, Scalar, View
 
-CYCLE = 4  # sweeps between jumps
+CYCLE = 4  # sweeps between jumps: `multiply` is written out for this many
 SWEEPS = CYCLE + 1  # that a jump combines
 JUMP = SWEEPS  # the row of `history` that holds the last jump
 _RIDGE = 1e-12  # the moves are nearly parallel, so their Gram matrix is nearly singular
@@ -36,10 +36,11 @@ class Anderson(View):
         for item in range(SWEEPS * SWEEPS):
             self.gram[item] = 0.0
         for at in range(count):
+            moves = self.move(0, at), self.move(1, at), self.move(2, at), self.move(3, at), self.move(4, at)
             for i in range(SWEEPS):
                 for j in range(SWEEPS):  # a fixed count, so that the compiler unrolls it
                     if j <= i:
-                        self.gram[i * SWEEPS + j] += self.move(i, at) * self.move(j, at)
+                        self.gram[i * SWEEPS + j] += moves[i] * moves[j]
 
     def solve(self) -> bool:
         """Find the shares, in proportion to the solution of `gram @ shares = 1`, by Cholesky's method.

@@ -21,6 +21,7 @@ from vertexflow.runtime.partition.components import ACYCLIC, SHARED
 UNMEASURED = 0.0  # the gain of a vertex with a self-loop, until it has moved enough to measure it
 _MEASURABLE = 1e-12  # of a broadcast: a smaller change is mostly rounding
 _CACHED = 2**19  # vertices: a smaller block's broadcasts stay in the CPU's cache, and prefetching only costs
+_NEAR = 50  # times the tolerance: three sweeps seldom gain more
 _MOST_SETBACKS = 4  # cycles that gain nothing, after which a block gets plain sweeps alone
 
 
@@ -44,6 +45,7 @@ class Settling(Loop):
     magnitude = Scalar(float, "settling.magnitude")  # of its broadcasts, if that sweep measured it
     greatest_magnitude = Scalar(float, "settling.greatest_magnitude")  # they may be on their way to 0
     cycle_movement = Scalar(float, "settling.cycle_movement")  # at the end of the last cycle
+    is_near = Scalar(bool, "settling.is_near")  # any sweep may be its last
     setbacks = Scalar(int, "settling.setbacks")
 
     def run_blocks(self) -> None:
@@ -61,7 +63,8 @@ class Settling(Loop):
             else:
                 self.is_cached = False
                 self.sweep(first, end, row)
-            self.magnitude = self.total(first, end) if row in (0, CYCLE) else 0.0
+            is_measured = row in (0, CYCLE) and self.sweeps & (self.sweeps - 1) == 0  # ever more seldom
+            self.magnitude = self.total(first, end) if is_measured and kind != ACYCLIC else 0.0
             if row == CYCLE:
                 self.anderson.multiply(end - first)
             if kind == SHARED:
@@ -131,6 +134,7 @@ class Settling(Loop):
         if self.movement <= self.tolerance * self.greatest_magnitude < math.inf:
             self.block, self.sweeps = self.block + 1, 0
             return
+        self.is_near = self.movement <= _NEAR * self.tolerance * self.greatest_magnitude
         if not self.sweeps:
             self.anderson.forget_jump(end - first)
         elif self.sweeps % CYCLE == 0:

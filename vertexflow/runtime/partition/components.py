@@ -24,6 +24,7 @@ SHARED = 2
 _PLACED = 2**32 - 1  # the mark of a vertex whose component is complete
 _LEAST_SORTED = 2048  # vertices: the CPU learns the branches of a smaller block in any order
 _BACK_EDGE_SHARE = 8  # a block is nearly acyclic if under one edge in this many runs against its order
+_THIN = 4  # edges a vertex, inside the block
 _SAMPLE = 16  # those edges are counted at one vertex in this many
 _MUTUAL_SHARE = 0.75
 _SAMPLED_EDGES = 128
@@ -175,7 +176,10 @@ def _tarjan(
 def _sort_blocks(
     rows: Array, columns: Array, order: Array, offsets: Array, large: Array, places: Array, cursors: Array
 ) -> None:
-    """Sort each large block by local id, which makes a sweep quicker, unless it is nearly acyclic."""
+    """Sort each large block by local id, which makes a sweep several times quicker.
+
+    One that is thin and nearly acyclic keeps its order, or each sweep would go only a step along its chains.
+    """
     size = len(order)
     for at in range(size):
         places[order[at]] = at
@@ -187,7 +191,8 @@ def _sort_blocks(
                 place = places[min(column, size)]
                 inner += (place >= first) & (place < end)
                 back += (place > at) & (place < end)
-        cursors[number] = first if back * _BACK_EDGE_SHARE >= inner else -1
+        is_thin = inner * _SAMPLE < _THIN * (end - first)
+        cursors[number] = -1 if is_thin and back * _BACK_EDGE_SHARE < inner else first
 
     places[:] = _PLACED  # from here, each vertex's block among those to sort
     for number in range(len(large)):

@@ -50,6 +50,16 @@ class Settler:
 
     def after_compute(self, swap: Callable[[list[Any]], Sequence[Any]]) -> None:
         """All workers call it together. `swap` gives every worker's list for ours."""
+        loop, program = self._loop, self._frame.program
+        if loop.mode == SETTLING:
+            loop.fanout = self._mail.matrix.edges  # every vertex's last broadcast stands
+        if loop.mode == SETTLING and loop.all_have_arrived and loop.sweeps % CYCLE and not loop.is_near:
+            loop.sweeps += 1  # there is nothing to decide
+        else:
+            self._decide(swap)
+        program._tolerance = 0.0  # until the master step asks again
+
+    def _decide(self, swap: Callable[[list[Any]], Sequence[Any]]) -> None:
         loop, own = self._loop, []
         has_swept = loop.all_have_arrived and loop.mode == SETTLING
         if has_swept:
@@ -71,9 +81,6 @@ class Settler:
             loop.all_have_arrived = loop.sweeps > 0
         else:
             loop.all_have_arrived = min(places) == _AT_THE_SHARED_BLOCK
-        if loop.mode == SETTLING:
-            loop.fanout = self._mail.matrix.edges  # every vertex's last broadcast stands
-        self._frame.program._tolerance = 0.0  # until the master step asks again
         if min(places) == _DONE and not loop.sweeps:
             self._direction, self._frame.program._has_settled = -1, True
 
