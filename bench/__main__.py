@@ -27,6 +27,7 @@ SUITES = {  # each module in bench/suites, and its heading in the manual
     "beyond_cache": "Beyond the cache",
     "pagerank": "PageRank, mostly warm and on generated graphs",
     "push": "Local push",
+    "seeds": "Personalized PageRank that chooses its method",
     "algorithms": "Other algorithms, warm",
     "nx_backend": "Through networkx",
     "serving": "Serving",
