@@ -74,6 +74,10 @@ class Table:
     def __getitem__(self, name: Any) -> Any:
         return self.column(name)
 
+    def __iter__(self) -> Iterator[Any]:
+        """The names of the columns, as in a pandas frame."""
+        return iter(self.columns)
+
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 

@@ -193,6 +193,13 @@ def test_labels_from_memory_and_from_typed_files(graph):
         assert by_vertex(rows, rows.columns[1]) == dict.fromkeys(LINKS) | NAMES
 
 
+def test_long_integers_beside_a_gap_stay_exact():
+    ids = [2**60 + 1, 2**60 + 2]
+    frame = pd.DataFrame({"id": pd.array([*ids, None]), "parent": pd.array([None, ids[0], 1])})
+    table = vf.table(frame, part=wcc(vf.Graph.from_edges(ids[:1], ids[1:])))
+    assert list(table) == ["vertex", "parent", "part"] and table["parent"].tolist() == [None, ids[0]]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -276,6 +283,7 @@ def awkward():
     return vf.table(pl.DataFrame({"id": AWKWARD, "=name": AWKWARD}), hops=bfs(ring, AWKWARD[0]))
 
 
+@pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 def test_text_stays_text_in_a_workbook(awkward):
     awkward.save("out.xlsx")
     rows = list(map(list, pd.read_excel("out.xlsx", header=None, engine="calamine", na_filter=False).values))

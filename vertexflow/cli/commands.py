@@ -20,7 +20,9 @@ class _Commands(click.Group):
         return [*(name for name in plugins.names("algorithms") if name not in self.commands), *self.commands]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in self.commands or cmd_name not in plugins.names("algorithms"):
+        # Another package's algorithm keeps the name `rank`, which the first release left free.
+        is_tool = cmd_name in self.commands and cmd_name != "rank"
+        if is_tool or cmd_name not in plugins.names("algorithms"):
             return self.commands.get(cmd_name)
         return algorithm_command(cmd_name)
 
@@ -28,7 +30,8 @@ class _Commands(click.Group):
         sections: dict[str, list[tuple[str, str]]] = {"Algorithms": [], "Tools": []}
         for name in self.list_commands(ctx):
             try:
-                command = self.commands.get(name) or algorithm_command(name)
+                command = self.get_command(ctx, name)
+                assert command
                 summary = command.get_short_help_str(200)
             except InputError as error:  # one broken package must not hide the other commands
                 summary = str(error)
@@ -40,15 +43,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    # Another package's algorithm keeps the name `rank`, which the first release left free.
-    commands=[
-        *([] if "rank" in plugins.names("algorithms") else [rank]),
-        run,
-        compare,
-        partition,
-        generate,
-        demo,
-    ],
+    commands=[rank, run, compare, partition, generate, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="vertexflow")

@@ -77,7 +77,7 @@ def write(
                 file.write(text.encode())
                 file.flush()  # a full disk must show before the next file is put in place
         if output and not is_printed:
-            _write_rows(rows, output)
+            _write_rows(rows, output, "cell" if values.get("labels") else "id")
     if is_printed:  # a reader such as `head` may leave early, which must not cost the files
         print_tsv(rows)
 
@@ -93,7 +93,8 @@ def print_tsv(rows: pl.DataFrame) -> None:
     write_tsv(rows, sys.stdout.buffer)
 
 
-def _write_rows(rows: pl.DataFrame, path: str) -> None:
+def _write_rows(rows: pl.DataFrame, path: str, text: str) -> None:
+    """`text` is what to call the cells that hold text."""
     from vertexflow.io.write import SUFFIXES, write_table, write_tsv
 
     guarded = 0
@@ -104,7 +105,7 @@ def _write_rows(rows: pl.DataFrame, path: str) -> None:
             write_tsv(rows, stream)
     say(f"Wrote {counted(len(rows), 'row')} to {path}.")
     if guarded:
-        say(f"Guarded {counted(guarded, 'id')} with a leading ' against spreadsheet formulas.")
+        say(f"Guarded {counted(guarded, text)} with a leading ' against spreadsheet formulas.")
 
 
 def _paths(value: str | tuple[str, ...] | None) -> list[str]:

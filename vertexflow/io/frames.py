@@ -212,7 +212,9 @@ def as_series(column: Any) -> pl.Series:
     if isinstance(column, pl.Series):
         return column
     if not isinstance(column, Sequence) and (array := np.asarray(column)).dtype.kind in "iufb":
-        return pl.Series(array)
+        declared = str(getattr(column, "dtype", None) or getattr(column, "type", "")).lower()
+        if array.dtype.kind != "f" or "int" not in declared:  # NumPy rounds integers that have gaps to floats
+            return pl.Series(array)
     values = [None if is_missing(value) else value for value in _values(column)]
     given = [value for value in values if value is not None]
     if all(type(value) is int and abs(value) < 2**63 for value in given):

@@ -126,7 +126,7 @@ def _frame_of(given: Any) -> Frame:
         return Frame([str(given.index.name), str(given.name or "label")], [given.index, given])
     if isinstance(given, Mapping):
         return Frame(None, [list(given), list(given.values())])
-    if not (hasattr(given, "columns") or hasattr(given, "__arrow_c_stream__")):
+    if not any(hasattr(given, sign) for sign in ("collect_schema", "columns", "__arrow_c_stream__")):
         raise InputError("`labels=` takes a path, a frame whose first column is the ids, or a dict by id")
     if hasattr(given, "iloc") and (given.index.name is not None or given.index.dtype.kind not in "iu"):
         given = given.reset_index(allow_duplicates=True)

@@ -126,7 +126,7 @@ def _as_result(given: Any, name: str, graph: Graph) -> Result:
     if isinstance(given, Result):
         return given
     indices, values = by_id(graph, given, f"vertex of {name}", expect="values")
-    if (values := np.asarray(values)).dtype.kind not in "biuf":
+    if (values := np.asarray(values)).dtype.kind not in "biuf" or not len(values):
         raise InputError(f"{name} must hold numbers; give text through `labels=`")
     if len(indices) < graph.num_vertices:
         graph = Graph.from_edges([], [], vertices=graph.id_column_at(indices))
