@@ -19,6 +19,7 @@ import numpy as np
 from vertexflow.compile.kernel import kernel
 from vertexflow.compile.prefetching import fetch_ahead
 from vertexflow.edges.csr import CSR, count_into, pieces
+from vertexflow.runtime.partition.compacting import compact
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
 from vertexflow.runtime.partition.routing import Routing, cut_of, plan_routes, sum_by_owner
 from vertexflow.runtime.partition.shard import PIECE_EDGES
@@ -83,6 +84,7 @@ def build_local_matrix(
         return LocalMatrix(senders, ends, ends, degrees, np.zeros(size, np.uint32), work, 0)
 
     cut = cut_of(senders, own)
+    partition_map, _ = compacted = compact(cut, partition_map)
     plan = plan_routes(cut, partition_map, routing)
     moved_edges = sum_by_owner(plan.edges * ~plan.mirrored, partition_map)
 
@@ -110,6 +112,7 @@ def build_local_matrix(
     _route(
         *cut, *asked, column_of, partition_map.page_owners, partition_map.firsts, cursors, routing == "raw"
     )
+    compacted.restore(asked.neighbors, first_edges)
 
     kept_edges = len(senders.neighbors) - moved_edges.sum() + plan.partials.sum()
     rows = CSR.allocate(send_offsets[-1], kept_edges + send_edges.sum() + 1, weighted)

@@ -14,11 +14,13 @@ import numpy as np
 from vertexflow.edges.csr import CSR, joined, or_empty
 from vertexflow.errors import InputError
 from vertexflow.program import Direction
+from vertexflow.runtime.partition.compacting import compact
 from vertexflow.runtime.partition.local_matrix import LocalMatrix, build_local_matrix
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.routing import Routing, cut_of
 from vertexflow.runtime.partition.shard import Shard
-from vertexflow.runtime.transport.base import Transport, exchange_arrays
+from vertexflow.runtime.partition.turning import turned
+from vertexflow.runtime.transport.base import Transport
 from vertexflow.system.lazy import lazy
 from vertexflow.system.shared_file import Array
 
@@ -79,10 +81,9 @@ class Topology:
     def count_remote_senders(self) -> int:
         if self._is_alone:
             return 0
-        is_sender = np.zeros(self.partition_map.firsts[-1], bool)
-        is_sender[
-            cut_of(self.adjacent("in", False)._replace(weights=np.empty(0)), self.span).neighbors[:-1]
-        ] = True
+        cut = cut_of(self.adjacent("in", False)._replace(weights=np.empty(0)), self.span)
+        is_sender = np.zeros(compact(cut, self.partition_map).partition_map.firsts[-1], bool)
+        is_sender[cut.neighbors[:-1]] = True
         return int(np.count_nonzero(is_sender))
 
     def is_weighted(self, direction: Direction, simple: bool) -> bool:
@@ -107,9 +108,7 @@ class Topology:
         """Every worker's edges by their other end: those that end at this worker's vertices."""
         if self._is_alone:
             return rows.transposed(self.size, threaded=True)
-        by_end = rows.transposed(self.partition_map.firsts[-1], self.span.start)
-        parts = [by_end.part(self.partition_map.span(peer)) for peer in range(self.transport.workers)]
-        return joined([CSR(*part) for part in exchange_arrays(self.transport, parts)])
+        return turned(rows, self.partition_map, self.transport)
 
     def _canonical(self, direction: Direction, simple: bool) -> tuple[Direction, bool]:
         return direction if self.directed else "out", simple or direction == "neighbors"
