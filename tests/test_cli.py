@@ -281,3 +281,12 @@ def test_progress_counts_queries():
     progress = Progress("Starting")
     progress.superstep({"queries": 2048, "superstep": 7, "active": 0})
     assert progress.text == "Answered 2,048 queries"
+
+
+@pytest.mark.parametrize(
+    ("command", "missing"),
+    [("run x.csv", "--program"), ("compare x.csv", "--workers"), ("generate web", "--vertices")],
+)
+def test_a_required_option_is_asked_for(cli, command, missing):
+    status, _, error = cli(command)
+    assert status == 2 and f"Missing option '{missing}'" in error

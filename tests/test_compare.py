@@ -14,6 +14,8 @@ import vertexflow as vf
 from vertexflow import generate
 from vertexflow.partitioning import assign_owners, imbalance
 from vertexflow.report import mapreduce
+from vertexflow.report.estimate import estimate_superstep
+from vertexflow.runtime.transport.base import FEW
 from vertexflow.runtime.transport.shared_memory import SharedMemory
 
 ROUTINGS = ["auto", "combine", "mirror", "raw"]
@@ -67,7 +69,20 @@ def test_measured_and_estimated_traffic_equal_an_independent_count(crawl):
         assert abs(11 * estimate["bytes"] - real["bytes"]) <= 64 * batches
 
 
-def test_reported_bytes_are_the_bytes_handed_to_the_transport(crawl, tmp_path):
+def test_among_many_workers_only_those_with_something_to_say_exchange():
+    workers = FEW + 2
+    path = vf.Graph.from_edges(np.arange(workers - 1), np.arange(1, workers))
+    with vf.Engine(path, workers, np.arange(workers)) as engine:
+        real = pagerank(engine, iterations=2).stats["traffic"]
+    talking = {(a, b) for a in range(workers) for b in range(workers) if a != b and (b == a + 1 or not a * b)}
+    assert set(zip(*np.nonzero(real["matrix"]), strict=True)) == talking
+    estimate = estimate_superstep(path, np.arange(workers), workers, "auto", 8)["traffic"]
+    assert np.abs(3 * np.array(estimate["matrix"]) - real["matrix"]).max() <= 3 * 32
+    assert set(zip(*np.nonzero(estimate["matrix"]), strict=True)) == talking
+
+
+@pytest.mark.parametrize("workers", [3, FEW + 1])
+def test_reported_bytes_are_the_bytes_handed_to_the_transport(crawl, tmp_path, workers):
     class Tap(vf.Program):
         """Its master step runs in every worker, where it logs each batch from then on."""
 
@@ -90,19 +105,21 @@ def test_reported_bytes_are_the_bytes_handed_to_the_transport(crawl, tmp_path):
     def run_both(engine):
         return [pagerank(engine).stats["traffic"], bfs(engine, crawl.ids[0]).stats["traffic"]]
 
-    with vf.Engine(crawl, 3, "hash") as engine:
+    with vf.Engine(crawl, workers, "hash") as engine:
         run_both(engine)  # the first runs also swap routing plans, which are no superstep's traffic
         engine.run(Tap(), interpreted=True)
         runs = run_both(engine)
-    handed = np.array([np.loadtxt(tmp_path / str(worker), int) for worker in range(3)])
+    handed = np.array([np.loadtxt(tmp_path / str(worker), int) for worker in range(workers)])
     # The last master steps of Tap and PageRank are confirmed, also to the sender. That is not counted.
     confirms = handed[0, :, 0] > 0
     assert confirms.sum() == 2 and handed[:, confirms].max() < 32
     handed = handed[:, ~confirms]
     assert handed.sum(axis=1).tolist() == np.sum([run["matrix"] for run in runs], axis=0).tolist()
-    # A superstep that settles has two exchanges.
+    # A superstep that settles has two swaps, and among many workers a swap has two exchanges.
     after_each = np.cumsum([step["bytes"] for run in runs for step in run["by_superstep"]])
-    assert set(np.diff([-1, *map(handed.sum(axis=(0, 2)).cumsum().tolist().index, after_each)])) == {1, 2}
+    assert set(np.diff([-1, *map(handed.sum(axis=(0, 2)).cumsum().tolist().index, after_each)])) == (
+        {1, 2} if workers <= FEW else {2, 4}
+    )
     assert handed.sum() == sum(run["bytes"] for run in runs)
 
 

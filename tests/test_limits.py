@@ -117,3 +117,36 @@ def test_short_memory_refuses_an_engine_or_drops_the_solvers_history(file, monke
         ranks = pagerank(engine)
         assert "memory is short" in ranks.notes[0]
         assert ranks.values.tobytes() == pagerank(engine, solver="power").values.tobytes()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_tightest_of_nested_cgroups_counts(tmp_path, monkeypatch, version):
+    """As a batch system nests them: the job has the limits, and its task has looser ones or none."""
+    files = {
+        1: {
+            "memberships": "5:memory:/job/task\n4:cpu,cpuacct:/job/task\n3:cpuset:/other\n",
+            "memory/job/memory.limit_in_bytes": "3000",
+            "memory/job/memory.stat": "rss 1\ntotal_rss 700\ntotal_cache 900\n",
+            "memory/job/task/memory.limit_in_bytes": "9000",
+            "cpu,cpuacct/job/cpu.cfs_quota_us": "250000",
+            "cpu,cpuacct/job/cpu.cfs_period_us": "100000",
+            "cpu,cpuacct/job/task/cpu.cfs_quota_us": "-1",
+            "cpu,cpuacct/job/task/cpu.cfs_period_us": "100000",
+        },
+        2: {
+            "memberships": "0::/job/task\n",
+            "job/memory.max": "3000",
+            "job/memory.stat": "anon 500\nfile 900\nshmem 200\n",
+            "job/task/memory.max": "max",
+            "job/cpu.max": "250000 100000",
+            "job/task/cpu.max": "max 100000",
+        },
+    }
+    for name, text in files[version].items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(machine, "_GROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_MEMBERSHIPS", tmp_path / "memberships")
+    monkeypatch.setattr(machine, "_cpu_quotas", machine._cpu_quotas.__wrapped__)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16))
+    assert (machine.available_cpus(), machine.available_memory()) == (3, 2300)

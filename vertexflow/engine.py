@@ -21,6 +21,7 @@ from vertexflow.program import Program
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import Cluster, count_workers, start_cluster
 from vertexflow.runtime.cluster.copies import Copies
+from vertexflow.runtime.cluster.stalls import StallWatch
 from vertexflow.runtime.driver import placement, query_groups
 from vertexflow.runtime.driver.edges import gather_edges
 from vertexflow.runtime.driver.memory import Memory
@@ -185,7 +186,7 @@ class Engine:
             )
             return result, outcomes[0].finished
 
-        result, finished = self._in_turn(type(program).__name__, work)
+        result, finished = self._in_turn(type(program).__name__, work, options.get("stall_limit"))
         if not finished:
             steps = counted(result.stats["supersteps"], "superstep")
             raise NotConverged(f"{type(program).__name__} did not converge within {steps}", result)
@@ -214,7 +215,8 @@ class Engine:
 
         def work(cluster: Cluster) -> Answers:
             seeds = self.graph.index_of(starts, "seed")
-            threads = 0 if options.get("interpreted") else self._threads_for(program, len(seeds))
+            needs_workers = options.get("interpreted") or options.get("stall_limit")
+            threads = 0 if needs_workers else self._threads_for(program, len(seeds))
             copies = Copies(cluster, self.graph, threads) if threads else None
             partition_map = (copies or cluster).partition_map
             jobs = worker_jobs(program, options, self.graph, partition_map)
@@ -249,7 +251,7 @@ class Engine:
             finals = with_ids(groups.finals(), program, self.graph)
             return Answers(self.graph, seeds, *groups.rows(), jobs[0].binding.main_field, stats, finals)
 
-        return self._in_turn(type(program).__name__, work)
+        return self._in_turn(type(program).__name__, work, options.get("stall_limit"))
 
     def _threads_for(self, program: Program, queries: int) -> int:
         """How many threads answer queries in lanes, each on the whole graph. With 0 the workers do."""
@@ -284,7 +286,7 @@ class Engine:
         state = ", closed" if self._is_closed else ""
         return f"<Engine: {self.workers} workers, partitioned by {self.partitioner}{state}>"
 
-    def _in_turn(self, name: str, work: Callable[[Cluster], _T]) -> _T:
+    def _in_turn(self, name: str, work: Callable[[Cluster], _T], stall_limit: float | None = None) -> _T:
         """Do the work once the threads that asked earlier have finished with the workers."""
 
         def turn() -> _T:
@@ -294,7 +296,7 @@ class Engine:
                 raise InputError("This Engine is in the middle of a run: a callback cannot start another")
             try:
                 self._is_running = True
-                return self._watched(name, work, self._cluster)
+                return self._watched(name, work, self._cluster, stall_limit)
             finally:
                 self._is_running = False
                 if self._is_closed:
@@ -302,10 +304,15 @@ class Engine:
 
         return self._turns.take(turn)
 
-    def _watched(self, name: str, work: Callable[[Cluster], _T], cluster: Cluster) -> _T:
+    def _watched(
+        self, name: str, work: Callable[[Cluster], _T], cluster: Cluster, stall_limit: float | None
+    ) -> _T:
+        stalls = StallWatch(name, cluster, self.graph, stall_limit)
+
         def check() -> None:
             if self._is_closed:
                 raise _Closed
+            stalls.check()
 
         def loaded_work() -> _T:
             if not self._has_shards:  # loading a graph was cut short
@@ -313,7 +320,7 @@ class Engine:
             return work(cluster)
 
         try:
-            return interrupts.polling(check, loaded_work)
+            return stalls.run(lambda: interrupts.polling(check, loaded_work))
         except _Closed:
             raise RunError(f"The Engine was closed while {name} was running") from None
         except ProgramFailed as failure:

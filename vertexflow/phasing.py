@@ -59,7 +59,9 @@ class Phases:
         So does an EdgeState, and removed edges stay removed. Messages, halting and aggregators start afresh.
         """
         phase, finished = self.engine._in_turn(
-            type(program).__name__, functools.partial(self._run, program, start)
+            type(program).__name__,
+            functools.partial(self._run, program, start),
+            self._options.get("stall_limit"),
         )
         if not finished:
             steps = counted(self.stats["supersteps"], "superstep")

@@ -19,6 +19,7 @@ import vertexflow as vf
 from vertexflow.runtime.loops import base
 from vertexflow.runtime.loops import frontier as bits
 from vertexflow.runtime.superstep.frontier import Frontier
+from vertexflow.runtime.transport.base import FEW
 
 seeds = st.integers(0, 2**32)
 
@@ -231,3 +232,11 @@ def test_along_that_reads_what_changes_is_refused_or_sees_the_senders_superstep(
                 assert "'salt', which along reads" in str(error)
                 refusals += 1
     assert refusals
+
+
+def test_so_many_workers_that_one_of_them_folds_the_headers():
+    random = np.random.default_rng(0)
+    case = random_case(random, 60, 150, workers=FEW + 3)  # a barrier of three levels
+    with two_engines(random, case) as engines:
+        for _ in range(8):
+            try_program(random, case, engines, any_program(random), interpreted=True, runs=2)

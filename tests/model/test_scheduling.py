@@ -255,3 +255,19 @@ def test_a_master_that_differs_between_workers_is_an_error(two_workers, tmp_path
     }[besides]
     with pytest.raises(vf.RunError, match="decided differently on two workers"):
         two_workers.run(Fickle(), interpreted=True, **options)
+
+
+def test_a_master_that_decides_differently_among_many_workers():
+    class Fickle(vf.Program):
+        mood: int = 0
+        unused = vf.State(int)
+
+        def compute(self, v):
+            pass
+
+        def master(self):
+            self.mood = os.getpid()
+
+    ring = vf.Graph.from_edges(range(9), [*range(1, 9), 0])
+    with pytest.raises(vf.RunError, match="decided differently on two workers, by superstep 0"):
+        vf.run(ring, Fickle(), workers=9, interpreted=True, max_supersteps=50)

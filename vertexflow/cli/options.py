@@ -22,7 +22,8 @@ PARTITIONERS = "hash, range, host, domain, ldg, metis, path.py:function, or a fi
 
 def option(flags: str, help: str, **settings: Any) -> click.Option:
     """An option that is None unless given, so that the library's own default applies."""
-    settings.setdefault("default", None)
+    if not settings.get("required"):  # to click, even a default of None is a value
+        settings.setdefault("default", None)
     return click.Option(flags.split(), help=help, **settings)
 
 
@@ -73,6 +74,12 @@ RUNNING = [
     option("--routing", "How messages cross workers. Default: auto, which sends least.", type=ROUTING),
     flag("--interpreted", "Run the program as plain Python, for print and breakpoints."),
     option("--max-supersteps", "Fail if the run needs more supersteps.", metavar="K", type=COUNT),
+    option(
+        "--stall-limit",
+        "Fail if a worker makes no progress for this long.",
+        metavar="SECONDS",
+        type=click.FloatRange(min=0, min_open=True),
+    ),
     option("--checkpoint", "Save progress in this folder, and resume from it.", metavar="DIR"),
     option("--checkpoint-every", "Supersteps between checkpoints.", metavar="K", type=COUNT),
 ]

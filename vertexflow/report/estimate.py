@@ -13,6 +13,7 @@ from vertexflow.runtime.driver.dry_run import plan_all
 from vertexflow.runtime.driver.stats import busiest
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.transport import wire
+from vertexflow.runtime.transport.base import FEW
 from vertexflow.system.shared_file import Array
 
 MESSAGE_BYTES = 8  # PageRank's float64
@@ -38,9 +39,11 @@ def superstep_stats(
 ) -> dict[str, Any]:
     """Statistics from the `values` that each worker (row) sends to each (column), and each one's work."""
     workers = len(work)
-    counts, which = np.unique(values, return_inverse=True)
-    sizes = [_batch_bytes(count * message_bytes, graph.num_vertices // workers) for count in counts.tolist()]
-    sent = np.array(sizes)[which].reshape(workers, workers)
+    payloads, header = values * message_bytes, [True, graph.num_vertices // workers, *_AGGREGATORS]
+    sent = _batch_bytes(payloads, header if workers <= FEW else None)
+    if workers > FEW:  # the headers go to worker 0, and their total comes back
+        sent[:, 0] = _batch_bytes(payloads[:, 0], header)
+        sent[0] += len(wire.encode([True, graph.num_vertices, *_AGGREGATORS]))
     np.fill_diagonal(sent, 0)
     step, matrix = (
         {"messages": messages, "values": int(values.sum()), "bytes": int(sent.sum())},
@@ -60,7 +63,11 @@ def superstep_stats(
     }
 
 
-def _batch_bytes(payload: int, active: int) -> int:
-    encoded = min(payload, 2**16)  # msgpack frames any longer payload as it frames this one
-    arrays: list[Array] = [np.zeros(0, np.uint32), np.zeros(encoded, np.uint8)] if payload else []
-    return len(wire.encode([True, active, *_AGGREGATORS], arrays)) + payload - encoded
+def _batch_bytes(payloads: Array, header: list[Any] | None) -> Array:
+    def framing(payload: int) -> int:
+        arrays: list[Array] = [np.zeros(0, np.uint32), np.zeros(payload, np.uint8)] if payload else []
+        return len(wire.encode(header, arrays)) - payload if header or arrays else 0
+
+    # msgpack frames any longer payload as it frames this one.
+    sizes, which = np.unique(np.minimum(payloads, 2**16), return_inverse=True)
+    return np.asarray(payloads + np.array([*map(framing, sizes.tolist())])[which].reshape(payloads.shape))

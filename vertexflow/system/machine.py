@@ -1,6 +1,7 @@
 """The CPUs and memory that this process may really use, inside a container too."""
 
 import ctypes
+import functools
 import math
 import os
 import re
@@ -10,13 +11,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _GROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIPS = Path("/proc/self/cgroup")
 
 
 def available_cpus() -> int:
-    """The smaller of the CPU affinity and the cgroup's quota."""
+    """The least of the CPU affinity and the cgroups' quotas."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _cgroup("cpu.max") or _cgroup("cpu/cpu.cfs_quota_us") + _cgroup("cpu/cpu.cfs_period_us")
-    return min(cpus, math.ceil(quota[0] / quota[1])) if len(quota) == 2 else cpus
+    return min([cpus, *_cpu_quotas()])
+
+
+@functools.cache  # every call of an algorithm asks
+def _cpu_quotas() -> list[int]:
+    quotas = (
+        _numbers(group / "cpu.max")
+        or _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
+        for group in _groups("cpu")
+    )
+    return [math.ceil(quota[0] / quota[1]) for quota in quotas if len(quota) == 2]
 
 
 def available_memory() -> int:
@@ -24,12 +35,10 @@ def available_memory() -> int:
     import psutil
 
     free: int = psutil.virtual_memory().available
-    for group in _memory_groups():
-        if limit := _cgroup(f"{group}/memory.max") or _cgroup(f"{group}/memory.limit_in_bytes"):
+    for group in _groups("memory"):
+        if limit := _numbers(group / "memory.max") or _numbers(group / "memory.limit_in_bytes"):
             # What the whole group holds and cannot give back: our workers count, and cached files do not.
-            held = re.findall(
-                r"^(?:anon|shmem|total_rss) (\d+)", _read(_GROUPS / group / "memory.stat"), re.M
-            )
+            held = re.findall(r"^(?:anon|shmem|total_rss) (\d+)", _read(group / "memory.stat"), re.M)
             free = min(free, limit[0] - sum(map(int, held)))
     return max(0, free)
 
@@ -66,15 +75,16 @@ def mpi_ranks() -> int:
     return sizes[0] if sizes and os.environ.get("VERTEXFLOW_MPI") != "0" else 1
 
 
-def _cgroup(name: str) -> list[int]:
+def _numbers(file: Path) -> list[int]:
     """The positive numbers in a cgroup file: "max" and -1, which mean no limit, are left out."""
-    return [int(word) for word in _read(_GROUPS / name).split() if word.isdigit()]
+    return [int(word) for word in _read(file).split() if word.isdigit()]
 
 
-def _memory_groups() -> Iterator[Path]:
+def _groups(controller: str) -> Iterator[Path]:
     """This process's cgroup and those above it. A batch system sets a job's limit on one of them."""
-    for kind, path in re.findall(r"^\d+:(memory|):/(.*)", _read(Path("/proc/self/cgroup")), re.M):
-        yield from (kind / group for group in (Path(path), *Path(path).parents))
+    for controllers, path in re.findall(r"^\d+:(.*?):/(.*)", _read(_MEMBERSHIPS), re.M):
+        if not controllers or controller in controllers.split(","):  # version 2 names none
+            yield from (_GROUPS / controllers / group for group in (Path(path), *Path(path).parents))
 
 
 def _read(path: Path) -> str:

@@ -63,7 +63,7 @@ def capture(run: Supersteps, identity: Identity, attempt: bytes, phases: list[Fi
             best=mail.inbox[: mail.matrix.send_offsets[-1]] if space.binding.message.improving else None,
             bounds=buckets.bounds if buckets else None,
             settled=loop.settled,
-            bytes_to=run.bytes_to,
+            bytes_to=run.batches.bytes_to,
         ),
     )
     if space.settler:
@@ -82,7 +82,7 @@ def finished_phase(run: Supersteps, program: str, settings: dict[str, bytes]) ->
         totals=_totals_of(run),
         rows=rows,
         steps=run.steps,
-        bytes_to=run.bytes_to,
+        bytes_to=run.batches.bytes_to,
     )
 
 
@@ -105,7 +105,7 @@ def skip(run: Supersteps, phases: Sequence[FinishedPhase], is_own: bool) -> None
     """
     _restore_outcome(run, phases, is_own)
     if is_own:
-        run.bytes_to = phases[0]["bytes_to"]
+        run.batches.bytes_to = phases[0]["bytes_to"]
 
 
 def can_replay(run: Supersteps, part: Part) -> bool:
@@ -127,7 +127,7 @@ def replay(run: Supersteps, part: Part) -> None:
         mail.restore_pull(saved["pull_mode"], Outbox(*saved["previous"]))
     if run.space.settler:
         run.space.settler.restore(saved.get("settler", {}))
-    run.loop.settled, run.bytes_to = saved["settled"], saved["bytes_to"]
+    run.loop.settled, run.batches.bytes_to = saved["settled"], saved["bytes_to"]
 
 
 def redistribute(run: Supersteps, parts: Sequence[Part]) -> None:

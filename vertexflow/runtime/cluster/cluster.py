@@ -14,6 +14,7 @@ from vertexflow.runtime.job import Report
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.transport.base import Alone
+from vertexflow.runtime.transport.beacon import Reading
 from vertexflow.system import machine
 from vertexflow.system.shared_file import Array
 
@@ -43,6 +44,9 @@ class Cluster(Protocol):
 
     def tell(self, method: str, job: Any) -> None:
         """Call a method that only frees something. Workers that have died are not replaced for it."""
+
+    def readings(self) -> dict[int, Reading]:
+        """The beacons that this process can see, by worker."""
 
     def close(self) -> None: ...
 

@@ -11,6 +11,7 @@ from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.shard import Shard, build_shard, whole_graph
 from vertexflow.runtime.partition.topology import Topology
 from vertexflow.runtime.transport.base import Transport
+from vertexflow.runtime.transport.beacon import Reading
 from vertexflow.runtime.worker.worker import Worker
 from vertexflow.system.shared_file import Array
 
@@ -41,6 +42,9 @@ class InProcess:
 
     def tell(self, method: str, job: Any) -> None:
         getattr(self.worker, method)(None, job)
+
+    def readings(self) -> dict[int, Reading]:
+        return {self._transport.worker: self._transport.beacon.read()}
 
     def close(self) -> None:
         vars(self).pop("partition_map", None)

@@ -15,7 +15,8 @@ from typing import Any
 
 from vertexflow.errors import RunError
 from vertexflow.runtime.cluster.channel import Channel
-from vertexflow.runtime.transport.shared_memory import MARK_BYTES, marked_superstep
+from vertexflow.runtime.transport.beacon import Beacon
+from vertexflow.runtime.transport.shared_memory import Board
 from vertexflow.system import machine, shared_file, streams
 
 _FILES_A_WORKER = (
@@ -30,6 +31,7 @@ class WorkerPool:
         self.processes: list[subprocess.Popen[bytes]] = []
         self.channels: list[Channel] = []
         self.transports: list[dict[str, Any]] = []  # the arguments of each worker's SharedMemory
+        self.beacons: list[Beacon] = []
         self.known_code: set[str] = set()
         self.is_set_up = False
         self.is_busy = False  # a call has been sent, and not all its replies have been read
@@ -54,8 +56,8 @@ class WorkerPool:
 
     def _launch(self, workers: int) -> None:
         buffers = [[self._kept(shared_file.create()) for _ in range(workers)] for _ in range(2)]
-        marks = self._kept(shared_file.create())
-        os.ftruncate(marks, MARK_BYTES * workers)
+        board = self._kept(shared_file.create())
+        self.beacons = Board(board, workers).beacons
         own_pipes, pipes = zip(*(map(self._kept, os.pipe()) for _ in range(workers)), strict=True)
         spin = workers <= machine.available_cpus()
         # A fresh interpreter imports no `__main__`. Forking would hang after a library has used threads.
@@ -74,7 +76,7 @@ class WorkerPool:
                 own = [theirs.fileno(), buffer, own_pipe]
                 process = subprocess.Popen(
                     [*command, *map(str, [os.getpid(), theirs.fileno(), buffer])],
-                    pass_fds=[*own, marks, *pipes, *buffers[0], *buffers[1]],
+                    pass_fds=[*own, board, *pipes, *buffers[0], *buffers[1]],
                     stdin=subprocess.DEVNULL,
                     stdout=None if os.get_inheritable(1) else subprocess.DEVNULL,
                     stderr=None if os.get_inheritable(2) else subprocess.DEVNULL,
@@ -82,7 +84,7 @@ class WorkerPool:
                     process_group=0,  # Ctrl-C reaches the parent alone, which then stops them
                 )
                 self.processes.append(process)
-            common = {"buffers": buffers, "pipes": list(pipes), "marks": marks, "spin": spin}
+            common = {"buffers": buffers, "pipes": list(pipes), "board": board, "spin": spin}
             self.transports.append({"worker": worker, "own_pipe": own_pipe, **common})
 
     def death_of(self, worker: int) -> WorkerDied:
@@ -93,7 +95,7 @@ class WorkerPool:
         cause = f"exited with status {status}"
         if status < 0:
             cause = f"was killed by {signal.Signals(-status).name}"
-        superstep = marked_superstep(self.transports[worker]["marks"], worker)
+        superstep = self.beacons[worker].read().superstep
         place = "outside a superstep" if superstep < 0 else f"in superstep {superstep}"
         return WorkerDied(f"Worker {worker} (process {process.pid}) {cause} {place}", superstep, status)
 

@@ -68,7 +68,7 @@ def _serve(channel: Channel) -> None:
         assert transport
         method, job = message
         reply = getattr(worker, method)(lambda event: channel.send(("event", event), inline=True), job)
-        transport.mark(-1)
+        transport.beacon.mark(-1)
         print(end="", flush=True)  # an interpreted program may have printed
         channel.send(("done", reply))
         transport.spin_until(next_job)

@@ -24,6 +24,7 @@ from vertexflow.runtime.job import Job, Report
 from vertexflow.runtime.partition.partition_map import PartitionMap, build_partition_map
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.shard import write_shard
+from vertexflow.runtime.transport.beacon import Reading
 from vertexflow.system import machine
 from vertexflow.system.shared_file import Array, ArrayFile, drop_pages
 from vertexflow.system.threads import ahead
@@ -101,6 +102,9 @@ class Supervisor:
     def tell(self, method: str, job: Any) -> None:
         if self._pool.is_usable and self._pool.is_set_up:
             self.call(method, [job] * self._workers)
+
+    def readings(self) -> dict[int, Reading]:
+        return dict(enumerate(beacon.read() for beacon in self._pool.beacons))
 
     def close(self) -> None:
         self._free()

@@ -17,6 +17,7 @@ from vertexflow.runtime.cluster.in_process import start_worker
 from vertexflow.runtime.job import Report
 from vertexflow.runtime.partition.partition_map import build_partition_map
 from vertexflow.runtime.partition.routing import Routing
+from vertexflow.runtime.transport.beacon import Beacon, Reading
 from vertexflow.runtime.transport.queues import Abandoned, Queues
 from vertexflow.runtime.worker.worker import Worker
 from vertexflow.system.shared_file import Array
@@ -32,6 +33,7 @@ class Threads:
 
     def __init__(self, workers: int, routing: Routing) -> None:
         self._count, self._routing = workers, routing
+        self._beacons: list[Beacon] = []
         # Empty during a call, so that one which is cut short leaves nothing to trust.
         self._idle: list[tuple[Queues, Worker | None]] = []
 
@@ -41,6 +43,7 @@ class Threads:
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         team, self._idle = self._idle or [(own, None) for own in Queues.connected(self._count)], []
+        self._beacons = [transport.beacon for transport, _ in team]
 
         def work(number: int) -> Any:
             transport, worker = team[number]
@@ -55,6 +58,9 @@ class Threads:
     def tell(self, method: str, job: Any) -> None:
         for _, worker in self._idle:
             getattr(worker, method)(None, job)
+
+    def readings(self) -> dict[int, Reading]:
+        return dict(enumerate(beacon.read() for beacon in self._beacons))
 
     def close(self) -> None:
         vars(self).pop("partition_map", None)

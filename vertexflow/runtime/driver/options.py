@@ -23,6 +23,7 @@ class PerRun(TypedDict, total=False):
     progress: like `on_superstep`, but at most ten times a second, without traffic, and at no cost.
     checkpoint: a folder in which to save the run, and from which the same call resumes it.
     checkpoint_every: supersteps between checkpoints. By default they take under 5% of the time.
+    stall_limit: raise RunError, naming the worker and vertex, after this many seconds without progress.
     """
 
     interpreted: bool
@@ -32,6 +33,7 @@ class PerRun(TypedDict, total=False):
     progress: Callback | None
     checkpoint: str | os.PathLike[str] | None
     checkpoint_every: int | None
+    stall_limit: float | None
 
 
 class RunOptions(PerRun, total=False):

@@ -93,11 +93,21 @@ class Total:
             self._lost[0] = 0
         return part
 
-    def fold(self, parts: tuple[Any, ...]) -> Any:
-        """Set the value from every worker's part, and return it unless it is a vector."""
+    def folded(self, parts: tuple[Any, ...]) -> Any:
+        """The new value in plain numbers, from every worker's part. None if nobody added to a vector."""
         if self.is_vector:
-            parts = (self._nothing, *(part for part in parts if part))
+            parts = self._nothing, *(part for part in parts if part)
+            if len(parts) == 1:
+                return None
         if self._cumulative:
             parts = (self.value if self.is_vector else self.value.item(), *parts)
-        self.value[:] = total = functools.reduce(self._combine, parts)
-        return None if self.is_vector else total
+        total = functools.reduce(self._combine, parts)
+        return total.tolist() if self.is_vector else total
+
+    def accept(self, folded: Any) -> Any:
+        """Set the value, and return it unless it is a vector."""
+        if folded is not None:
+            self.value[:] = folded
+        elif not self._cumulative:
+            self.value[:] = self._nothing
+        return None if self.is_vector else folded

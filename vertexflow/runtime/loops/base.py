@@ -39,6 +39,7 @@ class Base(View):
 
     # The vertex that is running.
     local = Scalar(int)
+    running = Buffer(int)  # that plus 1, in the worker's beacon. The frame is a copy while the loops run
     has_mail = Scalar(bool)  # its inbox holds something
     has_sent = Scalar(bool)
     has_read = Scalar(bool)

@@ -150,7 +150,7 @@ class FrontierLoops(Base):
 
     def run(self, local: int, status: int) -> int:
         """Call `compute` for one vertex, and return its new status."""
-        self.local = local
+        self.local, self.running[0] = local, local + 1
         self.has_mail = status & MAIL != 0
         self.halt_state = AWAKE
         self.has_sent = self.has_read = False

@@ -35,6 +35,7 @@ class Loop(Pulling, Pushing):
         for peer in range(self.workers):
             self.send_counts[peer] = 0
         self.run_frontier()
+        self.running[0] = 0
         # Overwriting these spares the compiler keeping their last values in registers all through the loops.
         self.local = self.lookahead = 0
         self.has_mail = self.has_sent = self.has_read = False

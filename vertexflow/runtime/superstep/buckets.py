@@ -47,6 +47,12 @@ class Report(NamedTuple):
     quantile: float = math.inf  # a key that a good many of its waiting vertices are within
     scale: float = 0.0  # after the first superstep, a guess at a good width
 
+    @staticmethod
+    def of_all(reports: Sequence[Sequence[float]]) -> list[float]:
+        """The leading fields of the workers' joint Report, from those of each."""
+        folds: Any = min, min, max, sum, min, max
+        return [fold(field) for fold, field in zip(folds, zip(*reports, strict=True), strict=False)]
+
 
 class Buckets:
     def __init__(self, frame: ProgramFrame) -> None:
@@ -96,21 +102,19 @@ class Buckets:
         rank = min(len(keys) // 2, _SMALL // 4)
         return float(np.partition(keys, rank)[rank])
 
-    def advance(self, reports: Sequence[Report], has_work: bool) -> None:
-        """Open the next bucket, given every worker's report and whether any vertex has other work."""
+    def advance(self, report: Report, has_work: bool) -> None:
+        """Open the next bucket, given the workers' joint report and whether any vertex has other work."""
         loop = self._loop
         if self._is_relaxed:
-            self._open_range(*zip(*reports, strict=True))
+            self._open_range(report)
         elif not has_work:
-            loop.reached = min(reports).least_waiting
+            loop.reached = report.least_waiting
         loop.least_due, loop.greatest_due, loop.repeats = math.inf, -math.inf, 0
         if self.bounds.item(0) <= loop.reached:
             self._frame.call(Operation.WAKE_REACHED)
 
-    def _open_range(self, *by_field: Sequence[float]) -> None:
+    def _open_range(self, total: Report) -> None:
         loop, active = self._loop, self._frame.program.active
-        folds: Any = min, min, max, sum, min, max
-        total = Report(*(fold(field) for fold, field in zip(folds, by_field, strict=True)))
         if not self.width:
             self.width = total.scale or 1.0
             self.least_width = self.width * _NARROWEST

@@ -29,6 +29,7 @@ class ProgramFrame(Frame):
         self.loop: Any = self.view(views)
         self.program: Any = self.loop.program
         self.loop.size, self.loop.workers = topology.size, topology.transport.workers
+        self.bind(running=topology.transport.beacon.running)
         self.program.num_vertices = len(topology.partition_map.packed_ids)
 
     def call(self, operation: Operation) -> None:

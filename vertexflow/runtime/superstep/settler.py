@@ -5,9 +5,7 @@ once a superstep, and add up their sums before they send anything, so that all m
 together.
 """
 
-import functools
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,6 +21,9 @@ from vertexflow.runtime.superstep.frame import ProgramFrame
 from vertexflow.runtime.superstep.mail import Mail
 
 BYTES_A_VERTEX = 4 * (JUMP + 1) + 4 + 4 + 1  # the history, the gains, the order and `has_loop`
+
+# From this worker's place and sums to the least of all workers' places, and the totals of their sums.
+AddUp = Callable[[int, list[float]], tuple[int, list[float]]]
 
 _INTERRUPTED, _ON_THE_WAY, _AT_THE_SHARED_BLOCK, _DONE = range(4)  # where a worker stands
 _LOWER = np.ravel_multi_index(np.tril_indices(SWEEPS), (SWEEPS, SWEEPS))
@@ -48,25 +49,25 @@ class Settler:
             self._begin()
         return self._direction >= 0
 
-    def after_compute(self, swap: Callable[[list[Any]], Sequence[Any]]) -> None:
-        """All workers call it together. `swap` gives every worker's list for ours."""
+    def after_compute(self, add_up: AddUp) -> None:
+        """All workers call it together."""
         loop, program = self._loop, self._frame.program
         if loop.mode == SETTLING:
             loop.fanout = self._mail.matrix.edges  # every vertex's last broadcast stands
         if loop.mode == SETTLING and loop.all_have_arrived and loop.sweeps % CYCLE and not loop.is_near:
             loop.sweeps += 1  # there is nothing to decide
         else:
-            self._decide(swap)
+            self._decide(add_up)
         program._tolerance = 0.0  # until the master step asks again
 
-    def _decide(self, swap: Callable[[list[Any]], Sequence[Any]]) -> None:
+    def _decide(self, add_up: AddUp) -> None:
         loop, own = self._loop, []
         has_swept = loop.all_have_arrived and loop.mode == SETTLING
         if has_swept:
             ends_cycle = loop.sweeps and loop.sweeps % CYCLE == 0
             own = [loop.movement, loop.magnitude, *(self._gram[_LOWER].tolist() if ends_cycle else ())]
-        places, *sums = zip(*swap([self._place(), *own]), strict=False)
-        self._interruptions = self._interruptions + 1 if min(places) == _INTERRUPTED else 0
+        least_place, sums = add_up(self._place(), own)
+        self._interruptions = self._interruptions + 1 if least_place == _INTERRUPTED else 0
         if self._interruptions > 1:
             raise InputError(
                 f"{self._frame.binding.program.__name__} cannot settle, in superstep {loop.superstep}: "
@@ -75,13 +76,13 @@ class Settler:
         if self._interruptions:
             self._direction = -1
         elif has_swept:
-            loop.movement, loop.magnitude, *gram = (functools.reduce(operator.add, parts) for parts in sums)
+            loop.movement, loop.magnitude, *gram = sums
             self._gram[_LOWER[: len(gram)]] = gram
             self._frame.call(Operation.CONCLUDE_SWEEP)
             loop.all_have_arrived = loop.sweeps > 0
         else:
-            loop.all_have_arrived = min(places) == _AT_THE_SHARED_BLOCK
-        if min(places) == _DONE and not loop.sweeps:
+            loop.all_have_arrived = least_place == _AT_THE_SHARED_BLOCK
+        if least_place == _DONE and not loop.sweeps:
             self._direction, self._frame.program._has_settled = -1, True
 
     def _place(self) -> int:

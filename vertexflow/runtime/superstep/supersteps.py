@@ -1,24 +1,25 @@
 """The superstep loop: compute, route, exchange, master. Every worker runs it, on any transport.
 
-There is no coordinator. Each batch's header carries its sender's counts and aggregator parts, so the exchange
-is also the barrier, and every worker learns the same totals and draws the same conclusions from them.
+A header carries each worker's counts and aggregator parts (`batches.py`), so the exchange is also the
+barrier. Every worker learns the same totals and draws the same conclusions from them.
 """
 
+import functools
 import math
+import operator
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from vertexflow.compile import interrupts
 from vertexflow.errors import RunError
+from vertexflow.runtime.superstep.batches import Batches, Header
 from vertexflow.runtime.superstep.buckets import Report
 from vertexflow.runtime.superstep.bulk import Bulk
 from vertexflow.runtime.superstep.workspace import Workspace
-from vertexflow.runtime.transport import wire
 from vertexflow.runtime.transport.base import share
-from vertexflow.system.shared_file import Array
 
-_NO_FIELDS: list[bytes] = []
+_NO_KEYS = Report(math.inf)
 _CHECK_BITS = 0x7E  # of the master's checksum. With the lowest bit, they fill the header's first byte
 
 
@@ -38,14 +39,19 @@ Hook = Callable[["Supersteps"], None]
 class Supersteps:
     """One run on a workspace that has been reset."""
 
+    _batches = Batches
+
     def __init__(self, space: Workspace) -> None:
         self.space, self.loop, self.program = space, space.loop, space.program
         self.transport = space.topology.transport
-        self._peers = [peer for peer in range(self.transport.workers) if peer != self.transport.worker]
+        self.batches = self._batches(self.transport)
         self._bulk = Bulk(space.frame, space.mail)
         self.steps: list[Step] = []
-        self.bytes_to = [0] * self.transport.workers
-        self.waiting_seconds = 0.0
+        # How each item of the workers' headers is folded: the check and whether there is work, the count of
+        # active vertices, the aggregators, whether there are questions, and the report on keys.
+        self._folds: list[Callable[[Any], Any]] = [max, sum, *(total.folded for total in space.totals)]
+        self._folds += [any] if space.lookups else []
+        self._folds += [Report.of_all] if space.frontier.buckets else []
 
     def run(
         self, max_supersteps: int | None, after_each: Hook | None = None, between: Hook | None = None
@@ -58,15 +64,15 @@ class Supersteps:
         settler = self.space.settler
         while self.loop.superstep != max_supersteps:
             interrupts.thread.check()
-            self.transport.mark(len(self.steps))
-            bytes_before = sum(self.bytes_to)
+            self.transport.beacon.mark(len(self.steps))
+            bytes_before = sum(self.batches.bytes_to)
             has_turned = self.program._direction != mail.direction  # so the waiting broadcasts go another way
             self.turn()
             settles = bool(settler and settler.before_compute())
             mail.before_compute(frontier.choose_mode(settles and not has_turned))
             frontier.run()
             if settler and settles:
-                settler.after_compute(self._swap_sums)
+                settler.after_compute(self._add_up)
             mail.route()
             has_work, keys = self._exchange(bytes_before)
             stop, wake_all, _ = master.step()
@@ -78,6 +84,7 @@ class Supersteps:
             if after_each:
                 after_each(self)
             if not goes_on:
+                self.transport.beacon.mark(-1)
                 return True
             if wake_all:
                 self.wake_all()
@@ -85,6 +92,7 @@ class Supersteps:
                 frontier.buckets.advance(keys, has_work or wake_all)
             if between:
                 between(self)
+        self.transport.beacon.mark(-1)
         return False
 
     def turn(self) -> None:
@@ -93,68 +101,65 @@ class Supersteps:
     def wake_all(self) -> None:
         self.space.frontier.wake_all()
 
-    def _exchange(self, bytes_before: int) -> tuple[bool, list[Report]]:
-        """Swap batches and fold aggregators. Return whether any vertex has work, and the key reports."""
+    def _exchange(self, bytes_before: int) -> tuple[bool, Report]:
+        """Swap batches and fold aggregators. Return whether any vertex has work, and the report on keys."""
         loop, space, buckets = self.loop, self.space, self.space.frontier.buckets
         outgoing, values = space.exchange.collect()
         has_work = bool(values or loop.fanout or loop.direct_count or space.frontier.has_work)
-        check = space.master.checksum & _CHECK_BITS
-        header = [check | has_work, loop.active, *[total.take_part() for total in space.totals]]
+        header = [space.master.checksum & _CHECK_BITS | has_work, loop.active]
+        header += [total.take_part() for total in space.totals]
         if space.lookups:
             header.append(space.lookups.has_questions)
         if buckets:
             header.append(buckets.report(space.mail.matrix))
-        headers, fields = self.swap([*header, None] if self._bulk.hold_back(outgoing) else header, outgoing)
-        for theirs in headers:
-            if theirs[0] & ~1 != check:
-                raise self._disagreement()
-        if max(map(len, headers)) > len(header):
-            self._stream([len(theirs) > len(header) for theirs in headers], fields)
-            headers = [theirs[: len(header)] for theirs in headers]
-        flags, active, *parts = zip(*headers, strict=True)
+        if self._bulk.hold_back(outgoing):
+            header.append(None)
+        (flags, loop.all_active, *totals), fields = self.batches.swap(header, outgoing, self._fold)
+        if len(totals) > len(self._folds) - 2:
+            self._stream(totals.pop(), fields)
         space.exchange.distribute(fields)
-        keys = [Report(*report) for report in parts.pop()] if buckets else []
+        keys = Report(*totals.pop()) if buckets else _NO_KEYS
         messages = loop.crossing
-        if space.lookups and any(parts.pop()):
-            questions, answers = space.lookups.answer(lambda outgoing: self.swap([], outgoing)[1])
+        if space.lookups and totals.pop():
+            questions, answers = space.lookups.answer(self.batches.swap_arrays)
             messages, values = messages + 2 * questions, values + answers
-        step = Step(loop.active, messages, values, sum(self.bytes_to) - bytes_before, [])
-        has_work = max(flags) > check
-        loop.all_active = sum(active)
-        loop.idle = not has_work and all(report.least_waiting == math.inf for report in keys)
-        step.aggregators.extend([total.fold(part) for total, part in zip(space.totals, parts, strict=True)])
-        self.steps.append(step)
+        has_work = bool(flags & 1)
+        loop.idle = not has_work and keys.least_waiting == math.inf
+        aggregators = [total.accept(value) for total, value in zip(space.totals, totals, strict=True)]
+        sent = sum(self.batches.bytes_to) - bytes_before
+        self.steps.append(Step(loop.active, messages, values, sent, aggregators))
         return has_work, keys
+
+    def _fold(self, headers: Sequence[Header]) -> Header:
+        """Their total, item by item. If any has the extra item that announces bulk, a list says which."""
+        self._check_alike(headers, ~1)
+        total = [fold(items) for fold, items in zip(self._folds, zip(*headers, strict=False), strict=False)]
+        if max(map(len, headers)) > len(total):
+            total.append([len(header) > len(total) for header in headers])
+        return total
 
     def _stream(self, have_bulk: list[bool], fields: Sequence[Any]) -> None:
         began = time.perf_counter()
         for peer, size in enumerate(self._bulk.stream(have_bulk, fields)):
-            self.bytes_to[peer] += size
-        self.waiting_seconds += time.perf_counter() - began
+            self.batches.bytes_to[peer] += size
+        self.batches.waiting_seconds += time.perf_counter() - began
 
-    def _swap_sums(self, sums: list[Any]) -> list[Any]:
-        """Every worker's sums. They come before the superstep's header, so they carry a check too."""
+    def _add_up(self, place: int, sums: list[float]) -> tuple[int, list[float]]:
+        """The least of the workers' places, and their sums. These precede the header, so carry a check."""
+
+        def fold(headers: Sequence[Header]) -> Header:
+            self._check_alike(headers, ~0)
+            _, places, *parts = zip(*headers, strict=False)
+            return [min(places), [functools.reduce(operator.add, part) for part in parts]]
+
         check = -1 - self.space.master.checksum % 32  # one byte, which no header begins with
-        headers, _ = self.swap([check, *sums], [[]] * self.transport.workers)
-        if any(theirs[0] != check for theirs in headers):
-            raise self._disagreement()
-        return [theirs[1:] for theirs in headers]
+        place, sums = self.batches.swap([check, place, *sums], [[]] * self.transport.workers, fold)[0]
+        return place, sums
 
-    def swap(self, header: list[Any], outgoing: list[list[Array]]) -> tuple[Sequence[Any], Sequence[Any]]:
-        """Send each peer its batch. Return every worker's header and fields."""
-        batches: list[wire.Batch] = [b""] * len(outgoing)
-        for peer in self._peers:
-            batches[peer] = batch = wire.encode(header, outgoing[peer])
-            self.bytes_to[peer] += len(batch)
-
-        began = time.perf_counter()
-        received = self.transport.exchange(batches)
-        self.waiting_seconds += time.perf_counter() - began
-
-        headers, fields = [header] * len(received), [_NO_FIELDS] * len(received)
-        for peer in self._peers:
-            headers[peer], fields[peer] = wire.decode(received[peer])
-        return headers, fields
+    def _check_alike(self, headers: Sequence[Header], bits: int) -> None:
+        for header in headers:
+            if not header or (header[0] ^ headers[0][0]) & bits:
+                raise self._disagreement()
 
     def confirm_decisions(self) -> None:
         """Check that the master step has decided alike on all workers.
@@ -165,7 +170,7 @@ class Supersteps:
         """
         own = [-1 - self.space.master.checksum]
         if (
-            self._peers
+            self.transport.workers > 1
             and self.space.master.exists
             and any(theirs != own for theirs in share(self.transport, own))
         ):

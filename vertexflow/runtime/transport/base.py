@@ -8,9 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from vertexflow.runtime.transport import wire
+from vertexflow.runtime.transport.beacon import Beacon
 from vertexflow.runtime.transport.wire import Batch
 from vertexflow.system.shared_file import Array
 
+FEW = 8  # workers: up to this many, it is quickest for each to talk to every other
 _STREAMED_BYTES = 2**22  # from one worker to all, in one exchange
 _LEAST_PIECE_BYTES = 2**16
 
@@ -20,23 +22,22 @@ class Transport(Protocol):
     workers: int
     workers_here: int  # those that share this machine's memory
     shares_memory: bool  # the workers are in one process, so `exchange` can hand over any object
+    beacon: Beacon
 
     def exchange(self, batches: Sequence[Batch]) -> Sequence[Batch]:
         """Give `batches[p]` to each worker p, and return what each gave us. Our own comes back as it is.
 
-        What is returned may be overwritten by the next call.
+        An empty batch costs next to nothing. What is returned may be overwritten by the next call.
         """
 
     def release(self) -> None:
         """Give back the memory that large exchanges took. Every worker calls it at the same point."""
 
-    def mark(self, superstep: int) -> None:
-        """Leave word of the superstep that begins, or -1 for none, for whoever finds this worker dead."""
-
 
 def share(transport: Transport, value: Any) -> list[Any]:
     """Every worker's value. This exchange carries no messages, and is not counted as traffic."""
-    return [wire.decode(batch)[0] for batch in transport.exchange([wire.encode(value)] * transport.workers)]
+    batches = transport.exchange([wire.encode(value)] * transport.workers)
+    return [wire.decode(batch)[0] if batch else None for batch in batches]
 
 
 def exchange_arrays(transport: Transport, outgoing: Sequence[Sequence[Array]]) -> list[Sequence[Array]]:
@@ -78,11 +79,11 @@ class Alone:
     worker, workers, workers_here = 0, 1, 1
     shares_memory = True
 
+    def __init__(self) -> None:
+        self.beacon = Beacon()
+
     def exchange(self, batches: Sequence[Batch]) -> Sequence[Batch]:
         return batches
 
     def release(self) -> None:
-        pass
-
-    def mark(self, superstep: int) -> None:
         pass

@@ -22,6 +22,7 @@ import numpy as np
 from vertexflow.errors import InputError, RunError
 from vertexflow.runtime.failure import portable
 from vertexflow.runtime.transport import wire
+from vertexflow.runtime.transport.beacon import Beacon
 from vertexflow.system import machine
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Ranks:
                 f"The launcher started {machine.mpi_ranks()} ranks, but mpi4py sees {self.workers}: "
                 "they belong to different MPI libraries"
             )
-        self.shares_memory = False
+        self.shares_memory, self.beacon = False, Beacon()
         self.workers_here = self._world.Split_type(MPI.COMM_TYPE_SHARED).size
         self._world.Barrier()
         _unlink_shared_memory()
@@ -63,7 +64,7 @@ class Ranks:
             received: list[Any] = list(batches)
             requests = []
             for peer, size in enumerate(sizes):
-                if peer != self.worker:
+                if peer != self.worker and (size or batches[peer]):
                     received[peer] = np.empty(size, np.uint8).data
                     requests += [self._world.Irecv(piece, peer) for piece in _pieces(received[peer])]
                     requests += [self._world.Isend(piece, peer) for piece in _pieces(batches[peer])]
@@ -71,9 +72,6 @@ class Ranks:
         return received
 
     def release(self) -> None:
-        pass
-
-    def mark(self, superstep: int) -> None:
         pass
 
     def gather(self, value: Any) -> list[Any]:
@@ -129,13 +127,12 @@ class Ranks:
         try:
             yield
         except BaseException as error:
-            print(
-                f"Rank {self.worker}:",
-                *traceback.format_exception_only(error),
-                file=sys.__stderr__,
-                flush=True,
-            )
-            self._world.Abort(1)
+            self.abort("".join(traceback.format_exception_only(error)))
+
+    def abort(self, why: str) -> None:
+        """End the whole job, from any thread."""
+        print(f"Rank {self.worker}: {why}", file=sys.__stderr__, flush=True)
+        self._world.Abort(1)
 
 
 class _Elsewhere(BaseException):

@@ -8,6 +8,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from vertexflow.compile import interrupts
+from vertexflow.runtime.transport.beacon import Beacon
 
 _POLL_SECONDS = 0.05  # between looks at whether the run should end
 
@@ -23,6 +24,7 @@ class Queues:
 
     def __init__(self, worker: int, queues: list[list[SimpleQueue[Any]]]) -> None:
         self.worker, self.workers, self.workers_here = worker, len(queues), len(queues)
+        self.beacon = Beacon()
         self._queues = queues  # by receiver, and then by sender
         self._peers = [peer for peer in range(self.workers) if peer != worker]
 
@@ -34,6 +36,7 @@ class Queues:
         return [cls(worker, queues) for worker in range(workers)]
 
     def exchange(self, batches: Sequence[Any]) -> Sequence[Any]:
+        self.beacon.beat()
         for peer in self._peers:
             self._queues[peer][self.worker].put(batches[peer])
         received = list(batches)
@@ -47,9 +50,6 @@ class Queues:
             self._queues[peer][self.worker].put(Abandoned)
 
     def release(self) -> None:
-        pass
-
-    def mark(self, superstep: int) -> None:
         pass
 
     def _next_from(self, peer: int) -> Any:

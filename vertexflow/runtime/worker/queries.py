@@ -17,6 +17,7 @@ import numpy as np
 
 from vertexflow.runtime.job import Job, Outcome, Start
 from vertexflow.runtime.partition.topology import DIRECTIONS
+from vertexflow.runtime.superstep.batches import Batches, Fields, Fold, Header
 from vertexflow.runtime.superstep.supersteps import Step, Supersteps
 from vertexflow.runtime.transport.base import exchange_arrays
 from vertexflow.runtime.worker.best import best_of_lanes
@@ -31,13 +32,20 @@ class _ReachedTheCut(Exception):
     pass
 
 
+class _UnsentBatches(Batches):
+    def swap(self, header: Header, outgoing: Sequence[Sequence[Array]], fold: Fold) -> tuple[Header, Fields]:
+        return fold([header]), self.swap_arrays(outgoing)
+
+    def swap_arrays(self, outgoing: Sequence[Sequence[Array]]) -> Fields:
+        if any(outgoing):
+            raise _ReachedTheCut
+        return [[]] * len(outgoing)
+
+
 class _Alone(Supersteps):
     """A run for as long as the other workers would have had nothing to do."""
 
-    def swap(self, header: list[Any], outgoing: list[list[Array]]) -> tuple[Sequence[Any], Sequence[Any]]:
-        if any(outgoing):
-            raise _ReachedTheCut
-        return [header], [[]] * len(outgoing)
+    _batches = _UnsentBatches
 
     def wake_all(self) -> None:
         raise _ReachedTheCut
@@ -167,5 +175,5 @@ class Queries:
             self._steps[at] = Step(
                 total[0] + step[0], total[1] + step[1], total[2] + step[2], total[3] + step[3], []
             )
-        self._bytes_to += run.bytes_to
-        self._waiting_seconds += run.waiting_seconds
+        self._bytes_to += run.batches.bytes_to
+        self._waiting_seconds += run.batches.waiting_seconds

@@ -151,9 +151,9 @@ class Worker:
             {},
             final=space.parameters() | space.aggregators(),
             steps=list(map(tuple, run.steps)),
-            bytes_to=run.bytes_to,
+            bytes_to=run.batches.bytes_to,
             seconds=time.perf_counter() - began,
-            waiting_seconds=run.waiting_seconds,
+            waiting_seconds=run.batches.waiting_seconds,
             peak_memory=machine.peak_memory(),
             work=space.mail.matrix.work if space.mail.direction >= 0 else 0,  # a skipped phase has none
             resumed_from=checkpoints.resumed_from if checkpoints else 0,
