@@ -302,9 +302,13 @@ class Binding:
             kinds.append(messages.Weighted if self.weighted else messages.UnitWeights)
         if self.is_bounded:
             kinds.append(messages.Bounded)
-            members |= {"best_sent": Scalar(moved), "best_previous": Scalar(moved)}
+            members |= {
+                name: Scalar(moved) for name in ("best_sent", "best_previous", "worst_sent", "worst_previous")
+            }
         elif message.improving:
             kinds.append(messages.Improving)
+        if message.improving:
+            buffers.append("pending_values")
         if self.can_tile:
             kinds.append(Tiled)
             buffers.append("partials")

@@ -10,7 +10,7 @@ import numpy as np
 
 from vertexflow.compile.prefetching import CACHE_LINE, prefetch
 from vertexflow.compile.view import Buffer, Scalar
-from vertexflow.runtime.loops.base import PULL_ALL, PULL_NONE, Base
+from vertexflow.runtime.loops.base import PULL_ALL, PULL_NONE, PULL_SOME, Base
 
 # The modes.
 SPARSE = 0  # run the vertices in the queue
@@ -31,6 +31,7 @@ DUE = 128  # the run has reached that key, and the vertex has yet to act on it
 STRIDE = 16  # vertices handled between prefetches: two cache lines of 8-byte values
 VERTICES_AHEAD = 256
 QUEUE_AHEAD = 24
+CANDIDATES = 512  # vertices that a dense superstep looks at before it runs any
 
 
 class FrontierLoops(Base):
@@ -44,7 +45,9 @@ class FrontierLoops(Base):
     queue_mask = Scalar(int)
     head = Scalar(int)
     tail = Scalar(int)
-    staying = Buffer(np.uint32)  # the vertices that a sparse superstep leaves awake
+    staying = Buffer(
+        np.uint32
+    )  # the vertices that a sparse superstep leaves awake, or a dense one's candidates
     visited = Buffer(np.uint32)  # the vertices whose first `compute` was in a sparse superstep
     visited_count = Scalar(int)
     senders = Buffer(np.uint32)  # the vertices whose broadcasts are to be pushed
@@ -98,19 +101,29 @@ class FrontierLoops(Base):
     def run_dense(self) -> None:
         self.head = self.tail = 0
         settled = 0
-        for local in range(self.size):
-            status = self.status[local]
-            self.has_sent = False
-            if status & (AWAKE | MAIL) or (
-                not status & RETIRED and self.listens(local) and self.hears(local)
-            ):
-                if self.pull_mode == PULL_ALL:
-                    self.approach(local, local + 1)
-                self.status[local] = self.run(local, status)
-                self.active += 1
-                self.awake += self.halt_state == AWAKE
-            self.sent[local] = self.has_sent
-            settled += not self.listens(local)
+        for first in range(0, self.size, CANDIDATES):
+            # Listing every vertex, and counting only the candidates, avoids an unpredictable branch for each.
+            count = 0
+            for local in range(first, min(first + CANDIDATES, self.size)):
+                status, listens = self.status[local], self.listens(local)
+                may_hear = listens & (status & RETIRED == 0) & (self.pull_mode != PULL_NONE)
+                self.staying[count], self.sent[local] = local, 0
+                count += may_hear | (status & (AWAKE | MAIL) != 0)
+                settled += not listens
+            for at in range(count):
+                local = int(np.int64(self.staying[at]))
+                status = self.status[local]
+                if self.pull_mode == PULL_SOME:
+                    self.prefetch_row(self.staying[min(at + QUEUE_AHEAD, count - 1)])
+                if status & (AWAKE | MAIL) or self.hears(local):
+                    if self.pull_mode == PULL_ALL:
+                        self.approach(local, local + 1)
+                    settled += self.listens(local)
+                    self.status[local] = self.run(local, status)
+                    settled -= self.listens(local)
+                    self.active += 1
+                    self.awake += self.halt_state == AWAKE
+                    self.sent[local] = self.has_sent
         if self.pull_mode != PULL_NONE:
             self.settled = settled
 
@@ -141,6 +154,11 @@ class FrontierLoops(Base):
                 self.sent[local] = 1
                 self.senders[self.sender_count] = local
                 self.sender_count += 1
+            if self.tail - self.head <= QUEUE_AHEAD:  # the queue needs the pushes that are pending
+                self.flush()
+        self.flush()
+        if self.head == self.tail:
+            self.head = self.tail = 0  # so that a long run keeps to the start of the ring
         for at in range(staying):
             local = self.staying[at]
             self.status[local] ^= STAYS
@@ -171,6 +189,14 @@ class FrontierLoops(Base):
         if not status & RETIRED:
             self.keep(local, value, status & MAIL != 0)
             self.enqueue(local, MAIL)
+
+    def wake_if(self, local: int, has_mail: bool) -> None:
+        """The frontier's part of `deliver`, without a branch, for where `has_mail` is unpredictable."""
+        status = self.status[local]
+        wakes = has_mail & (status & RETIRED == 0)
+        self.status[local] = status | (QUEUED | MAIL) * wakes
+        self.queue[self.tail & self.queue_mask] = local  # the ring always has a free place
+        self.tail += wakes & (status & QUEUED == 0)
 
     def enqueue(self, local: int, bits: int) -> None:
         """Queue a vertex unless it is queued, and add these bits to its status."""
@@ -222,6 +248,8 @@ class FrontierLoops(Base):
     listens: Any
     hears: Any
     approach: Any
+    prefetch_row: Any
     keep: Any
+    flush: Any
     push_broadcast: Any
     prefetch_pushes: Any

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from vertexflow.compile.prefetching import prefetch
 from vertexflow.compile.view import Buffer, Growing, Scalar
 from vertexflow.runtime.loops.base import PULL_NONE, Operation
+from vertexflow.runtime.loops.frontier import QUEUE_AHEAD
 from vertexflow.runtime.loops.pulling import Pulling
 from vertexflow.runtime.loops.pushing import Pushing
 
@@ -37,7 +39,7 @@ class Loop(Pulling, Pushing):
         self.run_frontier()
         self.running[0] = 0
         # Overwriting these spares the compiler keeping their last values in registers all through the loops.
-        self.local = self.lookahead = 0
+        self.local = self.lookahead = self.heard_edge = 0
         self.has_mail = self.has_sent = self.has_read = False
         self.hold(self.nothing)
 
@@ -48,9 +50,14 @@ class Loop(Pulling, Pushing):
         for at in range(self.arrived_count):
             column = self.arrived_first + self.arrived_rows[at]
             if self.pull_mode == PULL_NONE:
+                if at + QUEUE_AHEAD < self.arrived_count:
+                    prefetch(self.column_offsets, self.arrived_first + self.arrived_rows[at + QUEUE_AHEAD])
+                    nearer = self.arrived_first + self.arrived_rows[at + QUEUE_AHEAD // 2]
+                    self.prefetch_column(self.column_offsets[nearer])
                 self.push(column, self.arrived_values[at])
             else:
                 self.put_ghost(column, self.arrived_values[at])
+        self.flush()
 
     def put_ghost(self, column: int, value: Any) -> None:
         self.previous[column], self.previous_sent[column] = value, 1

@@ -10,6 +10,7 @@ from vertexflow.compile.view import Buffer, Growing, Scalar, Sequence, dtype_of
 from vertexflow.runtime.loops.base import PULL_NONE
 from vertexflow.runtime.loops.loop import Loop
 
+MOST_PENDING = 256  # pushes
 TOO_MANY = "the messages of one superstep do not fit in memory: combine them, or use more machines"
 
 
@@ -70,6 +71,12 @@ class Weighted(Loop):
         prefetch(self.row_columns, edge)
         prefetch(self.row_weights, edge)
 
+    def prefetch_column(self, edge: int) -> None:
+        for ahead in 0, 12:
+            prefetch(self.column_rows, edge + ahead)
+        for ahead in 0, 8, 16:
+            prefetch(self.column_weights, edge + ahead)
+
     def pushed(self, value: Any, edge: int) -> Any:
         weight = self.column_weights[edge]
         return value if weight < 0 else self.along(value, weight)
@@ -83,12 +90,51 @@ class UnitWeights(Loop):
 
 
 class Improving(Loop):
-    """An inbox keeps the best value that was ever pushed to it, and turns away any that is no better."""
+    """An inbox keeps the best value that was ever pushed to it, and turns away any that is no better.
+
+    Most are turned away, and the CPU cannot predict which. So pushes wait in a short list while their inboxes
+    load, and are then sifted without a branch.
+    """
 
     filtering = Scalar(bool)  # `vf.check` turns it off
+    pending_count = Scalar(int)
+    pending_rows = Buffer(np.uint32)
+    pending_values: Any
 
     def matters(self, row: int, value: Any) -> bool:
+        """Whether a row has any use for this message."""
         return bool(self.combine(self.inbox[row], value) != self.inbox[row]) | (not self.filtering)
+
+    def offer(self, row: int, value: Any) -> None:
+        prefetch(self.inbox, row)
+        self.pending_rows[self.pending_count], self.pending_values[self.pending_count] = row, value
+        self.pending_count += 1
+        if self.pending_count == MOST_PENDING:
+            self.flush()
+
+    def flush(self) -> None:
+        kept = 0
+        for at in range(self.pending_count):
+            row, value = self.pending_rows[at], self.pending_values[at]
+            self.pending_rows[kept], self.pending_values[kept] = row, value
+            kept += self.matters(row, value)
+        self.pending_count = 0
+        for at in range(kept):
+            self.prefetch_status(self.pending_rows[at])
+        for at in range(kept):
+            row, value = self.pending_rows[at], self.pending_values[at]
+            if row >= self.size:
+                if self.matters(row, value):
+                    self.fill_send_row(row, value)
+            elif self.filtering:
+                matters = self.matters(row, value)  # an earlier one of the list may have been better
+                self.inbox[row] = self.combine(self.inbox[row], value)
+                self.wake_if(row, matters)
+            else:
+                self.deliver(row, value)
+
+    def prefetch_receivers(self, local: int) -> None:
+        pass
 
 
 class Bounded(Improving):
@@ -100,14 +146,26 @@ class Bounded(Improving):
 
     best_sent: Any  # of this superstep's broadcasts
     best_previous: Any  # of those that wait to be pulled, ghosts included
+    worst_sent: Any  # these two only show whether all those broadcasts are equal
+    worst_previous: Any
 
     def put(self, value: Any) -> None:
         self.outbox[self.local] = value
         self.best_sent = self.combine(self.best_sent, self.outbox[self.local])
+        self.worst_sent = self.worse(self.worst_sent, self.outbox[self.local])
 
     def put_ghost(self, column: int, value: Any) -> None:
         self.previous[column], self.previous_sent[column] = value, 1
         self.best_previous = self.combine(self.best_previous, value)
+        self.worst_previous = self.worse(self.worst_previous, value)
+
+    def worse(self, worst: Any, value: Any) -> Any:
+        """A NaN is the worst of all, and stays so."""
+        return worst if worst != worst or self.combine(value, worst) == value else value
+
+    def over(self, edge: int, column: int) -> Any:
+        """If all broadcasts are equal, it spares a load that would miss the cache."""
+        return self.best_previous if self.best_previous == self.worst_previous else self.previous[column]
 
     def listens(self, row: int) -> bool:
         return self.matters(row, self.best_previous)

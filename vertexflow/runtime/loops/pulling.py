@@ -27,6 +27,7 @@ class Pulling(Base):
     row_weights = Buffer(float)
     row_edges = Scalar(int)
     lookahead = Scalar(int)  # LOOKAHEAD, or 0 where that would pass the last edge
+    heard_edge = Scalar(int)  # where `hears` last stopped. Rows ascend, so `pull` can go on from there
 
     previous: Any  # by column: the previous superstep's broadcasts
     previous_sent = Buffer(np.uint8)  # by column: whether it broadcast. PULL_ALL does not read it
@@ -41,6 +42,7 @@ class Pulling(Base):
         if self.pull_mode != PULL_NONE:
             for edge in range(self.row_offsets[row], self.row_offsets[row + 1]):
                 if self.pull_mode == PULL_ALL or self.arrives(edge):
+                    self.heard_edge = edge
                     return True
         return False
 
@@ -67,6 +69,9 @@ class Pulling(Base):
         for row in first, first + STRIDE // 2:
             prefetch(self.previous, row + NEIGHBOURHOOD)
 
+    def prefetch_row(self, row: int) -> None:
+        prefetch(self.row_columns, self.row_offsets[row])
+
     def prefetch_edges(self, edge: int) -> None:
         prefetch(self.row_columns, edge)
 
@@ -87,7 +92,7 @@ class Pulling(Base):
             else:
                 value = self.pull_long(value, first, end)
         elif self.pull_mode == PULL_SOME:
-            for edge in range(first, end):
+            for edge in range(max(first, self.heard_edge), end):
                 if self.arrives(edge):
                     value = self.combine(value, self.carried(edge)) if found else self.carried(edge)
                     found = True

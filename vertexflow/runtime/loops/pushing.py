@@ -32,10 +32,6 @@ class Pushing(FrontierLoops):
         """What a broadcast becomes on an edge of a column."""
         return value
 
-    def matters(self, row: int, value: Any) -> bool:
-        """Whether a row has any use for this message."""
-        return True
-
     def keep(self, local: int, value: Any, has_mail: bool) -> None:
         """Add a message to a vertex's inbox."""
         self.inbox[local] = self.combine(self.inbox[local], value) if has_mail else value
@@ -45,21 +41,28 @@ class Pushing(FrontierLoops):
         for edge in range(self.column_offsets[column], self.column_offsets[column + 1]):
             row = self.column_rows[edge]
             self.has_cut |= row >= self.size
-            if not self.passes(value, edge):
-                continue
-            arriving = self.pushed(value, edge)
-            if not self.matters(row, arriving):
-                continue
-            if row < self.size:
-                self.deliver(row, arriving)
-            elif self.send_is_filled[row - self.size]:
-                self.inbox[row] = self.combine(self.inbox[row], arriving)
-            else:
-                self.inbox[row], self.send_is_filled[row - self.size] = arriving, 1
-                peer = self.send_peers[row - self.size]
-                at = self.send_offsets[peer] - self.size + self.send_counts[peer]
-                self.send_rows[at] = row - self.send_offsets[peer]
-                self.send_counts[peer] += 1
+            if self.passes(value, edge):
+                self.offer(row, self.pushed(value, edge))
+
+    def offer(self, row: int, value: Any) -> None:
+        """Give a row a pushed message, now or by the next `flush`."""
+        if row < self.size:
+            self.deliver(row, value)
+        else:
+            self.fill_send_row(row, value)
+
+    def flush(self) -> None:
+        """Finish the pushes that `offer` has put off."""
+
+    def fill_send_row(self, row: int, value: Any) -> None:
+        if self.send_is_filled[row - self.size]:
+            self.inbox[row] = self.combine(self.inbox[row], value)
+        else:
+            self.inbox[row], self.send_is_filled[row - self.size] = value, 1
+            peer = self.send_peers[row - self.size]
+            at = self.send_offsets[peer] - self.size + self.send_counts[peer]
+            self.send_rows[at] = row - self.send_offsets[peer]
+            self.send_counts[peer] += 1
 
     def push_broadcast(self, local: int) -> None:
         self.fanout -= self.degrees[local]
@@ -75,6 +78,7 @@ class Pushing(FrontierLoops):
                 self.prefetch_pushes(self.senders, at, -1)
             self.sent[self.senders[at]] = 0
             self.push_broadcast(self.senders[at])
+        self.flush()
         for peer in range(self.workers):
             first = self.send_offsets[peer] - self.size
             for at in range(first, first + self.send_counts[peer]):
@@ -91,8 +95,15 @@ class Pushing(FrontierLoops):
         prefetch(self.column_offsets, local)
         prefetch(self.degrees, local)
         prefetch(self.outbox, local)
-        prefetch(self.column_rows, self.column_offsets[local_ids[(at + QUEUE_AHEAD * 2 // 3) & mask]])
-        local = local_ids[(at + QUEUE_AHEAD // 3) & mask]
+        self.prefetch_column(self.column_offsets[local_ids[(at + QUEUE_AHEAD * 2 // 3) & mask]])
+        self.prefetch_receivers(local_ids[(at + QUEUE_AHEAD // 3) & mask])
+
+    def prefetch_column(self, edge: int) -> None:
+        """Prefetch the first two cache lines of the column that begins at this edge."""
+        prefetch(self.column_rows, edge)
+        prefetch(self.column_rows, edge + 12)
+
+    def prefetch_receivers(self, local: int) -> None:
         first, end = self.column_offsets[local], self.column_offsets[local + 1]
         if first < end:
             for row in self.column_rows[first], self.column_rows[end - 1]:

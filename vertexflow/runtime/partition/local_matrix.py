@@ -46,8 +46,9 @@ class LocalMatrix:
     def __post_init__(self) -> None:
         self.known_columns: Callable[[], CSR] | None = None  # gives `columns`, if they exist elsewhere
         self.tiles: dict[range, tuple[Any, Tiles | None]] = {}  # by rows: see `superstep/partials.py`
-        self.edges = int(self.degrees.sum(dtype=np.int64))
-        self.cut_edges = int(self.cut_degrees.sum(dtype=np.int64))
+        is_alone = len(self.send_offsets) == 2
+        self.edges = len(self.rows.neighbors) if is_alone else int(self.degrees.sum(dtype=np.int64))
+        self.cut_edges = 0 if is_alone else int(self.cut_degrees.sum(dtype=np.int64))
         self.send_peers = np.repeat(
             np.arange(len(self.send_offsets) - 1, dtype=np.uint32), np.diff(self.send_offsets)
         )

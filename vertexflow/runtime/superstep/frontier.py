@@ -42,6 +42,7 @@ from vertexflow.runtime.superstep.frame import ProgramFrame, zeros
 from vertexflow.system.shared_file import Array
 
 _DENSE_SHARE = 8  # look at every vertex once more than one in this many has work
+_WORTH_SORTING = 1024  # queued vertices: in the order of memory, they and their edges load far sooner
 _LOCAL_SHARE = 16  # past one vertex in this many, whole arrays are quicker to reset than a list of vertices
 
 # A small world is crossed in a few large supersteps, which gain from pulling. A graph that takes more is
@@ -124,6 +125,9 @@ class Frontier:
         loop, mode = self._loop, self._loop.mode
         if mode == SPARSE and self._awake_are_unqueued:
             self._frame.call(Operation.QUEUE_AWAKE)
+        first, queued = loop.head & loop.queue_mask, loop.tail - loop.head
+        if mode == SPARSE and not loop.delivering_early and queued >= _WORTH_SORTING:
+            self._queue[first : first + queued].sort()  # as far as the ring's end
         self._has_swept |= mode != SPARSE
         self._all_have_run |= mode in (FULL, SETTLING)  # which writes no status for a vertex that stays awake
         self._frame.call(Operation.COMPUTE)

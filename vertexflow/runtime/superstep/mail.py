@@ -14,6 +14,7 @@ from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
 from vertexflow.runtime.loops.base import PULL_ALL, PULL_NONE, PULL_SOME, Operation
 from vertexflow.runtime.loops.frontier import SETTLING, SPARSE
+from vertexflow.runtime.loops.messages import MOST_PENDING, identity
 from vertexflow.runtime.loops.vectors import RECEIVED, SENDING
 from vertexflow.runtime.partition.local_matrix import LocalMatrix
 from vertexflow.runtime.partition.routing import Routing
@@ -47,6 +48,8 @@ class Mail:
         self._push_cost = (
             _FILTERED_PUSH_COST if binding.message.improving and not binding.is_bounded else _PUSH_COST
         )
+        if binding.is_bounded:
+            self._unbeatable = identity("max" if binding.message.combine == "min" else "min", binding.moved)
         self.lists = MessageLists(frame)
         self.tiling: Tiling | None = None  # None in a run that has no use or no memory for tiles
         self._partials = Partials(frame)
@@ -56,6 +59,11 @@ class Mail:
         self.inbox = zeros(frame.topology.size, self.dtype)
         self.send_counts = np.zeros(frame.topology.transport.workers, int)
         frame.bind(inbox=self.inbox, send_counts=self.send_counts)
+        if binding.message.improving:
+            frame.bind(
+                pending_rows=np.empty(MOST_PENDING, np.uint32),
+                pending_values=np.empty(MOST_PENDING, self.dtype),
+            )
         if binding.message.size:
             staged = np.zeros(2, self.dtype)
             frame.bind(staged=staged, received=staged["items"][RECEIVED], sending=staged["items"][SENDING])
@@ -113,6 +121,7 @@ class Mail:
             # The columns are empty until a broadcast has an edge to follow.
             column_offsets=zeros(matrix.ghost_offsets[-1] + 1, np.uint32, huge_pages=False),
             column_rows=np.empty(0, np.uint32),
+            column_weights=np.empty(0),
         )
         if self._edges:
             self._edges.bind_degrees(DIRECTIONS[direction])
@@ -131,7 +140,7 @@ class Mail:
         if mode == SPARSE and loop.delivering_early:
             self._prepare_to_push()
         if frame.binding.is_bounded:
-            loop.best_sent = loop.nothing
+            loop.best_sent, loop.worst_sent = loop.nothing, self._unbeatable
         frame.bind(outbox=self.outbox.values, sent=self.outbox.sent)
         self.lists.before_compute()
 
@@ -145,7 +154,7 @@ class Mail:
         if is_dense and not loop.delivering_early:
             loop.crossing = matrix.cut_edges if all_sent else 0
             if self._frame.binding.is_bounded:
-                loop.best_previous = loop.best_sent
+                loop.best_previous, loop.worst_previous = loop.best_sent, loop.worst_sent
             self.prepare_to_pull(PULL_ALL if all_sent else PULL_SOME)
             is_tiled = self._use_tiles(loop.size, matrix.send_offsets[-1])
             self._frame.call(Operation.PULL_SENDS)
@@ -218,6 +227,7 @@ class Mail:
         self.outbox.values[: len(previous.values)], self.outbox.sent[: len(previous.sent)] = previous
         self.prepare_to_pull(pull_mode)
         if self._frame.binding.is_bounded:
+            self._loop.worst_previous = self._loop.nothing
             best = np.fmin if self._frame.binding.message.combine == "min" else np.fmax
             self._loop.best_previous = best.reduce(
                 previous.values[previous.sent > 0], initial=self._loop.nothing
