@@ -13,6 +13,7 @@ import numpy as np
 
 import vertexflow as vf
 
+from .partial import algorithm
 from .paths import BreadthFirstTree, Offer, ShortestPathTree
 
 
@@ -44,7 +45,7 @@ class BoundedSearch(BreadthFirstSearch):
         v.vote_to_halt()
 
 
-@vf.in_one_turn
+@algorithm
 def bfs(
     graph: vf.Graph | vf.Engine,
     start: Any,

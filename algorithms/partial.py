@@ -15,7 +15,7 @@ _P = ParamSpec("_P")
 
 # Where the engine's errors name the program that was running.
 _PROGRAM = re.compile(
-    r"^\w+(?= did not converge within | failed (at|in) |'s parameter )"
+    r"^\w+(?= did not converge within | failed (at|in) | is stuck on |'s parameter )"
     r"|(?<=^Running )\w+|(?<=^A query of )\w+|(?<=^The Engine was closed while )\w+"
 )
 

@@ -11,6 +11,7 @@ from typing import Any, Unpack
 import vertexflow as vf
 
 from .bfs import search
+from .partial import algorithm
 from .paths import TOO_FAR, ShortestPathTree
 
 PASSES = 8  # what a search costs, in passes over the edges: it pushes along each, some more than once
@@ -47,7 +48,7 @@ class BoundedPaths(ShortestPaths):
         v.vote_to_halt()
 
 
-@vf.in_one_turn
+@algorithm
 def sssp(
     graph: vf.Graph | vf.Engine,
     start: Any,

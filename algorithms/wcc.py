@@ -20,7 +20,7 @@ import vertexflow as vf
 
 from .boruvka import Boruvka, roots_of
 from .labels import named_by_smallest
-from .partial import finishing
+from .partial import algorithm, finishing
 
 UNSEEN, FLOODED = -1, -2  # labels that are no index
 REVIEW_EVERY, MOST_SUPERSTEPS = 32, 256  # when Components considers giving up, and when it must
@@ -75,7 +75,7 @@ class Hooking(Boruvka):
         return self.smallest_flooded if v.component == FLOODED else v.index
 
 
-@vf.in_one_turn
+@algorithm
 def wcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Result:
     """Label each vertex with the smallest id that it is connected to, whatever the edges' direction.
 

@@ -93,7 +93,9 @@ def test_a_limit_is_a_positive_number(graph, limit):
 @pytest.mark.parametrize("ranks", [0, 2])
 def test_the_command_fails_with_the_place(tmp_path, ranks):
     (file := tmp_path / "links.csv").write_text("source,target\na,b\nb,c\nc,d\nd,a\n")
-    (program := tmp_path / "spinning.py").write_text("import vertexflow as vf\n" + inspect.getsource(Spinning))
+    (program := tmp_path / "spinning.py").write_text(
+        "import vertexflow as vf\n" + inspect.getsource(Spinning)
+    )
     options = "--program", f"{program}:Spinning", "--partitioner", "range", "--stall-limit", 1
     status, _, error = finished(*(mpiexec(ranks) if ranks else []), *VERTEXFLOW, "run", file, *options)
     assert status == 1 and "Traceback" not in error, error

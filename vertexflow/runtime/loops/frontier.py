@@ -45,9 +45,7 @@ class FrontierLoops(Base):
     queue_mask = Scalar(int)
     head = Scalar(int)
     tail = Scalar(int)
-    staying = Buffer(
-        np.uint32
-    )  # the vertices that a sparse superstep leaves awake, or a dense one's candidates
+    staying = Buffer(np.uint32)  # what a sparse superstep leaves awake, or a dense one's candidates
     visited = Buffer(np.uint32)  # the vertices whose first `compute` was in a sparse superstep
     visited_count = Scalar(int)
     senders = Buffer(np.uint32)  # the vertices whose broadcasts are to be pushed
