@@ -36,11 +36,16 @@ def values_sent(arcs, walkers, homes):
     return Counter((sender, receiver) for sender, receiver, *_ in sent if sender != receiver)
 
 
-def bytes_sent(values, workers, size, active):
-    def batch(count):
-        return len(msgpack.packb([[True, active, 0.0, 0.0], *([b"", bytes(count * size)] if count else [])]))
+def bytes_sent(values, workers, size, vertices):
+    """Among more than 8 workers, headers go only to worker 0, which then sends everybody their total."""
 
-    return [[batch(values[a, b]) * (a != b) for b in range(workers)] for a in range(workers)]
+    def batch(a, b):
+        header = [True, vertices // workers, 0.0, 0.0] if workers <= 8 or b == 0 else None
+        arrays = [b"", bytes(values[a, b] * size)] if values[a, b] else []
+        total = msgpack.packb([[True, vertices, 0.0, 0.0]]) if workers > 8 and a == 0 else b""
+        return len(total) + (len(msgpack.packb([header, *arrays])) if header or arrays else 0)
+
+    return [[batch(a, b) * (a != b) for b in range(workers)] for a in range(workers)]
 
 
 def busiest(matrix):
@@ -79,13 +84,13 @@ def test_the_figures_of_a_run(case):
 
 
 @settings(max_examples=100)
-@given(cases(workers=(1, 2, 3, 7)), st.sampled_from([8, 1, 100, 70_000]))
+@given(cases(workers=(1, 2, 3, 7, 10)), st.sampled_from([8, 1, 100, 70_000]))
 def test_the_figures_of_an_estimate(case, size):
     values, work, replication = expected_for(case)
     network = {"latency": 1e-5, "bandwidth": 3e8, "edge_rate": 2e6}
     options = {"routing": case.routing, "estimate": True, "message_bytes": size, **network}
     comparison = vf.compare(case.graph(), case.workers, {"mine": case.owners}, **options)
-    row, matrix = comparison.rows[0], bytes_sent(values, case.workers, size, case.size // case.workers)
+    row, matrix = comparison.rows[0], bytes_sent(values, case.workers, size, case.size)
     edges = [(a, b) for a, b, _ in case.arcs() if case.directed or a <= b]
     cut = sum(case.owners[a] != case.owners[b] for a, b in edges)
     assert (row["partitioner"], row["values"], row["cut_edges"]) == ("mine", values.total(), cut)
@@ -119,7 +124,7 @@ def test_the_figures_of_a_vertex_cut(case, name):
     masters = vertex_cuts.pick_masters(numbers, case.size, case.workers).tolist()
     assert all((vertex, masters[vertex]) in copies for vertex, _ in copies)
     values = values_sent(edges, places, masters)
-    matrix = bytes_sent(values, case.workers, 8, case.size // case.workers)
+    matrix = bytes_sent(values, case.workers, 8, case.size)
 
     row = vf.compare(case.graph(), case.workers, name, estimate=True).rows[0]
     assert (row["values"], row["bytes"], row["busiest"]) == (values.total(), np.sum(matrix), busiest(matrix))
