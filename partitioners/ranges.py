@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 import vertexflow as vf
 
-from .balance import SLACK, Owners, pour, split_evenly, vertex_loads
+from .balance import SLACK, Owners, pour, split_evenly
+from .work import shared_out
 
 
-def by_range(graph: vf.Graph, workers: int) -> Owners:
-    """Cut the vertices, in id order, into runs of equal load."""
-    offsets, vertices = graph.in_offsets, graph.num_vertices
-    if (
-        int(graph.in_degree.max()) + 1 > SLACK * (offsets[-1] + vertices) / workers
-    ):  # a hub may not fit its run
-        return split_evenly(vertex_loads(graph), workers)
-    return pour(lambda vertex: offsets.item(vertex) + vertex, vertices, np.zeros(workers))
+def by_range(graph: vf.Graph, workers: int, by_work: bool = True) -> Owners:
+    """Cut the vertices, in id order, into runs of equal work, or without `by_work`, of equal load."""
+
+    def split(edges: NDArray[Any], offsets: NDArray[np.int64]) -> Owners:
+        if int(edges.max()) + 1 > SLACK * (offsets[-1] + len(edges)) / workers:  # a hub may not fit its run
+            return split_evenly(np.add(edges, 1, dtype=np.int64), workers)
+        return pour(lambda vertex: offsets.item(vertex) + vertex, len(edges), np.zeros(workers))
+
+    return shared_out(graph, workers, split, by_work)

@@ -7,7 +7,7 @@ where balance demands it, and then in path order, so that its folders stay toget
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 import vertexflow as vf
 
 from .balance import SLACK, Loads, Owners, is_balanced, split_evenly
+from .work import shared_out
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,17 +27,19 @@ _HOST_AFTER_SCHEME = r"^(?:[a-z][a-z0-9+.-]*:)?//(?:.*@)?(\[.*\]|[^:]+)"
 _BARE_HOST = r"^((?:[\w-]+\.)+\p{L}[\w-]+\.?|\d+(?:\.\d+){3}|localhost)(?::\d+)?$"
 
 
-def by_host(graph: vf.Graph, workers: int) -> Owners:
+def by_host(graph: vf.Graph, workers: int, by_work: bool = True) -> Owners:
     """Keep the pages of a host together. Scheme, port, letter case and a leading `www.` do not matter."""
-    return _by_site(graph, workers, "host", lambda hosts: hosts)
+    return _by_site(graph, workers, "host", lambda hosts: hosts, by_work)
 
 
-def by_domain(graph: vf.Graph, workers: int) -> Owners:
+def by_domain(graph: vf.Graph, workers: int, by_work: bool = True) -> Owners:
     """Keep the hosts of a registered domain together, as the Public Suffix List defines it."""
-    return _by_site(graph, workers, "domain", _registered_domains)
+    return _by_site(graph, workers, "domain", _registered_domains, by_work)
 
 
-def _by_site(graph: vf.Graph, workers: int, name: str, site_of: Callable[[pl.Series], pl.Series]) -> Owners:
+def _by_site(
+    graph: vf.Graph, workers: int, name: str, site_of: Callable[[pl.Series], pl.Series], by_work: bool
+) -> Owners:
     _require_urls(graph, name)
     if workers == 1:
         return np.zeros(graph.num_vertices, np.int32)
@@ -44,21 +47,25 @@ def _by_site(graph: vf.Graph, workers: int, name: str, site_of: Callable[[pl.Ser
     starts, prefixes = _runs(graph.id_column)
     hosts = _hosts(prefixes).fill_null("")
     host, site = _reversed_rank(hosts), _reversed_rank(site_of(hosts))
-    lengths, site_loads = np.diff(starts), np.bincount(site, weights=_loads(graph, starts))
 
-    # Break up ever smaller sites until the pieces can be balanced. Small ones never stand in the way.
-    for largest_whole in 1 + SLACK, 0.5, 0.25, 0.1, SLACK:
-        loose = (site_loads > largest_whole * site_loads.sum() / workers)[site]
-        is_bound = np.append(np.repeat(loose, lengths), True)
-        is_bound[starts] = True
-        bounds = np.flatnonzero(is_bound)  # between items: a whole run, or one page of a loose site
-        run, loads = np.repeat(np.arange(len(site)), np.where(loose, lengths, 1)), _loads(graph, bounds)
-        paths = graph.id_column.gather(bounds[:-1][loose[run]]).str.replace(_BEFORE_PATH, "")
-        piece = _number_pieces(site[run], host[run], np.flatnonzero(loose[run]), paths)
-        owners = split_evenly(np.bincount(piece, weights=loads).astype(np.int64), workers)[piece]
-        if is_balanced(owners, loads, workers):
-            break
-    return np.repeat(owners, np.diff(bounds))
+    def split(_: NDArray[Any], offsets: NDArray[np.int64]) -> Owners:
+        lengths, site_loads = np.diff(starts), np.bincount(site, weights=_loads(offsets, starts))
+
+        # Break up ever smaller sites until the pieces can be balanced. Small ones never stand in the way.
+        for largest_whole in 1 + SLACK, 0.5, 0.25, 0.1, SLACK:
+            loose = (site_loads > largest_whole * site_loads.sum() / workers)[site]
+            is_bound = np.append(np.repeat(loose, lengths), True)
+            is_bound[starts] = True
+            bounds = np.flatnonzero(is_bound)  # between items: a whole run, or one page of a loose site
+            run, loads = np.repeat(np.arange(len(site)), np.where(loose, lengths, 1)), _loads(offsets, bounds)
+            paths = graph.id_column.gather(bounds[:-1][loose[run]]).str.replace(_BEFORE_PATH, "")
+            piece = _number_pieces(site[run], host[run], np.flatnonzero(loose[run]), paths)
+            owners = split_evenly(np.bincount(piece, weights=loads).astype(np.int64), workers)[piece]
+            if is_balanced(owners, loads, workers):
+                break
+        return np.repeat(owners, np.diff(bounds))
+
+    return shared_out(graph, workers, split, by_work)
 
 
 def _runs(ids: pl.Series) -> tuple[NDArray[np.intp], pl.Series]:
@@ -73,8 +80,8 @@ def _runs(ids: pl.Series) -> tuple[NDArray[np.intp], pl.Series]:
     return np.append(parsed, len(ids))[firsts], runs["value"]
 
 
-def _loads(graph: vf.Graph, bounds: NDArray[np.intp]) -> Loads:
-    return np.diff(graph.in_offsets[bounds] + bounds)
+def _loads(offsets: NDArray[np.int64], bounds: NDArray[np.intp]) -> Loads:
+    return np.diff(offsets[bounds] + bounds)
 
 
 def _number_pieces(

@@ -67,7 +67,7 @@ def cases(draw, workers=(1, 2, 3)):
     edges = (random.random((length, 2)) ** draw(st.sampled_from([2, 1])) * size).astype(int)
     weights = random.choice([0, 0.25, 1, 2.5, 7], length).tolist() if draw(st.booleans()) and length else None
     owners = random.integers(0, draw(st.sampled_from([count, count, max(1, count - 1)])), size).tolist()
-    routing = draw(st.sampled_from(["auto", "combine", "mirror", "raw"]))
+    routing = draw(st.sampled_from(["auto", "combine", "mirror", "raw", "least"]))
     return Case(
         size, list(map(tuple, edges.tolist())), weights, not draw(st.booleans()), owners, count, routing
     )

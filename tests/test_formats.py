@@ -96,5 +96,37 @@ def test_a_users_checkpoint_of_version_1_resumes(sample, tmp_path, name):
     assert (resumed.values.tolist(), resumed.final) == (expected.values.tolist(), expected.final)
 
 
+@pytest.mark.parametrize("partitioner", ["range", "host"])
+@pytest.mark.parametrize("name", ["pagerank", "power", "wcc"])
+def test_version_1_resumes_where_the_default_owners_have_changed(tmp_path, partitioner, name):
+    """The sample was saved by 3 workers with default options, on graphs that gave them uneven work."""
+    shutil.unpack_archive(FOLDER / "version-1-uneven.zip", tmp_path)
+    graph, run = vf.read_graph(tmp_path / f"{partitioner}.csv"), RUNS[name][0]
+    expected = run(graph, workers=3)
+    resumed = run(graph, workers=3, checkpoint=tmp_path / f"{partitioner}-{name}")
+    assert (resumed.stats["resumed_from"], resumed.stats["partitioner"]) == (2, partitioner)
+    assert resumed.stats["cut_edges"] != expected.stats["cut_edges"]
+    assert resumed.to_dict() == pytest.approx(expected.to_dict(), abs=1e-8)
+
+
+def test_version_1_resumes_under_a_users_partitioner_that_has_a_built_in_name(sample, tmp_path):
+    def by_range(graph, workers):
+        return sample[1].owners
+
+    saved = shutil.copytree(sample[0] / "wcc", tmp_path / "wcc")
+    resumed = wcc(sample[2], workers=2, partitioner=by_range, checkpoint=saved)
+    assert resumed.stats["resumed_from"] == RUNS["wcc"][1]
+
+
+def test_a_refused_checkpoint_of_version_1_leaves_the_engine_as_it_was(tmp_path):
+    shutil.unpack_archive(FOLDER / "version-1-uneven.zip", tmp_path)
+    with vf.Engine(vf.read_graph(tmp_path / "range.csv"), 2) as engine:
+        before = wcc(engine).stats
+        with pytest.raises(vf.InputError, match="for 3 workers"):
+            wcc(engine, checkpoint=tmp_path / "range-wcc")
+        after = wcc(engine).stats
+    assert (after["routing"], after["traffic"]) == ("auto", before["traffic"])
+
+
 if __name__ == "__main__":
     write_sample(sys.argv[1])

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from vertexflow.graph import Graph as Graph
     from vertexflow.io.formats.id_table import read_id_list as read_id_list
     from vertexflow.io.formats.id_table import read_id_table as read_id_table
+    from vertexflow.partitioning import sample_edges as sample_edges
     from vertexflow.phasing import Phases as Phases
     from vertexflow.phasing import phases as phases
     from vertexflow.present.picture import Picture as Picture
@@ -93,6 +94,7 @@ _NAMES = {
         "VertexIndex",
     ],
     "tables": ["EdgeTable", "Table"],
+    "partitioning": ["sample_edges"],
     "phasing": ["Phases", "phases"],
     "present.picture": ["Picture", "draw"],
     "present.side_by_side": ["VertexTable", "table"],

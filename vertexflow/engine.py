@@ -9,14 +9,14 @@ import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ParamSpec, Self, TypeVar, Unpack, get_args
+from typing import Any, ParamSpec, Self, TypeVar, Unpack
 
 from vertexflow.answers import Answers
 from vertexflow.compile import interrupts
 from vertexflow.errors import InputError, NotConverged, RunError
 from vertexflow.graph import Graph
 from vertexflow.io.summary import counted
-from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean, suits_any_graph
+from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean, owners_by_load, suits_any_graph
 from vertexflow.program import Program
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import Cluster, count_workers, start_cluster
@@ -29,10 +29,10 @@ from vertexflow.runtime.driver.options import PerRun, RunOptions, showing_option
 from vertexflow.runtime.driver.prepare import worker_jobs
 from vertexflow.runtime.driver.settings import with_ids
 from vertexflow.runtime.driver.stats import add_stats, run_stats
-from vertexflow.runtime.failure import ProgramFailed
+from vertexflow.runtime.failure import OtherLayout, ProgramFailed
 from vertexflow.runtime.job import Asked, Job
 from vertexflow.runtime.loops.binding import Binding
-from vertexflow.runtime.partition.routing import Routing
+from vertexflow.runtime.partition.routing import Routing, checked_routing
 from vertexflow.system import machine
 from vertexflow.system.turns import Turns
 from vertexflow.tables import EdgeTable, Table
@@ -66,9 +66,7 @@ class Engine:
     ) -> None:
         self.graph = graph_of(graph)
         self.workers = count_workers(self.graph, workers, partitioner, self._passes)
-        self.routing: Routing = routing or "auto"
-        if self.routing not in get_args(Routing):
-            raise InputError(f"routing must be one of {', '.join(get_args(Routing))}, not {routing!r}")
+        self.routing = checked_routing(routing or "auto")
         self._is_closed = self._is_running = False
         self._job_changes: dict[str, Any] = {}  # made to every Job, by `vf.check`
         self._forget_threads()
@@ -317,7 +315,11 @@ class Engine:
         def loaded_work() -> _T:
             if not self._has_shards:  # loading a graph was cut short
                 self._load_shards(cluster, time.perf_counter())
-            return work(cluster)
+            try:
+                return work(cluster)
+            except OtherLayout:
+                pass  # outside this handler, a second refusal is not chained to the first
+            return self._as_in_version_1(cluster, work)
 
         try:
             return stalls.run(lambda: interrupts.polling(check, loaded_work))
@@ -331,6 +333,27 @@ class Engine:
                 else f"at vertex {self.graph.ids_at([place]).tolist()[0]!r}"
             )
             raise RunError(f"{name} failed {where}, in superstep {superstep}: {error}") from failure.__cause__
+
+    def _as_in_version_1(self, cluster: Cluster, work: Callable[[Cluster], _T]) -> _T:
+        """Do the work under the owners and plans of such a checkpoint. If it fits none, keep our own."""
+        from vertexflow.runtime.checkpoint.version1 import routing_then
+
+        def lay_out(owners: Any, routing: Routing) -> None:
+            self.owners, self.routing, cluster.routing, self._has_shards = owners, routing, routing, False
+            self._load_shards(cluster, time.perf_counter())
+
+        owners, routing = self.owners, self.routing
+        try:
+            by_load = None if self.graph.store else owners_by_load(self.graph, self.workers, self.partitioner)
+            if by_load is not None:
+                lay_out(by_load, routing_then(routing))
+                with contextlib.suppress(OtherLayout):  # a user's partitioner may have a built-in's name
+                    return work(cluster)
+            lay_out(owners, routing_then(routing))
+            return work(cluster)
+        except OtherLayout:
+            lay_out(owners, routing)
+            raise
 
     def _forget_threads(self) -> None:
         self._turns, self._is_running = Turns(), False

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from vertexflow import plugins
 from vertexflow.errors import InputError, NotApplicable, VertexflowError
 from vertexflow.system.forks import in_new_process, polars_works
+from vertexflow.system.shared_file import drop_pages
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 Owners: TypeAlias = NDArray[np.int32]
 PartitionFunction: TypeAlias = Callable[["Graph", int], ArrayLike]
 Partitioner: TypeAlias = str | os.PathLike[str] | PartitionFunction | ArrayLike
+
+_EDGES_IN_MEMORY = 2**22  # at a time, while sampling a graph that is mapped from disk
 
 
 def assign_owners(graph: Graph, workers: int, partitioner: Partitioner | None = None) -> tuple[str, Owners]:
@@ -52,6 +55,35 @@ def _assign(graph: Graph, workers: int, name: str, function: PartitionFunction) 
         file = getattr(getattr(function, "__code__", None), "co_filename", None)
         raise InputError(f"partitioner {name} failed: {plugins.describe_failure(error, file)}") from error
     return name, _checked(owners, graph, workers, name)
+
+
+def owners_by_load(graph: Graph, workers: int, name: str) -> Owners | None:
+    """What the built-in of that name gives without regard to work. None if there is no such thing."""
+    if (name := name.removeprefix("by_")) not in ("range", "host", "domain"):
+        return None
+    function = functools.partial(plugins.default_partitioner(f"by_{name}"), by_work=False)
+    with contextlib.suppress(NotApplicable):
+        return _assign(graph, workers, name, function)[1]
+    return None
+
+
+def sample_edges(graph: Graph, count: int) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+    """The source and target indices of `count` edges of `graph.edges()`, or of all if there are fewer.
+
+    There is one from each equal stretch of the edges, and always the same one. Edges on disk stay there.
+    """
+    edges = int(graph.in_offsets[-1])
+    steps = np.arange(min(count, edges))
+    # Multiples of the golden ratio keep the places from falling in step with a pattern in the edges.
+    places = (
+        ((steps + steps * 0.6180339887 % 1) * (edges / count)).astype(np.int64) if count < edges else steps
+    )
+    sources = np.empty(len(places), np.uint32)
+    at_a_time = max(1, count * _EDGES_IN_MEMORY // max(1, edges))
+    for first in range(0, len(places), at_a_time):
+        sources[first : first + at_a_time] = graph.in_sources[places[first : first + at_a_time]]
+        drop_pages(graph.in_sources)
+    return sources, graph.in_offsets.searchsorted(places, "right") - 1
 
 
 def suits_any_graph(partitioner: Partitioner | None) -> bool:
@@ -89,15 +121,16 @@ def _resolve(partitioner: Partitioner) -> tuple[str, PartitionFunction]:
 
 
 def _outside_fork(function: PartitionFunction, graph: Graph, workers: int) -> Any:
-    """Run a partitioner that needs polars in a new process. It sees the ids and the in-degrees only."""
-    return in_new_process(_on_vertices, function, list(map(str, graph.ids)), graph.in_offsets, workers)
+    """Run a partitioner that needs polars in a new process. It sees the ids, edges and degrees only."""
+    arrays = {name: getattr(graph, name) for name in ("in_offsets", "in_sources", "in_degree", "out_degree")}
+    return in_new_process(_on_vertices, function, list(map(str, graph.ids)), arrays, workers)
 
 
-def _on_vertices(function: PartitionFunction, ids: list[str], offsets: NDArray[Any], workers: int) -> Any:
+def _on_vertices(function: PartitionFunction, ids: list[str], arrays: dict[str, Any], workers: int) -> Any:
     from vertexflow.graph import Graph
 
     graph = Graph.from_edges([], [], vertices=ids)
-    graph.in_offsets = offsets
+    vars(graph).update(arrays)
     return function(graph, workers)
 
 

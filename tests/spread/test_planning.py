@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from vertexflow.edges.csr import CSR
-from vertexflow.runtime.partition import compacting
+from vertexflow.runtime.partition import balancing, compacting
 from vertexflow.runtime.partition.local_matrix import build_local_matrix
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.routing import Routing
@@ -71,6 +71,15 @@ def test_compacting_changes_no_matrix(monkeypatch, routing, weighted):
     expected = matrices(partition_map, rows, weighted, routing)
     monkeypatch.setattr(compacting, "_LEAST_VERTICES", 0)
     assert matrices(partition_map, rows, weighted, routing) == expected
+
+
+def test_compacting_changes_no_balanced_matrix(monkeypatch):
+    partition_map, rows = shards([3000, 3000, 3001], [900, 30, 0], False)
+    monkeypatch.setattr(balancing, "LIMIT", 1.0)
+    expected = matrices(partition_map, rows, False, "auto")
+    assert expected != matrices(partition_map, rows, False, "greedy")
+    monkeypatch.setattr(compacting, "_LEAST_VERTICES", 0)
+    assert matrices(partition_map, rows, False, "auto") == expected
 
 
 def test_a_plan_takes_no_room_for_the_vertices_of_others():

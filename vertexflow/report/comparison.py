@@ -30,8 +30,7 @@ from vertexflow.report.traffic import COSTS, QUALITY, TRAFFIC, label, row_of, tr
 from vertexflow.report.vertex_cuts import VERTEX_CUTS, estimate_vertex_cut
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import MAX_WORKERS
-from vertexflow.runtime.driver.dry_run import checked_routing
-from vertexflow.runtime.partition.routing import Routing
+from vertexflow.runtime.partition.routing import Routing, checked_routing
 from vertexflow.system.forks import require_polars
 
 if TYPE_CHECKING:
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
 
 STEPS = 10
 MOST_WORKERS_ESTIMATED = 1024
+_MOST_EDGES_FOR_COVER, _MOST_WORKERS_FOR_COVER = 200_000, 64  # beyond either, it runs only if it is named
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,6 +120,10 @@ def compare(
 
     runs: list[Recording] = []
     notes = []
+    is_large = graph.num_edges > _MOST_EDGES_FOR_COVER or max(counts) > _MOST_WORKERS_FOR_COVER
+    if not partitioners and is_large and (None, "cover") in named:
+        named.remove((None, "cover"))
+        notes.append("Left out cover, which can take minutes at this size: name it to include it")
     for count, (name, partitioner) in itertools.product(map(int, counts), named):
         try:
             own_name, owners, times = _partition(graph, count, partitioner, repeat)

@@ -3,13 +3,17 @@
 import traceback
 from pathlib import Path
 
-from vertexflow.errors import NotConverged, RunError, VertexflowError
+from vertexflow.errors import InputError, NotConverged, RunError, VertexflowError
 
 _PACKAGE = f"{Path(__file__).parents[1]}/"
 
 
 class ProgramFailed(Exception):
     """Its arguments are the superstep, the vertex's index or the name of the step, and the error as text."""
+
+
+class OtherLayout(InputError):
+    """A checkpoint of version 1 needs other owners or routing plans than the workers have."""
 
 
 def portable(error: BaseException, who: str) -> BaseException:

@@ -22,6 +22,7 @@ from vertexflow.errors import InputError, RunError
 from vertexflow.runtime.checkpoint import files, state, version1
 from vertexflow.runtime.checkpoint.identity import graph_of, settings_of
 from vertexflow.runtime.checkpoint.schema import VERSION, FinishedPhase, Identity
+from vertexflow.runtime.failure import OtherLayout
 from vertexflow.runtime.job import Job
 from vertexflow.runtime.partition.routing import Routing
 from vertexflow.runtime.partition.topology import DIRECTIONS
@@ -135,7 +136,7 @@ class Checkpoints:
         ours = self._identity()
         differences = [self._difference(header, ours) for header in self._headers.values()]
         for difference in filter(None, itertools.chain(*self._share(differences))):
-            raise InputError(
+            raise (OtherLayout if version1.is_of_layout(difference) else InputError)(
                 f"The checkpoint in {self._folder} was made {difference}. Name another folder, or delete it"
             )
 

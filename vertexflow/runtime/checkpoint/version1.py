@@ -3,7 +3,8 @@
 Version 1 is a dump of one worker's frame: its numbers by name, and its arrays in slot order. It can resume
 only on the same workers, partition and routing, because it does not say which vertex a slot holds. It
 recognises them by a digest of the worker's matrix. If the order of slots or the routing plan ever changes,
-this file must keep a copy of the present one.
+this file must keep a copy of the present one. Its partitioners and its `auto` did not balance the work, so an
+Engine that meets such a checkpoint stops doing that and tries again.
 """
 
 from typing import Any
@@ -20,6 +21,7 @@ from vertexflow.system.shared_file import Array
 
 _AWAKE, _MAIL, _TOUCHED, _RETIRED = 1, 4, 8, 32  # the bits of a status
 _DIRECTIONS = "out", "in", "both", "neighbors"
+_ONLY_AS_SAVED = ", in the older format that resumes only as it was saved"
 
 # The built-in programs that kept buckets of their own, and the settings that each began with.
 _FORMER_SETTINGS: dict[str, dict[str, Any]] = {
@@ -42,17 +44,25 @@ _PAGERANK_LACKED = "stage", "held", "tried", "found", "guess"
 _PAGERANK_RESUMES = {"stage": 2, "error_bound": 2.01}  # it adds the ranks up, and has proven nothing
 
 
+def routing_then(routing: Routing) -> Routing:
+    """Today's name for the plans that a routing made."""
+    return "greedy" if routing == "auto" else routing
+
+
+def is_of_layout(difference: str) -> bool:
+    return difference.endswith(_ONLY_AS_SAVED)
+
+
 def difference(header: dict[str, Any], job: Job, space: Workspace, routing: Routing) -> str | None:
     """How the run that saved a file differs from this one, if it does."""
     topology, identity = space.topology, header["identity"]
-    only_as_saved = ", in the older format that resumes only as it was saved"
     if identity["workers"] != topology.transport.workers:
-        return f"for {identity['workers']} workers{only_as_saved}"
-    if identity["routing"] != routing:
-        return f"with the routing {identity['routing']!r}{only_as_saved}"
+        return f"for {identity['workers']} workers{_ONLY_AS_SAVED}"
+    if identity["workers"] > 1 and routing_then(identity["routing"]) != routing:
+        return f"with the routing {identity['routing']!r}{_ONLY_AS_SAVED}"
     matrix = topology.matrix("out", False, routing)
     if identity["graph"] != digest([topology.directed, topology.indices, matrix.ghost_offsets, *matrix.rows]):
-        return f"for another graph or another partition of it{only_as_saved}"
+        return f"for another graph or another partition of it{_ONLY_AS_SAVED}"
     if identity["program"] != job.program_id:
         return "by another program, or another version of it"
     if identity["settings"] not in (

@@ -34,6 +34,7 @@ _WORK_TO_IGNORE_STARTING = 500_000_000  # seconds of it, against a fifth of one 
 
 class Cluster(Protocol):
     partition_map: PartitionMap
+    routing: Routing  # a change takes effect at the next `load`
     recoveries: int  # from dead workers, since the Engine last set it to 0
 
     def load(self, graph: Graph, owners: Array) -> None:

@@ -24,7 +24,7 @@ class InProcess:
 
     def __init__(self, routing: Routing, transport: Transport, renumbers: bool = True) -> None:
         """Unless it `renumbers` the vertices, a lone worker runs on the Graph's own arrays."""
-        self._routing, self._transport, self._renumbers = routing, transport, renumbers
+        self.routing, self._transport, self._renumbers = routing, transport, renumbers
 
     def load(self, graph: Graph, owners: Array) -> None:
         transport = self._transport
@@ -35,7 +35,7 @@ class InProcess:
             self.partition_map = build_partition_map(graph, owners, transport.workers)
         else:
             self.partition_map = in_index_order(graph.num_vertices)
-        self.worker = start_worker(graph, self.partition_map, transport, self._routing, self._renumbers)
+        self.worker = start_worker(graph, self.partition_map, transport, self.routing, self._renumbers)
 
     def call(self, method: str, jobs: Sequence[Any], report: Report | None = None) -> list[Any]:
         return [getattr(self.worker, method)(report, jobs[self._transport.worker])]

@@ -55,7 +55,7 @@ def launching_early(workers: int) -> Iterator[None]:
 
 class Supervisor:
     def __init__(self, workers: int, routing: Routing) -> None:
-        self._workers, self._routing = workers, routing
+        self._workers, self.routing = workers, routing
         self.recoveries = 0
         self._pool = _launched_early.pop(workers) if workers in _launched_early else WorkerPool()
         self._files: dict[int, ArrayFile] = {}
@@ -137,7 +137,7 @@ class Supervisor:
         if not pool.processes:
             pool.launch(self._workers)
         for worker, transport in enumerate(pool.transports):
-            self._send(worker, Setup(self._graph.directed, self._routing, transport))
+            self._send(worker, Setup(self._graph.directed, self.routing, transport))
             self._send(worker, self._files[_PARTITION_MAP])
         self._collect(None)
         pool.known_code.clear()

@@ -32,7 +32,7 @@ class Threads:
     recoveries = 0
 
     def __init__(self, workers: int, routing: Routing) -> None:
-        self._count, self._routing = workers, routing
+        self._count, self.routing = workers, routing
         self._beacons: list[Beacon] = []
         # Empty during a call, so that one which is cut short leaves nothing to trust.
         self._idle: list[tuple[Queues, Worker | None]] = []
@@ -47,7 +47,7 @@ class Threads:
 
         def work(number: int) -> Any:
             transport, worker = team[number]
-            worker = worker or start_worker(self._graph, self.partition_map, transport, self._routing)
+            worker = worker or start_worker(self._graph, self.partition_map, transport, self.routing)
             team[number] = transport, worker
             return getattr(worker, method)(report, jobs[number])
 

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple, get_args
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from vertexflow.edges.csr import CSR
-from vertexflow.errors import InputError
 from vertexflow.graph import Graph
 from vertexflow.partitioning import assign_owners
+from vertexflow.runtime.partition.balancing import Dials, count_dials, is_uneven, set_dials
 from vertexflow.runtime.partition.partition_map import PartitionMap, build_partition_map
-from vertexflow.runtime.partition.routing import Plan, Routing, cut_of, plan_routes, sum_by_owner
+from vertexflow.runtime.partition.routing import (
+    Plan,
+    Routing,
+    checked_routing,
+    count_senders,
+    cut_of,
+    plan_routes,
+    sum_by_owner,
+)
 from vertexflow.runtime.partition.shard import build_shard
 from vertexflow.system.shared_file import Array
 
@@ -24,12 +32,6 @@ class Counts(NamedTuple):
     work: Array  # by worker: the vertices and edges that it walks
     cut_edges: int  # an undirected edge counts both ways
     remote_senders: int  # the pairs of a vertex and another worker that it has an edge to
-
-
-def checked_routing(routing: Routing) -> Routing:
-    if routing not in get_args(Routing):
-        raise InputError(f"routing must be one of {', '.join(get_args(Routing))}, not {routing!r}")
-    return routing
 
 
 def edge_workers(graph: Graph, workers: int, owners: Array, routing: Routing = "auto") -> Array:
@@ -61,21 +63,35 @@ def plan_all(
     routing: Routing,
     show: Callable[[int, Plan, PartitionMap], None] | None = None,
 ) -> Counts:
-    """`show` sees each worker's plan. They are too large to keep."""
+    """`show` sees each worker's plan, as they are too large to keep. A later one replaces an earlier."""
     partition_map = build_partition_map(graph, owners, workers)
-    values, work = np.zeros((workers, workers), np.int64), partition_map.sizes.copy()
-    cut_edges = remote_senders = 0
-    for worker in range(workers):
-        shard = build_shard(graph, partition_map, worker)
-        rows = CSR(shard.starts, shard.sources, np.empty(0))
-        plan = plan_routes(cut_of(rows, partition_map.span(worker)), partition_map, routing)
-        if show:
-            show(worker, plan, partition_map)
-        moved = sum_by_owner(plan.edges * ~plan.mirrored, partition_map)
-        work += moved
-        work[worker] += len(rows.neighbors) - moved.sum()
-        values[:, worker] = plan.values
-        cut_edges += int(plan.edges.sum(dtype=np.int64))
-        remote_senders += int(np.count_nonzero(plan.edges))
-    np.fill_diagonal(values, 0)
-    return Counts(values, work, cut_edges, remote_senders)
+    loads = np.bincount(owners, graph.in_degree + 1.0, workers).astype(np.int64)
+
+    def cuts() -> Iterator[CSR]:
+        for worker in range(workers):
+            shard = build_shard(graph, partition_map, worker)
+            yield cut_of(CSR(shard.starts, shard.sources, np.empty(0)), partition_map.span(worker))
+
+    def all_dials() -> Iterator[Dials]:
+        return (count_dials(cut, count_senders(cut, partition_map), partition_map) for cut in cuts())
+
+    def count(plans: Iterable[Plan]) -> Counts:
+        values, work = np.zeros((workers, workers), np.int64), loads.copy()
+        cut_edges = remote_senders = 0
+        for worker, plan in enumerate(plans):
+            if show:
+                show(worker, plan, partition_map)
+            moved = sum_by_owner(plan.edges * ~plan.mirrored, partition_map)
+            work += moved
+            work[worker] -= moved.sum()
+            values[:, worker] = plan.values
+            cut_edges += int(plan.edges.sum(dtype=np.int64))
+            remote_senders += int(np.count_nonzero(plan.edges))
+        return Counts(values, work, cut_edges, remote_senders)
+
+    counts = count(plan_routes(cut, partition_map, routing) for cut in cuts())
+    if routing != "auto" or not is_uneven(counts.work):
+        return counts
+    values, moved = zip(*((dials.values, dials.moved) for dials in all_dials()), strict=True)
+    positions = set_dials(loads, np.stack(values), np.stack(moved))
+    return count(dials.plan(own, partition_map) for dials, own in zip(all_dials(), positions, strict=True))

@@ -19,12 +19,13 @@ import numpy as np
 from vertexflow.compile.kernel import kernel
 from vertexflow.compile.prefetching import fetch_ahead
 from vertexflow.edges.csr import CSR, count_into, pieces
+from vertexflow.runtime.partition.balancing import balanced_plan, is_uneven
 from vertexflow.runtime.partition.compacting import compact
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
-from vertexflow.runtime.partition.routing import Routing, cut_of, plan_routes, sum_by_owner
+from vertexflow.runtime.partition.routing import Plan, Routing, cut_of, plan_routes, sum_by_owner
 from vertexflow.runtime.partition.shard import PIECE_EDGES
 from vertexflow.runtime.partition.tiles import Tiles
-from vertexflow.runtime.transport.base import Transport, exchange_arrays, stream_arrays
+from vertexflow.runtime.transport.base import Transport, exchange_arrays, share, stream_arrays
 from vertexflow.system.lazy import lazy
 from vertexflow.system.shared_file import Array
 
@@ -87,19 +88,22 @@ def build_local_matrix(
     cut = cut_of(senders, own)
     partition_map, _ = compacted = compact(cut, partition_map)
     plan = plan_routes(cut, partition_map, routing)
-    moved_edges = sum_by_owner(plan.edges * ~plan.mirrored, partition_map)
+    load = size + len(senders.neighbors)
+    moved_edges, send_rows, send_edges, relays, work = _announce(plan, load, partition_map, transport)
+    if routing == "auto" and is_uneven(np.array(share(transport, work))):
+        plan = balanced_plan(cut, plan.edges, load, partition_map, transport)
+        moved_edges, send_rows, send_edges, relays, work = _announce(plan, load, partition_map, transport)
 
     # We ask each peer for its send rows for us: the senders that we mirror, then the receivers it combines
     # for.
     asked_edges = plan.mirrors + moved_edges
-    send_rows, send_edges, taken_edges = _swap_counts(transport, plan.values, asked_edges, moved_edges)
     ghost_offsets, send_offsets = _firsts(size, plan.values), _firsts(size, send_rows)
     asked, first_edges = (
         CSR.allocate(ghost_offsets[-1] - size, asked_edges.sum(), weighted),
         _firsts(0, asked_edges),
     )
     asked.offsets[-1] = len(asked.neighbors)
-    remote_senders, (relays,) = int(np.count_nonzero(plan.edges)), _swap_counts(transport, plan.mirrors)
+    remote_senders = int(np.count_nonzero(plan.edges))
     # The plan's array is as long as the whole graph's vertices, and is not needed again.
     column_of, mirrored_edges = plan.edges, np.empty(plan.mirrors.sum(), np.uint32)
     _mirror(
@@ -132,8 +136,16 @@ def build_local_matrix(
     ):
         _add(rows.neighbors[first : first + len(counts)], counts, cut_degrees)
         count_into(rows.neighbors[first + len(counts) : end], cut_degrees)
-    work = size + len(senders.neighbors) + int(taken_edges.sum() - moved_edges.sum())
     return LocalMatrix(rows, ghost_offsets, send_offsets, degrees, cut_degrees, work, remote_senders)
+
+
+def _announce(
+    plan: Plan, load: int, partition_map: PartitionMap, transport: Transport
+) -> tuple[Array, Array, Array, Array, int]:
+    """By peer: the edges that we move to it, our send rows for it, their edges and relays. Then our work."""
+    moved = sum_by_owner(plan.edges * ~plan.mirrored, partition_map)
+    send_rows, relays, taken = _swap_counts(transport, plan.values, plan.mirrors, moved)
+    return moved, send_rows, relays + taken, relays, load + int(taken.sum() - moved.sum())
 
 
 def _swap_counts(transport: Transport, *by_peer: Array) -> Array:

@@ -3,20 +3,25 @@
 A cut edge is served in one of two ways. Its sender's owner *combines* it with the other edges to the same
 receiver, and sends one value for that receiver. Or the receiver's owner *mirrors* the sender, and gets one
 value for all of that sender's edges. Choosing edge by edge is a vertex cover of the cut.
+
+`auto` begins with the greedy cover that is made here, and `balancing.py` replaces it if the work is uneven.
+Checkpoints of version 1 depend on the greedy cover staying as it is.
 """
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from vertexflow.compile.kernel import kernel
 from vertexflow.compile.prefetching import fetch_ahead
 from vertexflow.edges.csr import CSR, count_into, pieces
+from vertexflow.errors import InputError
+from vertexflow.runtime.partition.least_cover import least_cover
 from vertexflow.runtime.partition.partition_map import PAGE_BITS, PartitionMap
 from vertexflow.runtime.partition.shard import PIECE_EDGES
 from vertexflow.system.shared_file import Array
 
-Routing = Literal["auto", "combine", "mirror", "raw"]
+Routing = Literal["auto", "greedy", "least", "combine", "mirror", "raw"]
 
 
 class Plan(NamedTuple):
@@ -30,6 +35,12 @@ class Plan(NamedTuple):
         """By peer: the values that it sends in a superstep in which every vertex broadcasts."""
         values: Array = self.mirrors + self.partials
         return values
+
+
+def checked_routing(routing: Routing) -> Routing:
+    if routing not in get_args(Routing):
+        raise InputError(f"routing must be one of {', '.join(get_args(Routing))}, not {routing!r}")
+    return routing
 
 
 def count_cut(rows: CSR, own: slice) -> int:
@@ -51,14 +62,23 @@ def cut_of(rows: CSR, own: slice) -> CSR:
     return cut
 
 
+def count_senders(cut: CSR, partition_map: PartitionMap) -> Array:
+    """By packed id: its edges in `cut`."""
+    edges = np.zeros(partition_map.firsts[-1], np.uint32)
+    count_into(cut.neighbors[: cut.offsets[-1]], edges)
+    return edges
+
+
 def plan_routes(cut: CSR, partition_map: PartitionMap, routing: Routing) -> Plan:
     """Plan a worker's cut edges. `cut` lists their senders' packed ids for each of its vertices."""
     peers, rows = len(partition_map.sizes), cut._replace(neighbors=cut.neighbors[: cut.offsets[-1]])
-    edges, none = np.zeros(partition_map.firsts[-1], np.uint32), np.zeros(peers, np.int64)
-    count_into(rows.neighbors, edges)
+    edges, none = count_senders(cut, partition_map), np.zeros(peers, np.int64)
     senders = edges > 0
     if routing == "mirror":
         return Plan(edges, senders, sum_by_owner(senders, partition_map), none)
+    if routing == "least":
+        mirrored, partials = least_cover(cut, partition_map)
+        return Plan(edges, mirrored, sum_by_owner(mirrored, partition_map), partials)
     nobody = np.zeros_like(senders)
     if routing == "raw":
         return Plan(edges, nobody, none, sum_by_owner(edges * senders, partition_map))
