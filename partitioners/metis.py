@@ -1,4 +1,4 @@
-"""METIS, the multilevel partitioner: usually the smallest cut, and by far the slowest to find."""
+"""METIS, the multilevel partitioner: usually the smallest cut, and slow to find."""
 
 from __future__ import annotations
 

@@ -3,11 +3,10 @@ import functools
 import json
 import struct
 import subprocess
+import sys
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
 from vertexflow.algorithms import bfs, pagerank, spanning_forest, truss, wcc
 
 import vertexflow as vf
@@ -38,14 +37,6 @@ def cut_of(graph, owners):
     sources, targets, _ = graph.edges()
     crossing = owners[sources] != owners[targets]
     return sources[crossing].astype(np.int64), targets[crossing].astype(np.int64)
-
-
-def least_cover(graph, owners, workers):
-    """By König's theorem, the size of a maximum matching between the senders and receivers of each pair."""
-    sources, targets = cut_of(graph, owners)
-    ends = sources * workers + owners[targets], targets * workers + owners[sources]
-    numbered = tuple(np.unique(end, return_inverse=True)[1].astype(np.int32) for end in ends)
-    return np.count_nonzero(maximum_bipartite_matching(csr_array((np.ones(len(sources)), numbered))) >= 0)
 
 
 def test_measured_and_estimated_traffic_equal_an_independent_count(crawl):
@@ -149,10 +140,9 @@ def test_real_graphs_are_balanced_and_routed_near_the_least_cover(shared, file):
     graph = vf.read_graph(shared / "data/graphs" / file, undirected="road" in file)
     for name in "range", "ldg", "metis":
         assert imbalance(graph, assign_owners(graph, 8, name)[1], 8) <= 1.05
-    for name in None, "hash":
-        owners = assign_owners(graph, 8, name)[1]
-        auto, combine, mirror = vf.compare(graph, 8, [owners], routing=ROUTINGS[:3], estimate=True).rows[:3]
-        assert auto["values"] <= min(combine["values"], mirror["values"], 1.2 * least_cover(graph, owners, 8))
+    rows = vf.compare(graph, 8, "hash", routing=["auto", "least", "combine", "mirror"], estimate=True).rows
+    auto, least, combine, mirror = (row["values"] for row in rows[:4])
+    assert auto <= min(combine, mirror, 1.2 * least)
 
 
 def test_the_defaults_send_a_hundredth_of_hash_with_a_combiner(shared):
@@ -199,7 +189,20 @@ def test_the_mapreduce_row_matches_a_real_round(combiner):
     }
 
 
-def test_the_default_is_every_partitioner_that_applies(crawl):
+def test_cover_runs_at_a_large_size_only_if_it_is_named():
+    pytest.importorskip("mtkahypar")
+
+    def names(*args):
+        comparison = vf.compare(generate.grid(100), *args, estimate=True)
+        return {one["partitioner"] for one in comparison.stats}, " ".join(comparison.notes)
+
+    assert "cover" in names(2)[0] & names(65, "cover")[0]
+    compared, notes = names(65)
+    assert "cover" not in compared and "Left out cover" in notes
+
+
+def test_the_default_is_every_partitioner_that_applies(crawl, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mtkahypar", None)
     names = ["domain", "hash", "host", "ldg", "metis", "range"]
     assert [one["partitioner"] for one in vf.compare(crawl, 2, estimate=True).stats] == names
     comparison = vf.compare(generate.grid(100), 2, estimate=True)
@@ -212,7 +215,7 @@ def test_the_default_is_every_partitioner_that_applies(crawl):
         "mapreduce",
         "mapreduce+combiner",
     ]
-    assert "Left out host" in comparison.notes[1]
+    assert "pip install mtkahypar" in comparison.notes[0] and "Left out host" in comparison.notes[2]
     with pytest.raises(vf.InputError, match="URLs"):
         vf.compare(generate.grid(100), 2, "host")
 

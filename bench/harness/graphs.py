@@ -70,6 +70,11 @@ def real():
     return {name: file for name, file in files.items() if file.exists()}
 
 
+def read_real(graph):
+    """A real graph with its own ids."""
+    return vf.read_graph(real()[graph], unweighted=True, undirected=graph in _UNDIRECTED)
+
+
 def copies(graph):
     """The name of the fewest copies of a real graph that have 20M edges, such as `slashdot-x22`."""
     return f"{graph}-x{max(2, -(-_LARGE_EDGES // settings.shrink // size(graph)[1]))}"
@@ -142,7 +147,7 @@ def _edges(graph):
     if graph in _UNIFORM:
         return _uniform(_UNIFORM[graph] // settings.shrink)
     if graph in real():
-        links = vf.read_graph(real()[graph], unweighted=True, undirected=graph in _UNDIRECTED).to_scipy()
+        links = read_real(graph).to_scipy()
         return _without_gaps(np.array(links.tocsr().nonzero()))
     if original := _original(graph):
         return _copies(original, int(graph.removeprefix(f"{original}-x")))

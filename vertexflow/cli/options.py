@@ -16,8 +16,8 @@ FORMATS = [
     *("table", "parquet", "excel", "matrix", "mtx", "konect", "metis", "dimacs", "adjlist", "edgelist"),
     *("graphalytics", "graphml", "gexf", "gml", "pajek"),
 ]
-ROUTING = click.Choice(["auto", "raw", "combine", "mirror"])
-PARTITIONERS = "hash, range, host, domain, ldg, metis, path.py:function, or a file of ids and workers"
+ROUTING = click.Choice(["auto", "greedy", "least", "raw", "combine", "mirror"])
+PARTITIONERS = "hash, range, host, domain, ldg, metis, cover, path.py:function, or a file of ids and workers"
 
 
 def option(flags: str, help: str, **settings: Any) -> click.Option:
@@ -71,7 +71,11 @@ RUNNING = [
         "--workers", "Worker processes. Default: by the graph's size and the CPUs.", metavar="N", type=COUNT
     ),
     option("--partitioner", f"{PARTITIONERS}. Default: host for URLs, else range.", metavar="NAME"),
-    option("--routing", "How messages cross workers. Default: auto, which sends least.", type=ROUTING),
+    option(
+        "--routing",
+        "How messages cross workers. Default: auto, which sends little and evens the work.",
+        type=ROUTING,
+    ),
     flag("--interpreted", "Run the program as plain Python, for print and breakpoints."),
     option("--max-supersteps", "Fail if the run needs more supersteps.", metavar="K", type=COUNT),
     option(
