@@ -7,13 +7,14 @@ import numpy as np
 
 import vertexflow as vf
 
+from ..partial import algorithm
 from .accuracy import ROUNDING, check_damping, step_rounding
 from .distributions import restarts
 
 MAX_EXACT_VERTICES = 10_000
 
 
-@vf.in_one_turn
+@algorithm
 def exact_pagerank(
     graph: vf.Graph | vf.Engine, *, damping: float = 0.85, seeds: Any = None, dangling: Any = "teleport"
 ) -> vf.Result:

@@ -14,6 +14,7 @@ import numpy as np
 
 import vertexflow as vf
 
+from ..partial import algorithm
 from .accuracy import ROUNDING, step_rounding
 from .distributions import restarts
 from .local_push import check_push
@@ -35,7 +36,7 @@ class Explanation(vf.Table):
         return f"{self.notes[-1]} {super()._caption()}"
 
 
-@vf.in_one_turn
+@algorithm
 def explain(
     ranks: vf.Result | vf.Graph | vf.Engine,
     id: Any,
@@ -106,7 +107,7 @@ class ReversePush(vf.Program):
         return message * weight
 
 
-@vf.in_one_turn
+@algorithm
 def contributions(
     graph: vf.Graph | vf.Engine,
     target: Any,

@@ -17,6 +17,7 @@ import numpy as np
 
 import vertexflow as vf
 
+from ..partial import algorithm
 from .accuracy import ROUNDING, check_tol
 from .distributions import known_seeds
 from .local_push import (
@@ -39,7 +40,7 @@ SCOUTS = 8  # the seeds that go first
 FEW = 3  # up to this many queries are swept sooner one by one than in lanes
 
 
-@vf.in_one_turn
+@algorithm
 def related(
     graph: vf.Graph | vf.Engine,
     seeds: Any = None,

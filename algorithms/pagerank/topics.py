@@ -13,6 +13,7 @@ import numpy as np
 
 import vertexflow as vf
 
+from ..partial import algorithm
 from .accuracy import ROUNDING
 from .whole_graph import DEFAULT_TOL, pagerank
 
@@ -62,7 +63,7 @@ class Topics:
         )
 
 
-@vf.in_one_turn
+@algorithm
 def topic_pagerank(
     graph: vf.Graph | vf.Engine,
     topics: Mapping[Any, Any],
