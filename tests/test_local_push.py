@@ -16,7 +16,7 @@ from vertexflow import generate
 @settings(max_examples=40)
 def test_push_keeps_its_bound(case, data):
     seeds = data.draw(st.dictionaries(st.integers(0, case.size - 1), st.sampled_from([1, 3]), min_size=1))
-    damping = data.draw(st.sampled_from([0.85, 0.99, 0]))
+    damping = data.draw(st.sampled_from([0.85, 0.99, 0.7, 0]))
     truth = dense_pagerank(case, damping, seeds)
     with case.engine() as engine:
         for asked in (

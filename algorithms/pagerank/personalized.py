@@ -1,7 +1,7 @@
 """Personalized PageRank for one set of seeds, by whichever method suits the query.
 
 It begins with local push (local_push.py), at ever lower thresholds until the bound is small enough. A query
-that has pushed for as long as a sweep of the whole graph takes is not local, and goes to `pagerank`.
+that has pushed for as long as a sweep of the whole graph takes is not local, and sweeps it instead.
 So a local query costs only what it touches, and another wastes about one sweep.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 
 import vertexflow as vf
 
-from ..partial import finishing
+from ..partial import algorithm, finishing
 from .accuracy import ROUNDING
 from .distributions import distribution, known_seeds
 from .local_push import (
@@ -24,16 +24,17 @@ from .local_push import (
     push_bound,
     push_budget,
 )
+from .sweeps import SAFE_DAMPING, SingleSweeps, sweeps, visits_and_bound
 from .whole_graph import pagerank
 
 PUSHED_TOL = 1e-2  # without `tol`, a local push is good enough with this bound
-SWEPT_TOL = 1e-5  # and sweeps go on to this one
+SWEPT_TOL = 1e-4  # and sweeps go on to this one
 EPSILON_PER_TOL = 1e-3  # a first guess at the threshold that proves `tol`
 
 Start = tuple[Any, Any]  # the seeds' ids and shares
 
 
-@vf.in_one_turn
+@algorithm
 def personalized_pagerank(
     graph: vf.Graph | vf.Engine,
     seeds: Any,
@@ -54,7 +55,7 @@ def personalized_pagerank(
     ignore_unknown: leave out the seeds that the graph lacks, instead of raising InputError.
     damping: the probability of following a link.
     epsilon: only push, until no vertex is left with a residual above this times its degree.
-    tol: instead of `epsilon`, the L1 error to guarantee. By default 1e-2 for a push and 1e-5 for sweeps.
+    tol: instead of `epsilon`, the L1 error to guarantee. By default 1e-2 for a push and 1e-4 for sweeps.
     options: those of any run, such as `workers`: see `vf.RunOptions`.
 
     >>> chain = vf.Graph.from_edges(["a", "b", "x"], ["b", "c", "a"])
@@ -89,14 +90,32 @@ def _pushed_or_swept(
             return result if stats is result.stats else replace(result, stats=stats)
         budget = budget - result.final["operations"] if is_local else 0
         epsilon *= min(0.1, wanted / stats["error_bound"])
+    return _swept(engine, start, damping, tol or SWEPT_TOL, stats, options)
 
-    def scores(ranks: vf.Result, _: bool) -> vf.Result:
-        both = vf.add_stats(stats, ranks.stats) | {"method": "sweeps"}
-        return _positive(ranks, ranks.fields["score"], both)
 
-    return finishing(
-        lambda: pagerank(engine, seeds=start, damping=damping, tol=tol or SWEPT_TOL, **options), scores
-    )
+def _swept(
+    engine: vf.Engine, start: Start, damping: float, tol: float, before: Any, options: Any
+) -> vf.Result:
+    """`before` has the statistics of the pushes."""
+
+    def scores(ranks: vf.Result, is_whole: bool) -> vf.Result:
+        stats, values = vf.add_stats(before, ranks.stats) | {"method": "sweeps"}, np.asarray(ranks.values)
+        if "visits" in ranks.fields:
+            (total,), (bound,) = visits_and_bound(ranks.final)
+            stats |= {
+                "converged": is_whole,
+                "error_bound": float(bound) if total else 2.0,
+                "damping": damping,
+            }
+            values = values[:, 0] / (total or 1)
+        return _positive(ranks, values, stats)
+
+    # At a low damping `pagerank` takes plain steps, and over-relaxed sweeps on one worker need half as many.
+    if damping <= SAFE_DAMPING and engine.workers == 1 and not options.get("checkpoint"):
+        program, lanes = sweeps(SingleSweeps, engine.graph, damping, tol), (start[0], start[1][:, None])
+        if tol > 100 * program.rounding:
+            return finishing(lambda: engine.run(program, start=lanes, **options), scores)
+    return finishing(lambda: pagerank(engine, seeds=start, damping=damping, tol=tol, **options), scores)
 
 
 def _pushed(engine: vf.Engine, program: LocalPush, start: Start, options: Any) -> vf.Result:

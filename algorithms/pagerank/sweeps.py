@@ -7,7 +7,8 @@ satisfy its own equation. A vertex holds a vector with a *lane* for each query, 
 with one SIMD addition.
 
 1. In superstep 0 the seeds note their lanes and shares.
-2. A few plain Gauss-Seidel sweeps measure how fast the residual shrinks.
+2. A few plain Gauss-Seidel sweeps measure how fast the residual shrinks, unless the graph is undirected or
+   the damping is low.
 3. That rate gives the over-relaxation, by the formula that is best for undirected graphs. On others it may
    overshoot, so the master step lowers it whenever it does worse than plain sweeps did. Those always
    converge.
@@ -27,6 +28,7 @@ import vertexflow as vf
 from .accuracy import ROUNDING, iterations_needed
 
 LANES = 16
+SAFE_DAMPING = 0.7  # up to this, the overshoot for undirected graphs converges on any graph
 PLAIN_SWEEPS = 4
 TRIAL = 4  # sweeps over which an overshoot is judged
 BLOWN_UP = 2  # along a chain of one-way edges, an overshoot can grow at every edge
@@ -96,9 +98,9 @@ class Sweeps(vf.Program):
     def relax(self, residual: float) -> None:
         """Choose the next sweep's over-relaxation, given the residual that this one has left."""
         since = self.superstep - PLAIN_SWEEPS
-        if since == 0:
-            self.plain_rate = min(residual / (self.earlier or 1), self.damping**2)
-            self.overshoot = 2 / (1 + math.sqrt(1 - self.plain_rate)) - 1
+        if since == 0 and not self.overshoot:
+            self.plain_rate = min(residual / (self.earlier or 1), self.plain_rate)
+            self.overshoot = _overshoot(self.plain_rate)
         if since <= 0:
             self.earlier = residual
         elif residual > BLOWN_UP * self.earlier / (1 - self.damping):
@@ -121,13 +123,20 @@ class SingleSweeps(Sweeps):
 
 def sweeps(kind: type[Sweeps], graph: vf.Graph, damping: float, tol: float) -> Sweeps:
     """A program that proves `tol`, or comes as near as rounding lets it."""
+    plain_rate = damping**2  # that of an undirected graph
     return kind(
+        plain_rate=plain_rate,
+        overshoot=_overshoot(plain_rate) if damping <= SAFE_DAMPING or not graph.directed else 0.0,
         damping=damping,
         tol=tol,
         rounding=sweep_rounding(graph),
         most_sweeps=4 * iterations_needed(damping, ROUNDING) + 64,
         loop=_loops(graph),
     )
+
+
+def _overshoot(plain_rate: float) -> float:
+    return 2 / (1 + math.sqrt(1 - plain_rate)) - 1
 
 
 def sweep_rounding(graph: vf.Graph) -> float:

@@ -25,7 +25,9 @@ def cases():
     for graph in graphs.real():
         yield Case("related, 256 seeds", graph, partial(many_seeds, graph))
     for damping in 0.5, 0.85:
-        yield Case(f"weighted seeds, damping {damping}", "knowledge", partial(weighted_seeds, damping))
+        for tol in None, 1e-9:
+            work = f"weighted seeds, damping {damping}" + (f", tol {tol:g}" if tol else "")
+            yield Case(work, "knowledge", partial(weighted_seeds, damping, tol))
     for graph in graphs.real():
         yield Case("one seed, against the exact solve", graph, partial(one_seed, graph))
 
@@ -70,7 +72,7 @@ def many_seeds(name):
     return Row(ours, [peer], check, 20 if name in SOCIAL else None)
 
 
-def weighted_seeds(damping):
+def weighted_seeds(damping, tol):
     random, size = np.random.default_rng(graphs.settings.seed), 100_000 // graphs.settings.shrink
     popularity = random.permutation(np.arange(10, size + 10) ** -0.75)
     ends = random.choice(size, (2, 4 * size), p=popularity / popularity.sum())
@@ -85,8 +87,10 @@ def weighted_seeds(damping):
     ask = partial(theirs.personalized_pagerank, damping=damping, weights="weight")
     peer = by_query("igraph", QUERIES, lambda: [ask(reset=reset) for reset in resets])
     with vf.Engine(graph) as engine:
-        ours = answered(partial(personalized_pagerank, engine, damping=damping), queries, "vertexflow")
-    return Row(ours, [peer], within_bounds(ours.answer, peer.answer), 5)
+        ours = answered(
+            partial(personalized_pagerank, engine, damping=damping, tol=tol), queries, "vertexflow"
+        )
+    return Row(ours, [peer], within_bounds(ours.answer, peer.answer), None if tol else 5)
 
 
 def one_seed(name):

@@ -85,7 +85,7 @@ def test_a_small_world_is_swept_and_a_grid_is_pushed(workers):
             answers, single = related(engine, seeds), personalized_pagerank(engine, [seeds[3]])
         [truth] = truths(graph, seeds[3:4])
         assert single.stats["method"] == method
-        assert error(single, truth) <= single.error_bound <= (1e-5 if method == "sweeps" else 1e-2)
+        assert error(single, truth) <= single.error_bound <= (1e-4 if method == "sweeps" else 1e-2)
         assert answers.stats["seeds_swept"] == (40 if method == "sweeps" else 0)
         truth[seeds[3]] = 0
         assert truth[list(dict(answers[seeds[3]]))].tolist() == pytest.approx(
