@@ -19,6 +19,10 @@ from .power_iteration import PageRank
 
 PLAIN, SETTLING, COUNTING = range(3)
 SETTLING_PAYS_AFTER = 24  # plain steps that are still to go
+# A looser `tol` settles whenever this one would, or it could take the longer of the two: on a graph that is
+# nearly acyclic, settling ends in a few steps whatever the tolerance.
+TIGHT_TOL = 1e-9
+NEARLY_DONE = 8  # plain steps to go, which settling cannot beat
 SLACK = 3  # a plain step changes settled ranks by far less than their last sweep did
 UNPROVEN = 2.01  # a bound that always holds: two distributions are at most 2 apart, plus rounding
 
@@ -68,7 +72,9 @@ class AcceleratedPageRank(PageRank):
         if self.last_change:
             self.plain_rate = max(self.plain_rate, min(change / self.last_change, self.damping))
         self.last_change = change
-        is_far = change * self.plain_rate**SETTLING_PAYS_AFTER > self.final_change()
+        tight_change = self.final_change() * min(1.0, TIGHT_TOL / self.tol)
+        is_far = change * self.plain_rate**SETTLING_PAYS_AFTER > tight_change
+        is_far = is_far and change * self.plain_rate**NEARLY_DONE > self.final_change()
         if is_far and self.error_bound > self.tol and self.has_time_to_settle():
             self.held = self.held if self.guess < 0 else self.guess * self.mass
             self.stage, self.error_bound, self.last_change = SETTLING, UNPROVEN, 0.0
