@@ -47,6 +47,9 @@ class Answers:
             )
         raise KeyError(seed)
 
+    def get(self, seed: object, default: Any = None) -> Any:
+        return self[seed] if seed in self else default  # noqa: SIM401
+
     def __len__(self) -> int:
         return len(self.seeds)
 
@@ -82,7 +85,7 @@ class Answers:
         return pd.DataFrame(self._table(None))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the table as .csv, .tsv or .parquet. The file appears whole or not at all."""
+        """Write the table as .csv, .tsv, .parquet or .xlsx. The file appears whole or not at all."""
         from vertexflow.io.write import write_table
 
         write_table(self.to_polars(), path)

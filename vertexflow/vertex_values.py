@@ -33,7 +33,8 @@ def by_id(
         pandas Series indexed by id, or a pair `(ids, values)`. An id may have only one value. "left" and
         "right" name the two sides of a bipartite graph, unless they are ids.
     role: what an error calls one of the vertices, such as "seed".
-    expect: "ids" refuses values. "values" takes a list, array or column as values aligned with `graph.ids`.
+    expect: "ids" refuses values, and takes a boolean array in id order too. "values" takes a list, array or
+        column as values aligned with `graph.ids`.
     strict: if False, an id that the graph lacks has the index -1 instead of raising InputError.
 
     >>> import vertexflow as vf
@@ -47,6 +48,9 @@ def by_id(
         return ById(indices.astype(np.int64, copy=False), np.asarray(result.values))
     if isinstance(given, str) and given in ("left", "right") and expect != "values" and given not in graph:
         return ById(_side(graph, given), None)
+    if expect == "ids" and str(getattr(given, "dtype", "")).lower() in ("bool", "boolean"):
+        indices, mask = by_id(graph, given, role, expect="values", strict=strict)
+        return ById(indices[np.asarray(mask, bool)], None)
     ids, values = _split(graph, given, role, expect)
     if values is None and expect == "values":
         return _aligned(graph, ids, role)
@@ -66,9 +70,6 @@ def by_id(
 
 def chosen_indices(graph: Vertices, given: Any) -> NDArray[np.int64]:
     """The ascending indices of some vertices, given as ids or as a boolean array or column in id order."""
-    if str(getattr(given, "dtype", "")).lower() in ("bool", "boolean"):
-        indices, mask = by_id(graph, given, expect="values")
-        return np.sort(indices[np.asarray(mask, bool)])
     return np.sort(by_id(graph, given, expect="ids").indices)
 
 

@@ -84,7 +84,10 @@ class Vertices:
         if -1 in (indices.tolist() if len(indices) < 100 else indices):
             unknown = [repr(str(one)) for one, index in zip(ids, indices, strict=True) if index < 0]
             more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
-            raise InputError(f"unknown {role} {', '.join(unknown[:5])}{more}: not in the graph")
+            first = next(one for one, index in zip(ids, indices, strict=True) if index < 0)
+            sided = [repr(one) for one in (f"left:{first}", f"right:{first}") if one in self]
+            hint = f". An id of a bipartite graph names its side: {' or '.join(sided)}" if sided else ""
+            raise InputError(f"unknown {role} {', '.join(unknown[:5])}{more}: not in the graph{hint}")
         return indices
 
     def __contains__(self, vertex: object) -> bool:

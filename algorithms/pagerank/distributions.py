@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +21,16 @@ class Distribution(NamedTuple):
 
 
 def known_seeds(
-    graph: vf.Graph, seeds: Any, ignore_unknown: bool, role: str = "seed"
+    graph: vf.Graph,
+    seeds: Any,
+    ignore_unknown: bool,
+    role: str = "seed",
+    expect: Literal["ids", "either"] = "either",
 ) -> tuple[Any, tuple[str, ...]]:
     """The seeds, on request without those that the graph lacks, and a note if any were left out."""
     if seeds is None or not ignore_unknown:
         return seeds, ()
-    indices, values = vf.by_id(graph, seeds, role, strict=False)
+    indices, values = vf.by_id(graph, seeds, role, expect=expect, strict=False)
     known = indices >= 0
     if len(known) and not known.any():
         raise vf.InputError(f"none of the {role}s is in the graph")

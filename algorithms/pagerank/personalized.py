@@ -24,7 +24,7 @@ from .local_push import (
     push_bound,
     push_budget,
 )
-from .sweeps import SAFE_DAMPING, SingleSweeps, sweeps, visits_and_bound
+from .sweeps import SAFE_DAMPING, SingleSweeps, is_clear_of_rounding, sweeps, visits_and_bound
 from .whole_graph import pagerank
 
 PUSHED_TOL = 1e-2  # without `tol`, a local push is good enough with this bound
@@ -90,13 +90,13 @@ def _pushed_or_swept(
             return result if stats is result.stats else replace(result, stats=stats)
         budget = budget - result.final["operations"] if is_local else 0
         epsilon *= min(0.1, wanted / stats["error_bound"])
-    return _swept(engine, start, damping, tol or SWEPT_TOL, stats, options)
+    return swept(engine, start, damping, tol or SWEPT_TOL, stats, options)
 
 
-def _swept(
+def swept(
     engine: vf.Engine, start: Start, damping: float, tol: float, before: Any, options: Any
 ) -> vf.Result:
-    """`before` has the statistics of the pushes."""
+    """One query by sweeps of the whole graph. `before` has the statistics of its pushes, if any."""
 
     def scores(ranks: vf.Result, is_whole: bool) -> vf.Result:
         stats, values = vf.add_stats(before, ranks.stats) | {"method": "sweeps"}, np.asarray(ranks.values)
@@ -111,10 +111,10 @@ def _swept(
         return _positive(ranks, values, stats)
 
     # At a low damping `pagerank` takes plain steps, and over-relaxed sweeps on one worker need half as many.
-    if damping <= SAFE_DAMPING and engine.workers == 1 and not options.get("checkpoint"):
+    may_relax = damping <= SAFE_DAMPING and engine.workers == 1 and not options.get("checkpoint")
+    if may_relax and is_clear_of_rounding(engine.graph, damping, tol):
         program, lanes = sweeps(SingleSweeps, engine.graph, damping, tol), (start[0], start[1][:, None])
-        if tol > 100 * program.rounding:
-            return finishing(lambda: engine.run(program, start=lanes, **options), scores)
+        return finishing(lambda: engine.run(program, start=lanes, **options), scores)
     return finishing(lambda: pagerank(engine, seeds=start, damping=damping, tol=tol, **options), scores)
 
 

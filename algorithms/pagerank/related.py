@@ -7,7 +7,7 @@ ever dearer methods:
 1. Local push (local_push.py), on a budget. A few of the seeds go first. If most of those overrun the budget,
    the graph is a small world, and the others get only enough to finish in a small component.
 2. Push at lower thresholds, for as long as it keeps within the budget.
-3. Sweeps of the whole graph (sweeps.py), with sixteen queries to a sweep.
+3. Sweeps of the whole graph (sweeps.py), with sixteen queries to a sweep. A few are solved one by one.
 4. Sweeps to a far smaller error.
 """
 
@@ -30,8 +30,8 @@ from .local_push import (
     push_bound,
     push_budget,
 )
-from .personalized import EPSILON_PER_TOL, personalized_pagerank
-from .sweeps import SingleSweeps, Sweeps, sweep_rounding, sweeps, visits_and_bound
+from .personalized import EPSILON_PER_TOL, personalized_pagerank, swept
+from .sweeps import SingleSweeps, Sweeps, is_clear_of_rounding, sweep_rounding, sweeps, visits_and_bound
 
 NEAR_TIE = 0.01  # a vertex that is left out may beat the last one listed by this share of its score
 FIRST_TOL = 2e-5  # of sweeps. It settles nearly every query
@@ -62,7 +62,7 @@ def related(
     graph: a Graph, or an Engine that holds one.
     seeds: the ids to answer for, each as a query of its own, or "left" or "right". By default, every vertex.
     top: how many vertices to list for each seed.
-    among: the only ids to list, or "left" or "right" for that side of a bipartite graph.
+    among: the only ids to list, a boolean array in id order, or "left" or "right" of a bipartite graph.
     exclude_neighbors: list no vertex that the seed has an edge to, such as a film that a user has rated.
     include_seed: list the seed itself too.
     ignore_unknown: leave out the ids in `seeds` and `among` that the graph lacks, instead of raising.
@@ -81,8 +81,8 @@ def related(
         raise vf.InputError(f"top must be at least 1, not {top}")
     if tol is not None:
         check_tol(tol, damping, 1.001 * sweep_rounding(held))
-    seeds, notes = known_seeds(held, seeds, ignore_unknown)
-    among, more_notes = known_seeds(held, among, ignore_unknown, "candidate")
+    seeds, notes = known_seeds(held, seeds, ignore_unknown, expect="ids")
+    among, more_notes = known_seeds(held, among, ignore_unknown, "candidate", "ids")
     indices = np.arange(held.num_vertices) if seeds is None else _indices(held, seeds, "seed")
     if not len(indices):
         raise vf.InputError("there must be at least one seed")
@@ -155,13 +155,32 @@ class _Queries:
     def sweep(self) -> None:
         for tol in [self._tol] if self._tol else [FIRST_TOL, LAST_TOL]:
             (queries,) = np.nonzero(self._bounds > np.maximum(self._needed, tol * self._is_swept))
-            if len(queries):
-                program = sweeps(Sweeps, self._engine.graph, self._damping, tol)
+            graph = self._engine.graph
+            # A store's vertices stay in its workers, and so must the choice of their top.
+            if len(queries) <= FEW and not graph.store and is_clear_of_rounding(graph, self._damping, tol):
+                for query in queries.tolist():
+                    self._solve(query, tol)
+            elif len(queries):
+                program = sweeps(Sweeps, graph, self._damping, tol)
                 if len(queries) <= FEW or not self._engine.fits(program):
-                    program = sweeps(SingleSweeps, self._engine.graph, self._damping, tol)
+                    program = sweeps(SingleSweeps, graph, self._damping, tol)
                 self.attempt(program, queries)
         if self._tol and (worst := self._bounds.max()) > self._tol:
             raise vf.InputError(f"tol must be at least {worst * 1.05:.2g}: float64 certified no less")
+
+    def _solve(self, query: int, tol: float) -> None:
+        """Answer one query as `personalized_pagerank` would, whose solver follows the graph's structure."""
+        graph, seed, options = self._engine.graph, self._seeds[query : query + 1], dict(self._options)
+        among, start = options.pop("among"), graph.ids_at(seed)
+        barred = set(graph.neighbors(start[0]) if options.pop("exclude_neighbors") else ())
+        options.pop("progress", None)  # which counts queries here
+        ranks = swept(self._engine, (start, np.ones(1)), self._damping, tol, None, options)
+        best = {v: score for v, score in ranks.top(self._top + 2 + len(barred), among) if v not in barred}
+        self._bounds[query], self._is_swept[query] = ranks.error_bound, True
+        assert self._stats
+        self._stats = vf.add_stats(self._stats, {key: ranks.stats[key] for key in self._stats}, overlay=True)
+        rows = np.zeros(len(best), int), graph.index_of(list(best)), np.array(list(best.values()))
+        self._keep(np.array([query]), *rows)
 
     def attempt(self, program: LocalPush | Sweeps, queries: Any) -> dict[str, Any]:
         """Answer these queries afresh, and return what each run ended with."""
@@ -178,15 +197,18 @@ class _Queries:
         else:
             visits, self._bounds[queries] = found.final["all_visits"], push_bound(found.final, 1)
         self._stats = vf.add_stats(self._stats, found.stats, overlay=True)
-        self._keep(queries, found, found.values / visits[found.queries])
+        self._keep(queries, found.queries, found.indices, found.values / visits[found.queries])
         return found.final
 
-    def _keep(self, queries: Any, found: vf.Answers, scores: Any) -> None:
-        """Keep the queries' tops, and work out the bounds that make them certain."""
-        is_other = (found.indices != found.seeds[found.queries]) & (scores > 0)
-        self._reaches_any[queries] = np.bincount(found.queries[is_other], minlength=len(queries)) > 0
+    def _keep(self, queries: Any, owners: Any, indices: Any, scores: Any) -> None:
+        """Keep the queries' tops, and work out the bounds that make them certain.
+
+        A row has its query's place in `queries`, a vertex and a score. They come by query, and best first.
+        """
+        is_other = (indices != self._seeds[queries][owners]) & (scores > 0)
+        self._reaches_any[queries] = np.bincount(owners[is_other], minlength=len(queries)) > 0
         (rows,) = np.nonzero(scores > 0 if self._include_seed else is_other)
-        owners, scores = found.queries[rows], scores[rows]
+        owners, scores = owners[rows], scores[rows]
         places = np.arange(len(rows)) - owners.searchsorted(owners)
         last, following = (
             np.bincount(owners[places == place], scores[places == place], len(queries))
@@ -194,7 +216,7 @@ class _Queries:
         )
         self._needed[queries] = self._tol or np.maximum(last * (1 + NEAR_TIE) - following, LAST_TOL)
         self._latest[queries], is_top = len(self._rows), places < self._top
-        self._rows.append((queries[owners[is_top]], found.indices[rows[is_top]], scores[is_top]))
+        self._rows.append((queries[owners[is_top]], indices[rows[is_top]], scores[is_top]))
 
     def _is_settled(self, queries: Any) -> Any:
         return self._bounds[queries] <= self._needed[queries]

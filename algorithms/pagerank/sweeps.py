@@ -147,6 +147,11 @@ def sweep_rounding(graph: vf.Graph) -> float:
     return (messages + fine_visits + arithmetic) * ROUNDING
 
 
+def is_clear_of_rounding(graph: vf.Graph, damping: float, tol: float) -> bool:
+    """Whether `tol` is so far above what float64 can certify that any solver proves it."""
+    return tol * (1 - damping) > 30 * sweep_rounding(graph)
+
+
 def visits_and_bound(final: dict[str, Any]) -> tuple[Any, Any]:
     """The total of the visits, and the L1 error of the visits divided by it. Both are arrays by query."""
     visits = np.add(final["coarse_visits"], final["fine_visits"])

@@ -93,6 +93,24 @@ def test_a_small_world_is_swept_and_a_grid_is_pushed(workers):
         )
 
 
+@pytest.mark.parametrize(("workers", "damping"), [(1, 0.85), (1, 0.6), (2, 0.85)])
+def test_a_few_seeds_that_are_not_local_are_filtered_too(workers, damping):
+    pairs = np.random.default_rng(0).integers(3000, size=(2, 20_000))
+    graph, theirs = vf.Graph.from_edges(*pairs), igraph.Graph(3000, pairs.T, True).simplify(loops=False)
+    is_even = graph.ids % 2 == 0
+    with vf.Engine(graph, workers) as engine:
+        answers = related(
+            engine, graph.ids < 2, among=is_even, exclude_neighbors=True, ignore_unknown=True, damping=damping
+        )
+    assert answers.stats["seeds_swept"] == 2 and answers.get(2) is None
+    for seed in 0, 1:
+        truth = is_even * theirs.personalized_pagerank(damping=damping, reset_vertices=[seed])
+        truth[[seed, *theirs.successors(seed)]] = 0
+        found, scores = map(list, zip(*answers.get(seed), strict=True))
+        assert np.abs(truth[found] - scores).sum() <= answers.error_bounds[seed]
+        assert truth[found] == pytest.approx(np.sort(truth)[:-11:-1], rel=0.01)
+
+
 def test_candidates_beyond_the_first_push_are_found():
     graph = generate.grid(40_000)
     [truth], far = truths(graph, [20_100]), [20_100 + 16, 20_100 + 17, 20_100 + 18]
@@ -138,6 +156,7 @@ def test_sets_of_vertices_on_the_command_line(ratings, cli):
     assert "overwrite an input" in cli(command, "--stats", "films.txt")[2]
     assert "--bipartite" in cli("related ratings.csv --no-bipartite --from left")[2]
     assert "needs --each" in cli("ppr ratings.csv --bipartite --seed left:3 --among right")[2]
+    assert "'left:3' or 'right:3'" in cli("related ratings.csv --bipartite --from 3")[2]
     assert "not both" in cli(command, "--seed", "left:4")[2]
 
 
