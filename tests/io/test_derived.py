@@ -206,3 +206,15 @@ def test_to_undirected(drawn):
     expected.add_edges_from(theirs.edges(data=True))
     found = ours(theirs, keys).to_undirected()
     assert not found.directed and edge_counts(found.to_networkx()) == edge_counts(expected)
+
+
+def test_rows_without_sides_join_a_bipartite_graph_as_its_file_did():
+    likes = vf.Graph.from_edges([1, 2], [1, 1], bipartite=True)
+    for rows in [(1, 2)], pd.DataFrame({"userId": [1], "movieId": [2]}), [("right:2", "left:1")]:
+        assert likes.with_edges(add=rows).neighbors("left:1") == ["right:1", "right:2"]
+    assert likes.with_edges(add=pl.DataFrame({"userId": [2], "movieId": [2]})).neighbors("right:2") == [
+        "left:2"
+    ]
+    assert likes.with_edges(remove=[(2, 1)]).neighbors("right:1") == ["left:1"]
+    tagged = likes.with_edges(add=[("right:1", "noir")])
+    assert tagged.with_edges(add=[("noir", "crime")]).neighbors("noir") == ["crime", "right:1"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from vertexflow.ids import Ids, as_ids, as_text, find, is_missing, narrowed
 from vertexflow.io.frames import as_frame, shape_of
 from vertexflow.io.guess.columns import choose_columns
 from vertexflow.io.options import ReadOptions
+from vertexflow.io.reading import sided
 from vertexflow.system.shared_file import Array
 
 Find = Callable[[Any], Array]  # the index of each id in the graph as it was, or -1
@@ -34,6 +36,7 @@ def without_edges(graph: Contents, rows: Any, index_of: Find) -> Contents:
     """Every edge between each pair goes, parallel ones included. The vertices stay."""
     if (given := _columns_of(rows, [], "remove")) is None:
         return graph
+    given = _on_sides(graph, given)
     sources, targets = index_of(given.sources), index_of(given.targets)
     pairs = _pairs(sources, targets)
     wanted = pairs if graph.directed else np.concatenate([pairs, _pairs(targets, sources)])
@@ -53,7 +56,7 @@ def with_more_edges(graph: Contents, rows: Any, index_of: Find, keep_duplicates:
     """Ids that the graph lacks become vertices. A new edge comes last among its target's."""
     if (given := _columns_of(rows, list(graph.data.arrays), "add")) is None:
         return graph
-    graph, sources, targets = _with_vertices(graph, given, index_of)
+    graph, sources, targets = _with_vertices(graph, _on_sides(graph, given), index_of)
     edges, taken = checked_batch(sources, targets, given.weights, given.data), np.arange(len(sources))
     if not graph.directed:
         back = np.flatnonzero(sources != targets)
@@ -65,6 +68,24 @@ def with_more_edges(graph: Contents, rows: Any, index_of: Find, keep_duplicates:
         pairs, order = np.unique(_pairs(sources, targets), return_index=True)
         order = order[~np.isin(pairs, _edges_into(graph.rows, targets)[1])]
     return _inserted(graph, sources[order], targets[order], edges, taken[order])
+
+
+def _on_sides(graph: Contents, given: _Given) -> _Given:
+    """For a bipartite graph, rows that name no side are read as its file was: from left to right."""
+    ids, columns = graph.ids, (given.sources, given.targets)
+    if (
+        isinstance(ids, np.ndarray)
+        or graph.nodes is not None
+        or not len(ids)
+        or not ids[0].startswith("left:")
+    ):
+        return given
+    if any(is_missing(one) or str(one).startswith(("left:", "right:")) for one in itertools.chain(*columns)):
+        return given
+    if not ids.str.contains("^(?:left|right):").all():
+        return given
+    sources, targets = sided(*map(as_ids, columns))
+    return given._replace(sources=sources, targets=targets)
 
 
 def _inserted(graph: Contents, sources: Array, targets: Array, edges: EdgeBatch, taken: Array) -> Contents:

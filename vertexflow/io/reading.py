@@ -123,7 +123,7 @@ class Reading:
 
     def declare_sides(self, sources: Ids, targets: Ids) -> None:
         """Add the vertices of a matrix's rows and of its columns."""
-        self.vertices += _sided(sources, targets) if self.bipartite else (sources, targets)
+        self.vertices += sided(sources, targets) if self.bipartite else (sources, targets)
 
     def finished(self, batches: Iterable[EdgeBatch]) -> Iterator[EdgeBatch]:
         """A reader's edges, as the options ask for them."""
@@ -144,7 +144,7 @@ class Reading:
         yield from map(self._merged, filter(len, self.vertices))
         for start in range(0, self.numbered_vertices, 1 << 20):
             ids = np.arange(start, min(start + (1 << 20), self.numbered_vertices)) + 1
-            yield from map(self._merged, _sided(ids, ids) if self.bipartite else [ids])
+            yield from map(self._merged, sided(ids, ids) if self.bipartite else [ids])
 
     def pour(self, batches: Iterable[EdgeBatch], builder: GraphBuilder) -> None:
         """Add finished edges to a builder, and then the other vertices."""
@@ -166,7 +166,7 @@ class Reading:
 
     def _oriented(self, edges: EdgeBatch) -> EdgeBatch:
         if self.bipartite:
-            sources, targets = _sided(as_text(edges.sources), as_text(edges.targets))
+            sources, targets = sided(as_text(edges.sources), as_text(edges.targets))
             edges = edges._replace(sources=sources, targets=targets)
         elif self.options.reverse:
             edges = edges.reversed()
@@ -225,5 +225,5 @@ class _KindsKeptApart:
         return ()
 
 
-def _sided(sources: Ids, targets: Ids) -> tuple[Ids, Ids]:
+def sided(sources: Ids, targets: Ids) -> tuple[Ids, Ids]:
     return "left:" + as_text(sources), "right:" + as_text(targets)
