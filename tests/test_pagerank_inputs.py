@@ -1,5 +1,6 @@
 """Seeds and warm starts in the forms that a service or a daily pipeline has them."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from vertexflow.algorithms import pagerank, personalized_pagerank
@@ -65,3 +66,20 @@ def test_a_side_names_its_vertices():
     for graph in LINKS, vf.Graph.from_edges([1], [2]):
         with pytest.raises(vf.InputError, match="bipartite"):
             pagerank(graph, seeds="left")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".xlsx"])
+def test_a_warm_start_finds_its_scores_among_labels_and_other_measures(tmp_path, suffix):
+    ranks, path = pagerank(LINKS), tmp_path / f"ranks{suffix}"
+    vf.table({"a": "Home, at last"}, links=LINKS.in_degree, pagerank=ranks, hops=LINKS.out_degree).save(path)
+    ids, scores = vf.read_id_table(path, prefer=["score", "pagerank"])
+    assert dict(zip(ids, scores, strict=True)) == pytest.approx(ranks.to_dict())
+    assert pagerank(LINKS, warm_start=path).stats["supersteps"] == 2
+
+
+def test_a_looser_tolerance_takes_no_more_supersteps_on_citations():
+    citing = np.repeat(np.arange(1, 3000), 5)
+    cited = (citing * np.random.default_rng(0).random(len(citing)) ** 0.1).astype(int)
+    with vf.Engine(vf.Graph.from_edges(citing, cited)) as engine:
+        steps = [pagerank(engine, seeds=[2999], tol=tol).stats["supersteps"] for tol in (1e-2, 1e-4, 1e-9)]
+    assert steps == sorted(steps)

@@ -125,9 +125,9 @@ class RankComparison:
 
 def compare_rankings(
     ranking: vf.Result | None = None,
-    baseline: vf.Result | None = None,
+    baseline: Any = None,
     *,
-    before: vf.Result | None = None,
+    before: Any = None,
     after: vf.Result | None = None,
 ) -> RankComparison:
     """Compare a ranking with a baseline, on the ids that both graphs have. Moves go from the baseline.
@@ -135,7 +135,8 @@ def compare_rankings(
     For two dates, write `compare_rankings(before=old, after=new)`.
 
     ranking: the result whose places count as "after".
-    baseline: the result whose places count as "before". By default, the ranking by in-degree.
+    baseline: the result, or the scores by id (see `vf.by_id`), whose places count as "before". By default,
+        the ranking by in-degree.
     before: the same as `baseline`.
     after: the same as `ranking`.
 
@@ -147,14 +148,21 @@ def compare_rankings(
         raise vf.InputError("give one ranking and at most one baseline, as in `before=old, after=new`")
     name = "the second ranking" if before is None else "the ranking `before`"
     ranking, baseline = after if ranking is None else ranking, before if baseline is None else baseline
-    assert ranking is not None
+    if not isinstance(ranking, vf.Result):
+        raise vf.InputError("the later ranking must be a Result; only the baseline may be scores by id")
     graph, scores = ranking.graph, _for_every_vertex(ranking)
     if baseline is None:
         return RankComparison(graph.ids, graph.in_degree.astype(float), scores, "in-degree")
-    there = baseline.graph.find(graph.ids)
+    if isinstance(baseline, vf.Result):
+        there, earlier = baseline.graph.find(graph.ids), _for_every_vertex(baseline)
+    else:
+        here, values = vf.by_id(graph, baseline, "vertex of the baseline", expect="values", strict=False)
+        there, earlier = np.full(graph.num_vertices, -1), np.asarray(values, float)
+        there[here[here >= 0]] = np.flatnonzero(here >= 0)
+        earlier = -earlier if ranking.order == "ascending" else earlier
     if not (shared := there >= 0).any():
         raise vf.InputError("the two rankings have no vertex in common")
-    return RankComparison(graph.ids[shared], _for_every_vertex(baseline)[there[shared]], scores[shared], name)
+    return RankComparison(graph.ids[shared], earlier[there[shared]], scores[shared], name)
 
 
 def _for_every_vertex(ranking: vf.Result) -> Any:

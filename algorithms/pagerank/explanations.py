@@ -7,7 +7,7 @@ that link to it, each of which takes the share of its surfers that come this way
 """
 
 import weakref
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
@@ -139,33 +139,38 @@ def contributions(
     if options.get("checkpoint"):
         raise vf.InputError("a checkpoint holds one run, and contributions take several")
     teleport, _ = restarts(held, seeds, "teleport")
-    with vf.engine_for(graph, options) as (engine, run_options):
-        rate, rate_error = _restart_rate(engine, damping, teleport, tol, run_options)
-        epsilon, stats = tol / 2 if tol else FIRST_EPSILON, None
-        while True:
-            program = ReversePush(damping=damping, epsilon=epsilon)
-            visits = engine.run(program, start=([target], [1.0]), sparse=True, **run_options)
-            parts = visits.values * rate * (teleport[visits.indices] if np.ndim(teleport) else teleport)
-            stats, found = vf.add_stats(stats, visits.stats), float(parts.sum())
-            enough = max(found * SHARE_MISSED / 2, ROUNDING)  # the rank is at least what has been found
-            if tol or epsilon <= enough:
-                break
-            epsilon = max(enough, epsilon / 1000)
+    rate = 0.0  # until it is known, nothing is traced
+
+    def traced(visits: vf.Result, stats: Any, bound: float, converged: bool) -> vf.Result:
+        indices = np.arange(held.num_vertices) if visits.indices is None else visits.indices
+        parts = visits.values * rate * (teleport[indices] if np.ndim(teleport) else teleport)
+        (kept,) = parts.nonzero()
+        stats = stats | {"converged": converged, "error_bound": bound}
+        return vf.Result(held, {"contribution": parts[kept]}, stats, indices[kept], error_bound=bound)
+
+    try:
+        with vf.engine_for(graph, options) as (engine, run_options):
+            rate, rate_error = _restart_rate(engine, damping, teleport, tol, run_options)
+            epsilon, stats = tol / 2 if tol else FIRST_EPSILON, None
+            while True:
+                program = ReversePush(damping=damping, epsilon=epsilon)
+                visits = engine.run(program, start=([target], [1.0]), sparse=True, **run_options)
+                stats = vf.add_stats(stats, visits.stats)
+                found = float(traced(visits, stats, 1.0, False).values.sum())
+                enough = max(found * SHARE_MISSED / 2, ROUNDING)  # the rank is at least what has been found
+                if tol or epsilon <= enough:
+                    break
+                epsilon = max(enough, epsilon / 1000)
+    except vf.NotConverged as stopped:  # no more than the target's whole rank is missing
+        stopped.result = traced(stopped.result, stopped.result.stats, 1.0, False)
+        raise
     rounding = 8 * ROUNDING * stats["supersteps"] * visits.final["heaviest"]
     bound = (epsilon * damping + rounding) * (1 + rate_error) + found * rate_error
     if tol and bound > tol:
         raise vf.InputError(
             f"tol must be at least {2.1 * (bound - tol / 2):.2g}, not {tol}: float64 cannot certify less"
         )
-    assert visits.indices is not None
-    (kept,) = parts.nonzero()
-    return replace(
-        visits,
-        fields={"contribution": parts[kept]},
-        indices=visits.indices[kept],
-        stats=stats | {"converged": True, "error_bound": bound},
-        error_bound=bound,
-    )
+    return traced(visits, stats, bound, True)
 
 
 def _restart_rate(

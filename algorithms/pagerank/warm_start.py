@@ -14,6 +14,8 @@ import vertexflow as vf
 
 from .distributions import checked_weights
 
+SCORE_NAMES = "score", "pagerank"  # the columns that `pagerank` and `rank` write, perhaps after labels
+
 
 class Reachable(vf.Program):
     """Marks the vertices that a surfer can get to. It never follows an edge that weighs 0."""
@@ -39,7 +41,7 @@ def earlier_scores(warm_start: Any, missing_ok: bool) -> tuple[Any, tuple[str, .
     """A warm start as scores by id, and notes. It is None if it names a file that may be missing, and is."""
     if isinstance(warm_start, str | os.PathLike):
         if Path(warm_start).expanduser().exists() or warm_start == "-":
-            return vf.read_id_table(warm_start), ()
+            return vf.read_id_table(warm_start, prefer=SCORE_NAMES), ()
         if not missing_ok:
             raise vf.InputError(
                 f"{warm_start}: no such file. To start cold without it, use `missing_ok=True`"
@@ -50,7 +52,7 @@ def earlier_scores(warm_start: Any, missing_ok: bool) -> tuple[Any, tuple[str, .
     names = list(getattr(warm_start, "column_names", warm_start.columns))
     if len(names) == 1 and hasattr(warm_start, "iloc"):  # its index holds the ids
         return warm_start[names[0]], ()
-    scores = [name for name in names if name in ("score", "pagerank")] or names[1:]
+    scores = [name for name in names if name in SCORE_NAMES] or names[1:]
     others = ["vertex"] if "vertex" in names else [name for name in names if name not in scores]
     if len(scores) != 1 or len(others) != 1:
         raise vf.InputError(

@@ -101,3 +101,21 @@ def test_moves_go_from_the_baseline():
     assert compare_rankings(new).baseline == "in-degree"
     with pytest.raises(vf.InputError, match="before=old, after=new"):
         compare_rankings(old, after=new)
+
+
+def test_the_baseline_may_be_scores_by_id():
+    new = pagerank(vf.Graph.from_edges(["a", "b", "c"], ["c"] * 3))
+    compared = compare_rankings(before={"gone": 9.0, "c": 0.1, "b": 0.2, "a": 0.7}, after=new)
+    assert compared.movers(1) == [("c", 3, 1)] and compared.before.tolist() == [0.7, 0.2, 0.1]
+    with pytest.raises(vf.InputError, match="must be a Result"):
+        compare_rankings(new.to_dict())
+
+
+@pytest.mark.parametrize("last", [0, 9], ids=["a ring", "a dead end"])
+def test_contributions_that_are_cut_short_are_lower_bounds(last):
+    graph = vf.Graph.from_edges(range(9), [*range(1, 9), last])
+    with pytest.raises(vf.NotConverged, match=r"^contributions did") as stopped:
+        contributions(graph, 8, max_supersteps=3)
+    partial, whole = stopped.value.result, contributions(graph, 8)
+    assert list(partial.fields) == ["contribution"] and len(partial) == (0 if last else 3)
+    assert all(0 < part <= whole[vertex] for vertex, part in partial.items())

@@ -42,15 +42,24 @@ _WHOLE_LINE = "\x1f"  # a separator that no line holds
 
 
 def read_id_table(
-    path: str | os.PathLike[str], *, header: bool | None = None, encoding: str | None = None
+    path: str | os.PathLike[str],
+    *,
+    header: bool | None = None,
+    encoding: str | None = None,
+    prefer: Sequence[str] = (),
 ) -> tuple[Ids, NDArray[np.float64]]:
-    """The ids in the first column and the numbers, none negative, in the second. No id may repeat."""
-    cells, fail, separator = _read(path, encoding, 2, lambda source: _table_layout(source, header))
+    """The ids in the first column and the numbers, none negative, in the second. No id may repeat.
+
+    prefer: names of columns. The first of them that the table has gives the numbers instead.
+    """
+    cells, fail, separator = _read(path, encoding, 2, lambda source: _table_layout(source, header), prefer)
     ids = _ids(cells, fail)
     for row in (~cells.column(0).is_first_distinct()).arg_true().head(1):
         raise fail(cells.lines[row], f"the id {str(ids[row])!r} is listed twice")
     numbers = NumberReader("value", comma_is_decimal=separator == ";")
-    return ids, numbers.weights(cells.column(1), lambda row, cause: fail(cells.lines[row], cause))
+    return ids, numbers.weights(
+        cells.column(max(cells.columns)), lambda row, cause: fail(cells.lines[row], cause)
+    )
 
 
 def read_id_list(
@@ -95,23 +104,33 @@ def _ids(cells: Cells, fail: Fail) -> Ids:
 
 
 def _read(
-    path: str | os.PathLike[str], encoding: str | None, count: int, find: Callable[[Source], Layout | None]
+    path: str | os.PathLike[str],
+    encoding: str | None,
+    count: int,
+    find: Callable[[Source], Layout | None],
+    prefer: Sequence[str] = (),
 ) -> tuple[Cells, Fail, str | None]:
     """The first `count` columns, how to word an error in them, and the separator."""
-    used, options = list(range(count)), ReadOptions(encoding=encoding)
+    options = ReadOptions(encoding=encoding)
+
+    def columns(names: Sequence[str] | None) -> list[int]:
+        """A preferred column takes the place of the second."""
+        rest = list(names or ())[1:]
+        return next(([0, 1 + rest.index(name)] for name in prefer if name in rest), list(range(count)))
+
     with open_source(path, options) as source:
         if is_parquet(source):
             table = ParquetTable(source)
             if table.shape.width < count:
                 raise source.error(None, "expected two columns, an id and a number")
-            return _joined(source, list(table.cells(used))), table.error, None
+            return _joined(source, list(table.cells(columns(table.shape.names)))), table.error, None
         source = sheet_as_text(source, options) if is_workbook(source) else source
         layout = find(source)
         if layout is None or not layout.rows:
             raise source.error(None, "there are no ids in it")
-        has_integer_ids = are_integers(layout.rows, [0])
+        used, has_integer_ids = columns(layout.header), are_integers(layout.rows, [0])
         splitter = Splitter(
-            source, layout.separator, layout.width, used, layout.width - count, has_integer_ids
+            source, layout.separator, layout.width, used, layout.width - 1 - used[-1], has_integer_ids
         )
         cells = _joined(source, list(map(splitter.split, source.blocks(layout.rows[0].line))))
     if layout.separator == _WHOLE_LINE:
@@ -178,4 +197,6 @@ def _joined(source: Source, parts: list[Cells]) -> Cells:
         raise source.error(None, "there are no ids in it")
     frames = (pl.DataFrame({str(i): part.column(i) for i in part.columns}) for part in parts)
     columns = pl.concat(frames, how="vertical_relaxed")  # integers become text beside text
-    return Cells(dict(enumerate(columns)), np.concatenate([part.lines for part in parts]))
+    return Cells(
+        {int(column.name): column for column in columns}, np.concatenate([part.lines for part in parts])
+    )
