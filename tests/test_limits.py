@@ -150,3 +150,30 @@ def test_the_tightest_of_nested_cgroups_counts(tmp_path, monkeypatch, version):
     monkeypatch.setattr(machine, "_cpu_quotas", machine._cpu_quotas.__wrapped__)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16))
     assert (machine.available_cpus(), machine.available_memory()) == (3, 2300)
+
+
+def test_the_estimate_covers_turned_and_pushed_edges(file, monkeypatch):
+    class Pulling(vf.Program):
+        heard = vf.State(float)
+        message = vf.Message(float, combine="sum")
+
+        def compute(self, v):
+            v.broadcast(1.0)
+
+    class Turning(Pulling):
+        def master(self):
+            self.direction = "in"
+
+    class Pushing(Pulling):
+        def compute(self, v):
+            v.broadcast(1.0)
+            v.vote_to_halt()
+
+    graph = vf.read_graph(file)
+    monkeypatch.setattr(memory, "_WORTH_ASKING", 0)
+    with vf.Engine(graph, 1) as engine:
+        room = 36 * graph.num_vertices + 2 * graph.num_edges  # for the fields, and half a copy of the edges
+        monkeypatch.setattr(machine, "available_memory", lambda: room)
+        assert [engine.fits(kind()) for kind in (Pulling, Turning, Pushing)] == [True, False, False]
+        room += 30 * graph.num_vertices + 3 * graph.num_edges
+        assert engine.fits(Turning()) and engine.fits(Pushing())

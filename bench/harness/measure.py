@@ -36,7 +36,7 @@ def command(name, arguments, environment=None, once=False):
         return time.perf_counter() - start, (done.stdout, done.stderr)
 
     def processes():
-        kept = {process.pid for _, root in _processes.values() for process in _family(root)}
+        kept = {process.pid for _, root in _processes.values() for process in family(root)}
         return [process for process in psutil.Process().children(recursive=True) if process.pid not in kept]
 
     if once:
@@ -47,7 +47,7 @@ def command(name, arguments, environment=None, once=False):
 
 def long_command(name, arguments):
     """Time one run of a process that is too long to repeat, and watch its memory in the same run."""
-    with _watching(lambda: psutil.Process().children(recursive=True)) as samples:
+    with watching(lambda: psutil.Process().children(recursive=True)) as samples:
         timing = command(name, arguments, once=True)
     return Timing(name, timing.seconds, max(samples), timing.answer)
 
@@ -60,7 +60,7 @@ def call(library, graph, task, **arguments):
     def run():
         return pool.submit(_perform, task, arguments).result()
 
-    return Timing(library, *_best_run(run, lambda: _family(root), warm_up=library == "vertexflow"))
+    return Timing(library, *_best_run(run, lambda: family(root), warm_up=library == "vertexflow"))
 
 
 def first_call(library, graph, task, **arguments):
@@ -126,7 +126,7 @@ def _best_run(run, processes, warm_up):
     """The best time of a few runs. Only one is watched for memory, because watching costs time."""
     times = [run()[0]] if warm_up else []
     started = time.perf_counter()
-    with _watching(processes) as samples:
+    with watching(processes) as samples:
         seconds, answer = run()
     times.append(seconds)
     most = 2 if graphs.settings.quick else 9
@@ -137,13 +137,13 @@ def _best_run(run, processes, warm_up):
 
 
 @contextlib.contextmanager
-def _watching(processes):
+def watching(processes):
     samples, done, started = [0], threading.Event(), time.perf_counter()
 
     def watch():
         while True:
             with contextlib.suppress(psutil.Error, OSError, KeyError):  # one ended while we looked
-                samples.append(_memory(processes()))
+                samples.append(memory_of(processes()))
             if done.wait(min(0.05, 0.005 + (time.perf_counter() - started) / 100)):
                 return
 
@@ -156,7 +156,7 @@ def _watching(processes):
         thread.join()
 
 
-def _memory(processes):
+def memory_of(processes):
     """Resident bytes. On Linux, shared pages count once, and so do files in memory that nobody maps."""
     if len(processes) == 1 or not psutil.LINUX:
         return sum(process.memory_info().rss for process in processes)
@@ -169,7 +169,7 @@ def _memory(processes):
     return total + sum(in_memory.values())
 
 
-def _family(root):
+def family(root):
     return [root, *root.children(recursive=True)] if root.is_running() else []
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 from types import FunctionType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vertexflow.compile.dependencies import names_in
 from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
 from vertexflow.program import EdgeInput, EdgeState, Input, Message, Program, Scratch, State
-from vertexflow.runtime.loops.binding import Binding, bytes_of, storage_of
+from vertexflow.runtime.loops.binding import EDGE_USES, Binding, bytes_of, storage_of
 from vertexflow.runtime.partition.tiles import PARTIAL_EDGES, Tiling
+from vertexflow.runtime.partition.topology import DIRECTIONS
 from vertexflow.runtime.superstep import settler
 from vertexflow.system import machine
 
@@ -21,16 +22,39 @@ if TYPE_CHECKING:
 _WORTH_ASKING = 100e6  # smaller needs pass without the cost of asking the system
 _PROCESS = 40e6
 _PLANNING = 11  # bytes that each worker spends on every vertex of the graph, while it plans its routes
-_EDGE_COPIES = {"out": 0, "in": 4, "both": 8, "neighbors": 8}  # the shard, and what is derived from it
+_TURNING = 3  # more copies of the edges, while several workers exchange them and plan their routes
+_FRONTIER = 30  # bytes a vertex in the queues, lists and keys of a frontier that thins
 _SLOT = 48  # bytes for one end of an edge, with its part of a matrix and without its columns
 _VALUE_COPIES = 6  # of a value that crosses workers: in outboxes, batches and the transport
 TILING = Tiling()
 
 
+_declared: Any = functools.lru_cache(maxsize=512)(
+    lambda program, kind: program.declared(kind)  # a small run asks so often that it would show
+)
+
+
+class _Habits(NamedTuple):
+    """What a program may do, judging by the words in its methods."""
+
+    settles: bool
+    pushes: bool  # some of its vertices may fall silent, so that the frontier thins
+    turns_to: frozenset[str]
+    lists: frozenset[str]  # the directions in which it reads a vertex's edges
+
+
 @functools.lru_cache(maxsize=64)
-def _settles(program: type[Program]) -> bool:
-    methods = (member for member in program.members().values() if isinstance(member, FunctionType))
-    return any("settle" in names_in(method.__code__) for method in methods)
+def _habits_of(program: type[Program]) -> _Habits:
+    codes = [member.__code__ for member in program.members().values() if isinstance(member, FunctionType)]
+    names = {name for code in codes for name in names_in(code)}
+    constants = [value for code in codes if "direction" in code.co_names for value in code.co_consts]
+    constants += [item for value in constants if isinstance(value, tuple) for item in value]
+    return _Habits(
+        "settle" in names,
+        "broadcast" in names and bool(names & {"vote_to_halt", "retire"}),
+        frozenset(way for way in DIRECTIONS if way in constants),
+        frozenset(way for way, verbs in EDGE_USES.items() if verbs & names),
+    )
 
 
 class Memory:
@@ -43,7 +67,7 @@ class Memory:
         self.cut_edges = 0
         self._loaded: type[Program] | None = None
         self._workspace = 0  # of the loaded program, which the next one replaces
-        self._directions = {("out", False)}
+        self._derived: set[tuple[str, str, bool]] = {("rows", "out", False)}  # what the workers have kept
         self._unspent = 0  # what the last check allowed a run that has yet to begin
         self._tiled: dict[
             tuple[str, bool, int], bool
@@ -54,7 +78,11 @@ class Memory:
         shards = 0 if graph.store else self._edge_bytes + graph.num_vertices * (8 + 8 * max(1, self._ranks))
         links = self._edge_bytes + graph.num_vertices * (16 + _PLANNING * workers) + _PROCESS * workers
         ways_out = ["use fewer workers"] * (workers > 2 and not self._ranks)
-        self._check(shards + (links if workers > 1 else 0), f"Starting {workers} workers", ways_out)
+        self._check(
+            shards + (links if workers > 1 else 16 * graph.num_vertices),
+            f"Starting {workers} workers",
+            ways_out,
+        )
 
     def fits(self, program: Program) -> bool:
         more = self._more_for(program)
@@ -70,7 +98,7 @@ class Memory:
         if type(program) is not self._loaded:
             self._check(self._unspent, f"Running {type(program).__name__}", [])
             self._loaded, self._workspace = type(program), self._workspace_for(program)
-            self._directions.add(self._direction_of(program))
+            self._derived.update(self._derived_for(program))
 
     def tiling_for(self, program: Program, binding: Binding) -> Tiling | None:
         """The sizes of the tiles that a checked run may cut. Without the memory for them, it runs without.
@@ -80,7 +108,7 @@ class Memory:
         value_bytes, vertices = dtype_of(binding.moved).itemsize, self._graph.num_vertices
         if not (binding.can_tile and TILING.is_outgrown_by(vertices, value_bytes)):
             return None
-        key = *self._direction_of(program), value_bytes
+        key = *self._canonical(program.direction, program.simple), value_bytes
         if key not in self._tiled:
             needed = self._unspent + self._tiles_for(key[0], value_bytes)
             self._tiled[key] = needed < _WORTH_ASKING or needed <= self._free()
@@ -100,39 +128,52 @@ class Memory:
     def _more_for(self, program: Program) -> int:
         if type(program) is self._loaded:
             return 0
-        direction = self._direction_of(program)
-        copies = 0 if direction in self._directions else _EDGE_COPIES[direction[0]] + 3 * direction[1]
+        derived = sum(size for key, size in self._derived_for(program).items() if key not in self._derived)
         # The result is collected from the workers, and then put in id order. Every MPI rank does both.
-        results = sum(bytes_of(field) for field in program.declared(State).values() if field.output)
+        results = sum(bytes_of(field) for field in _declared(type(program), State).values() if field.output)
         results *= self._graph.num_vertices * (1 if self._workers == 1 else 2 * max(1, self._ranks))
-        return self._workspace_for(program) - self._workspace + copies * self._edge_bytes + results
+        return self._workspace_for(program) - self._workspace + derived + results
+
+    def _derived_for(self, program: Program) -> dict[tuple[str, str, bool], int]:
+        """The bytes of each other form of the edges that a program may need: turned, by column, or listed."""
+        kind: type = type(program)
+        habits, sizes = _habits_of(kind), {}
+        for direction in {program.direction, *habits.turns_to, *habits.lists}:
+            way, simple = self._canonical(direction, program.simple)
+            copy = self._edge_bytes * (1 + (way in ("both", "neighbors"))) + 4 * self._graph.num_vertices
+            grouped = copy * (1 + simple)  # repeats are merged in a second copy
+            if direction in habits.lists:
+                sizes["lists", way, simple] = grouped + copy
+            if direction == program.direction or direction in habits.turns_to:
+                sizes["rows", way, simple] = grouped + (copy * _TURNING if self._workers > 1 else 0)
+                sizes |= {("columns", way, simple): copy} if habits.pushes else {}
+        return sizes
 
     def _workspace_for(self, program: Program) -> int:
-        message = next(iter(program.declared(Message).values()), Message())
+        message = next(iter(_declared(type(program), Message).values()), Message())
         moved = 16 if message.item else dtype_of(storage_of(message.type)).itemsize * (message.size or 1)
         fields = [
             field
-            for name, field in program.declared(State).items()
+            for name, field in _declared(type(program), State).items()
             if not (isinstance(field, Input) and isinstance(vars(program).get(name), int | float | None))
         ]
         vertices = self._graph.num_vertices
         values = min(self.cut_edges, vertices * (self._workers - 1)) // 2  # combining about halves them
-        scratch = sum(map(bytes_of, program.declared(Scratch).values())) * self._workers
+        scratch = sum(map(bytes_of, _declared(type(program), Scratch).values())) * self._workers
         kind: type = type(program)
-        settling = settler.BYTES_A_VERTEX if _settles(kind) else 0
+        scheduling = settler.BYTES_A_VERTEX * _habits_of(kind).settles + _FRONTIER * _habits_of(kind).pushes
         return self._slots_for(program) + (
-            vertices * (sum(map(bytes_of, fields)) + scratch + settling + 2 * (moved + 1) + 1)
+            vertices * (sum(map(bytes_of, fields)) + scratch + scheduling + 2 * (moved + 1) + 1)
             + values * moved * _VALUE_COPIES
         )
 
     def _slots_for(self, program: Program) -> int:
         """For a program that declares columns of edges. Every edge has a slot at each end."""
-        columns = len(program.declared(EdgeInput) | program.declared(EdgeState))
+        columns = len(_declared(type(program), EdgeInput) | _declared(type(program), EdgeState))
         return 2 * self._graph.num_edges * (_SLOT + 16 * columns) if columns else 0
 
-    def _direction_of(self, program: Program) -> tuple[str, bool]:
-        turned = self._graph.directed and program.direction in _EDGE_COPIES
-        return program.direction if turned else "out", program.simple
+    def _canonical(self, direction: str, simple: bool) -> tuple[str, bool]:
+        return direction if self._graph.directed else "out", simple or direction == "neighbors"
 
     def _free(self) -> int:
         if not self._ranks:

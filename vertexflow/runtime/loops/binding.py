@@ -51,7 +51,7 @@ from vertexflow.runtime.loops.tiled import Tiled
 from vertexflow.runtime.loops.vertex import Edges, Vertex
 from vertexflow.runtime.partition.topology import DIRECTIONS, check_direction
 
-_EDGE_USES: dict[Direction, set[str]] = {
+EDGE_USES: dict[Direction, set[str]] = {
     "out": {"out_neighbors", "out_edges"},
     "in": {"in_neighbors", "in_edges"},
     "neighbors": {"neighbors"},
@@ -60,7 +60,7 @@ _PRIORITY_VERBS = {"schedule", "is_due"}
 # Programs that are older than these verbs may have fields of the same names, which then hide them.
 _HIDEABLE_VERBS = {"ask", "random", "randrange", "gauss", *_PRIORITY_VERBS}
 OPTIONAL_VERBS = frozenset(
-    {"send", "in_degree", "out_weight", "settle"}.union(_PRIORITY_VERBS, REMOVING_VERBS, *_EDGE_USES.values())
+    {"send", "in_degree", "out_weight", "settle"}.union(_PRIORITY_VERBS, REMOVING_VERBS, *EDGE_USES.values())
 )
 
 
@@ -192,7 +192,7 @@ class Binding:
     @property
     def edge_directions(self) -> list[Direction]:
         """The plain lists of edges that it reads. A program with slots has lists of its own."""
-        used = [direction for direction, verbs in _EDGE_USES.items() if verbs & self.verbs]
+        used = [direction for direction, verbs in EDGE_USES.items() if verbs & self.verbs]
         return [direction for direction in used if direction == "neighbors" or not self.edges.has_slots]
 
     @property
@@ -390,7 +390,7 @@ class Binding:
             )
         for name in self.uniform:
             members[name] = Scalar(getattr(self.program, name).type, f"v.{name}", writable=False)
-        for direction, name in zip(_EDGE_USES, ("_out", "_in", "_around"), strict=True):
+        for direction, name in zip(EDGE_USES, ("_out", "_in", "_around"), strict=True):
             lists = Edges.extended(
                 weighted=self.weighted,
                 offsets=Buffer(np.uint32, f"{direction}.offsets"),
