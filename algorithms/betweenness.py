@@ -9,7 +9,6 @@ sources come one at a time, and delta-stepping finds the distances first.
 """
 
 import math
-from dataclasses import replace
 from numbers import Integral
 from typing import Annotated, Any, NamedTuple, Unpack
 
@@ -246,9 +245,9 @@ def betweenness(
         program = kind(batches=math.ceil(len(chosen) / LANES), place=place)
 
     def scaled(result: vf.Result, is_whole: bool) -> vf.Result:
-        result.values[:] *= scale
-        return (
-            result if is_whole else replace(result, notes=("The run was cut short: sums lack some terms.",))
+        notes = () if is_whole else ("The run was cut short: sums lack some terms.",)
+        return result.map_parts(
+            lambda part: {name: sums * scale for name, sums in part.fields.items()}, notes=notes
         )
 
     return finishing(lambda: vf.run(graph, program, **options), scaled)

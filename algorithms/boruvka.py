@@ -116,16 +116,17 @@ def lightest(v: vf.Vertex) -> Edge:
     return Edge(weight, tree, far, near)
 
 
-def is_root(parents: NDArray[Any]) -> NDArray[np.bool_]:
+def is_root(part: vf.Part) -> NDArray[np.bool_]:
     """A run that was cut short may have left vertices without a parent, and pairs that chose each other."""
-    indices = np.arange(len(parents))
-    found: NDArray[np.bool_] = (parents < 0) | ((parents[parents] == indices) & (indices <= parents))
+    parents, indices = part.fields["parent"], part.indices
+    grandparents = part.take(parents, np.maximum(parents, 0))
+    found: NDArray[np.bool_] = (parents < 0) | ((grandparents == indices) & (indices <= parents))
     return found
 
 
-def roots_of(parents: NDArray[Any]) -> NDArray[Any]:
+def roots_of(part: vf.Part) -> NDArray[Any]:
     """Each vertex's root. A vertex that has retired has only an earlier root of its tree as its parent."""
-    parents = np.where(is_root(parents), np.arange(len(parents)), parents)
-    while not np.array_equal(grandparents := parents[parents], parents):
+    parents = np.where(is_root(part), part.indices, part.fields["parent"])
+    while part.any((grandparents := part.take(parents, parents)) != parents):
         parents = grandparents
     return parents

@@ -5,8 +5,7 @@ scores would circle for ever on a periodic graph. In an undirected graph the eig
 too, so `hits` finds it, with a method that close eigenvalues do not hold up.
 """
 
-from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,6 +13,7 @@ import vertexflow as vf
 
 from .hits import check_tol, hits
 from .partial import algorithm, finishing
+from .sums import length
 
 KEPT = 0.25
 
@@ -61,6 +61,13 @@ def eigenvector(
 
 def _of_length_one(result: vf.Result, _: bool) -> vf.Result:
     """Hubs and authorities are added, as in a bipartite graph they lie on either side of the answer."""
-    parts = [field / np.linalg.norm(field) for field in result.fields.values() if field.any()]
-    scores = np.sum(parts, axis=0) if parts else np.ones(result.graph.num_vertices)
-    return replace(result, fields={"score": scores / np.linalg.norm(scores)})
+    names = result.each_part(lambda part: list(part.fields))[0]
+    lengths = {name: length(result, lambda part: part.fields[name]) for name in names}  # noqa: B023
+
+    def added(part: vf.Part) -> dict[str, Any]:
+        terms = [part.fields[name] / size for name, size in lengths.items() if size]
+        return {"score": np.sum(terms, axis=0) if terms else np.ones(len(part.values))}
+
+    scores = result.map_parts(added)
+    size = length(scores, lambda part: part.values)
+    return scores.map_parts(lambda part: {"score": part.values / size})

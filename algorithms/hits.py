@@ -10,8 +10,7 @@ Most graphs converge within POWER_STEPS. On the others, lanczos.py goes on from 
 """
 
 import math
-from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -19,6 +18,7 @@ import vertexflow as vf
 
 from .lanczos import refine
 from .partial import algorithm, finishing
+from .sums import total
 
 # Scores are about as large as the weights, so messages are about their square, which float64 must hold.
 _ORDINARY_WEIGHTS = 1e-50, 1e50
@@ -84,7 +84,9 @@ def hits(graph: vf.Graph | vf.Engine, tol: float = 1e-9, **options: Unpack[vf.Ru
     """
     check_tol(tol)
     held = vf.graph_of(graph)
-    heaviest = float(held.out_weight.max(initial=0) or 1) if held.weighted else 1.0
+    heaviest = 1.0
+    if held.weighted:
+        heaviest = float(max(held.out_weight[span].max(initial=0) for span in held.spans()) or 1)
     is_ordinary = _ORDINARY_WEIGHTS[0] <= heaviest <= _ORDINARY_WEIGHTS[1]
 
     def run() -> vf.Result:
@@ -92,7 +94,7 @@ def hits(graph: vf.Graph | vf.Engine, tol: float = 1e-9, **options: Unpack[vf.Ru
             final = phases.run(Hits(tol=tol) if is_ordinary else RescaledHits(tol=tol, unit=heaviest)).final
             if final["change"] > tol * final["total"] > 0:
                 refine(phases, tol, heaviest)
-            return replace(phases.result("authority", "hub"), final=final)
+            return phases.result("authority", "hub").map_parts(lambda part: part.fields, final=final)
 
     return finishing(run, _normalised)
 
@@ -103,9 +105,13 @@ def check_tol(tol: float) -> None:
 
 
 def _normalised(result: vf.Result, is_whole: bool) -> vf.Result:
-    authority, hub = result.fields["authority"], result.fields["hub"]
-    if not authority.any():
+    sums = {name: total(result, lambda part: part.fields[name]) for name in ("authority", "hub")}  # noqa: B023
+
+    def scores(part: vf.Part) -> dict[str, Any]:
+        if sums["authority"]:
+            return {name: part.fields[name] / (whole or 1) for name, whole in sums.items()}
         # Either there are no links, or the run stopped at its first guess, which is that all are equal.
-        authority = hub = np.zeros_like(hub) if is_whole else hub
-    fields = {"authority": authority / (authority.sum() or 1), "hub": hub / (hub.sum() or 1)}
-    return replace(result, fields=fields)
+        hub = part.fields["hub"]
+        return {name: np.zeros_like(hub) if is_whole else hub / (sums["hub"] or 1) for name in sums}
+
+    return result.map_parts(scores)

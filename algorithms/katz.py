@@ -6,7 +6,6 @@ exceeds `tol`, no score is wrong by more than that share of what it would be if 
 """
 
 import math
-from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
@@ -15,6 +14,7 @@ import numpy as np
 import vertexflow as vf
 
 from .partial import algorithm, finishing
+from .sums import length
 
 _DIVERGED = 1e100
 
@@ -78,16 +78,15 @@ def katz(
         raise vf.InputError(f"tol must lie between 0 and 1, not {tol}")
 
     def scaled(result: vf.Result, _: bool) -> vf.Result:
-        scores, term = result.fields["score"], result.final["largest_term"]
+        term = result.final["largest_term"]
         if not term < _DIVERGED:
             growth = min(term, 1e300) ** (1 / (result.stats["supersteps"] - 1))
             raise vf.InputError(
                 f"Katz centrality diverges at alpha={alpha:g}, which must be less than one over the largest "
                 f"eigenvalue: try {alpha / growth / 2:.1g}"
             )
-        return replace(
-            result, fields={"score": scores * (1 / np.linalg.norm(scores) if normalized else largest)}
-        )
+        scale = 1 / length(result, lambda part: part.values) if normalized else largest
+        return result.map_parts(lambda part: {"score": part.values * scale})
 
     program = Katz(alpha=alpha, beta=shares, tol=tol, max_iterations=max_iterations)
     result = finishing(lambda: vf.run(graph, program, **options), scaled)

@@ -5,7 +5,6 @@ reached as its core number, and its neighbours each lose a link. They may fall d
 moves on to the next only when that cascade has ended.
 """
 
-from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -48,8 +47,6 @@ def kcore(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.R
 
 def _known(result: vf.Result, is_whole: bool) -> vf.Result:
     """A run that was cut short has NaN for the vertices that it had yet to remove."""
-    return (
-        result
-        if is_whole
-        else replace(result, fields={"core": np.where(result.values < 0, np.nan, result.values)})
-    )
+    if is_whole:
+        return result
+    return result.map_parts(lambda part: {"core": np.where(part.values < 0, np.nan, part.values)})

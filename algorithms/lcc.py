@@ -79,8 +79,6 @@ def lcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Res
 
 
 def _coefficients(result: vf.Result, is_whole: bool) -> vf.Result:
-    if not is_whole:
-        result.values[:] = np.nan  # nothing is known before the last superstep
-    elif not result.graph.directed:
-        result.values[:] *= 2  # an undirected edge is a link each way
-    return result
+    # Nothing is known before the last superstep, and an undirected edge is a link each way.
+    scale = np.nan if not is_whole else 1 if result.graph.directed else 2
+    return result.map_parts(lambda part: {"clustering": part.values * scale})

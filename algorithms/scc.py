@@ -23,7 +23,7 @@ import numpy as np
 
 import vertexflow as vf
 
-from .labels import named_by_smallest
+from .labels import greatest, named_by_smallest
 from .partial import algorithm, finishing
 from .wcc import wcc
 
@@ -181,17 +181,24 @@ def scc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Res
     """
     if not vf.graph_of(graph).directed:
         return wcc(graph, **options)
+    return finishing(
+        lambda: _rooted(graph, options),
+        lambda found, _: named_by_smallest(found, lambda part: part.fields["root"]),
+    )
+
+
+def _rooted(graph: vf.Graph | vf.Engine, options: vf.RunOptions) -> vf.Result:
     with vf.phases(graph, **options) as phases:
-        return finishing(
-            lambda: _roots(phases), lambda found, _: named_by_smallest(found, found.fields["root"])
-        )
+        return _roots(phases)
 
 
 def _roots(phases: vf.Phases) -> vf.Result:
     graph = phases.graph
     phases.run(Trim())
-    paths_through = graph.in_degree.astype(np.int64) * graph.out_degree
-    keyed = np.array([paths_through.argmax()])
+    # The first pivot is the vertex with the most paths through it.
+    keyed = np.array(
+        [greatest(graph, lambda span: graph.in_degree[span].astype(np.int64) * graph.out_degree[span])]
+    )
     ranks, remaining = np.zeros_like(keyed), None
     while len(keyed):
         phases.run(Colour(), start=vf.Result(graph, {"key": ranks * SPAN + keyed}, {}, keyed))

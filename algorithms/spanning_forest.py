@@ -25,7 +25,7 @@ def spanning_forest(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions
 
 def _forest(result: vf.Result, _: bool) -> vf.Graph:
     """The edges of a run that was cut short are all in the finished forest."""
-    graph, hooked = result.graph, ~is_root(result.fields["parent"])
+    graph, hooked = result.graph, ~is_root(vf.Part(result.fields))
     near, far, weights = (result.fields[name][hooked] for name in ("near", "far", "weight"))
     forest = _undirected(graph, graph.ids[near], graph.ids[far], weights if graph.weighted else None)
     forest.stats = result.stats

@@ -70,7 +70,7 @@ def sssp(
     require_lengths(held)
     kind = ShortestPathTree if paths else ShortestPaths if cutoff is None else BoundedPaths
     result = search(graph, kind, start, cutoff, PASSES, options)
-    if held.weighted and (result.values == TOO_FAR).any():
+    if held.weighted and any(result.each_part(lambda part: TOO_FAR in part.values)):
         raise vf.InputError("a distance is too large for float64: scale the weights down")
     return result
 

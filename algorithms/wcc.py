@@ -11,15 +11,14 @@ Both steps take time in proportion to the diameter. If they drag on, Borůvka's 
 logarithmic number of rounds.
 """
 
-from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 import vertexflow as vf
 
 from .boruvka import Boruvka, roots_of
-from .labels import named_by_smallest
+from .labels import greatest, named_by_smallest
 from .partial import algorithm, finishing
 
 UNSEEN, FLOODED = -1, -2  # labels that are no index
@@ -86,25 +85,35 @@ def wcc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Res
     {1: 1, 2: 1, 3: 1, 8: 8, 9: 8}
     """
     options.pop("sparse", None)  # type: ignore[typeddict-item]  # no vertex is left out, so it changes nothing
-    with vf.phases(graph, passes=2, **options) as phases:
-        return finishing(lambda: _labels(phases), _named)
+    return finishing(lambda: _labels(graph, options), _named)
 
 
-def _labels(phases: vf.Phases) -> vf.Result:
-    graph = phases.graph
-    hub = graph.ids_at([graph.in_degree.argmax()])
-    final = phases.run(Components(), start=hub).final
-    if final["flooding"]:
+def _labels(source: vf.Graph | vf.Engine, options: vf.RunOptions) -> vf.Result:
+    with vf.phases(source, passes=2, **options) as phases:
+        graph = phases.graph
+        hub = graph.ids_at([greatest(graph, lambda span: graph.in_degree[span])])
+        final = phases.run(Components(), start=hub).final
+        if not final["flooding"]:
+            return phases.result()
         phases.run(Hooking(smallest_flooded=final["smallest_flooded"]))
-    return phases.result()
+        return phases.result("parent")
 
 
 def _named(result: vf.Result, _: bool) -> vf.Result:
     """Ids for labels. In a partial result, a vertex that has heard nothing yet is labelled with its own."""
-    if "parent" in result.fields:
-        return named_by_smallest(result, roots_of(result.fields["parent"]))
-    graph, labels = result.graph, result.fields["component"]
-    is_flooded = labels == FLOODED
-    ids, rest = np.full(len(labels), graph.ids[[is_flooded.argmax()]]), np.flatnonzero(~is_flooded)
-    ids[rest] = graph.ids[np.where(labels[rest] == UNSEEN, rest, labels[rest])]
-    return replace(result, fields={"component": ids}, order="id")
+    if any(result.each_part(lambda part: "parent" in part.fields)):
+        return named_by_smallest(result, roots_of)
+    graph = result.graph
+
+    def first_flooded(part: vf.Part) -> int:
+        is_flooded = part.values == FLOODED
+        return int(part.indices[is_flooded.argmax()]) if is_flooded.any() else graph.num_vertices - 1
+
+    def named(part: vf.Part) -> dict[str, Any]:
+        labels = part.values
+        ids, rest = np.full(len(labels), flooded), np.flatnonzero(labels != FLOODED)
+        ids[rest] = graph.ids_at(np.where(labels[rest] == UNSEEN, part.indices[rest], labels[rest]))
+        return {"component": ids}
+
+    flooded = graph.ids_at([min(result.each_part(first_flooded))])
+    return result.map_parts(named, order="id")

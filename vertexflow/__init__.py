@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from vertexflow.graph import Graph as Graph
     from vertexflow.io.formats.id_table import read_id_list as read_id_list
     from vertexflow.io.formats.id_table import read_id_table as read_id_table
+    from vertexflow.part import Part as Part
     from vertexflow.partitioning import sample_edges as sample_edges
     from vertexflow.phasing import Phases as Phases
     from vertexflow.phasing import phases as phases
@@ -95,6 +96,7 @@ _NAMES = {
     ],
     "tables": ["EdgeTable", "Table"],
     "partitioning": ["sample_edges"],
+    "part": ["Part"],
     "phasing": ["Phases", "phases"],
     "present.picture": ["Picture", "draw"],
     "present.side_by_side": ["VertexTable", "table"],

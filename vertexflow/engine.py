@@ -16,8 +16,9 @@ from vertexflow.compile import interrupts
 from vertexflow.errors import InputError, NotConverged, RunError
 from vertexflow.graph import Graph
 from vertexflow.io.summary import counted
+from vertexflow.part import Part
 from vertexflow.partitioning import Partitioner, assign_owners, over_the_mean, owners_by_load, suits_any_graph
-from vertexflow.program import Program
+from vertexflow.program import Program, State
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import Cluster, count_workers, start_cluster
 from vertexflow.runtime.cluster.copies import Copies
@@ -122,6 +123,7 @@ class Engine:
         loads, cuts = zip(*cluster.call("measure", [None] * self.workers), strict=True)
         self._memory = Memory(graph, self.workers)
         self._memory.cut_edges = sum(cuts)
+        self._memory.check_planning(cuts)
         self._seconds["start"] = time.perf_counter() - began
         self._stats = {
             "vertices": graph.num_vertices,
@@ -160,10 +162,10 @@ class Engine:
         """
 
         def work(cluster: Cluster) -> tuple[Result, bool]:
-            jobs, partition_map = self._jobs(cluster, program, start, options, sparse), cluster.partition_map
+            jobs = self._jobs(cluster, program, start, options, sparse)
             began, binding = time.perf_counter(), jobs[0].binding  # compiling is no part of the run's time
             outcomes = cluster.call("run", jobs, options.get("on_superstep") or options.get("progress"))
-            found, fields = placement.gather(outcomes, binding.fields, self.graph, partition_map, sparse)
+            placed = self._placed(cluster, outcomes, binding.fields, sparse)
             stats = self._summary(run_stats(outcomes, list(binding.aggregators)), began)
             omitted = placement.omitted(program, binding.fields, self.graph) if sparse else {}
             final = with_ids(outcomes[0].final, program, self.graph)
@@ -171,16 +173,8 @@ class Engine:
                 self._rows(binding, outcomes, stats),
                 self._edges(binding.edges.outputs, outcomes, stats),
             )
-            result = Result(
-                self.graph,
-                fields,
-                stats,
-                found,
-                program.order,
-                final=final,
-                omitted=omitted,
-                rows=rows,
-                edges=edges,
+            result = placed(
+                stats=stats, order=program.order, final=final, omitted=omitted, rows=rows, edges=edges
             )
             return result, outcomes[0].finished
 
@@ -383,6 +377,22 @@ class Engine:
                 job.start = part
         self._prepare(cluster, jobs)
         return jobs
+
+    def _placed(
+        self, cluster: Cluster, outcomes: list[Any], fields: dict[str, State], sparse: bool = False
+    ) -> Callable[..., Result]:
+        """Put the workers' fields in id order. That gives a maker of the Result from its other members."""
+        if not any(done.is_kept for done in outcomes):
+            found, values = placement.gather(outcomes, fields, self.graph, cluster.partition_map, sparse)
+            return functools.partial(Result, self.graph, values, indices=found)
+        from vertexflow.spread.on_ranks import OnRanks
+        from vertexflow.spread.result import SpreadResult
+
+        own = [done.is_kept for done in outcomes].index(False)
+        parts = OnRanks(
+            Part(*placement.part_of(outcomes, own, fields, self.graph, cluster.partition_map)), self.owners
+        )
+        return functools.partial(SpreadResult.of, parts, self.graph)
 
     def _rows(self, binding: Binding, outcomes: list[Any], stats: dict[str, Any]) -> Table | None:
         if not binding.output:

@@ -7,7 +7,7 @@ options to them, and a GraphBuilder groups them.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -215,6 +215,17 @@ class Graph(Vertices):
         if self.in_weights is None:
             return self.out_degree.astype(np.float64)
         return sum_by_source([(self.in_sources, self.in_weights)], self.num_vertices)
+
+    def spans(self) -> Iterator[slice]:
+        """The indices in consecutive runs, for a pass over arrays such as `in_degree` in little memory.
+
+        A store keeps only the run in hand in memory. Any other graph is one run.
+
+        >>> graph = Graph.from_edges(["a", "b"], ["c", "c"])
+        >>> max(int(graph.in_degree[span].max()) for span in graph.spans())
+        2
+        """
+        yield slice(0, self.num_vertices)
 
     @property
     def summary(self) -> Summary:

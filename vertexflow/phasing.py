@@ -17,7 +17,6 @@ from vertexflow.io.summary import counted
 from vertexflow.program import Program, State
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import Cluster
-from vertexflow.runtime.driver import placement
 from vertexflow.runtime.driver.edges import EdgesOfPhases
 from vertexflow.runtime.driver.options import RunOptions
 from vertexflow.runtime.driver.settings import with_ids
@@ -79,9 +78,9 @@ class Phases:
             outcomes = self._with_fields(
                 cluster, lambda: cluster.call("collect_fields", asked), may_skip=False
             )
-            _, fields = placement.gather(outcomes, self._fields, self.graph, cluster.partition_map, False)
+            placed = self.engine._placed(cluster, outcomes, self._fields)
             edges = self.engine._edges(self._edges.outputs, outcomes, self.stats)
-            return Result(self.graph, fields, self.stats, order=order, edges=edges)
+            return placed(stats=self.stats, order=order, edges=edges)
 
         if not (names or self._edges.outputs):
             raise InputError("No phase has declared a vf.State to return")

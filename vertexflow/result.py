@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import ItemsView, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vertexflow.errors import InputError
-from vertexflow.ranking import least_rows, ranking_keys
+from vertexflow.part import Fields, Part
+from vertexflow.ranking import ranked_rows
+from vertexflow.system import machine
 from vertexflow.vertex_values import FirstValues, chosen_indices
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from vertexflow.tables import EdgeTable, Table
 
 _ROWS_SHOWN = 10
+_T = TypeVar("_T")
 
 
 class _Values(np.ndarray[Any, Any]):
@@ -74,8 +77,7 @@ class Result(Mapping[Any, Any]):
         return self.to_dict().items()
 
     def get(self, vertex: object, default: Any = None) -> Any:
-        row = self._row(self.graph.find([vertex])[0])
-        return default if row is None else self._main[row : row + 1].tolist()[0]
+        return self._value(self.graph.find([vertex])[0], default)
 
     def dense(self) -> Result:
         """The same result with a row for every vertex, those that a sparse one omits included."""
@@ -99,21 +101,21 @@ class Result(Mapping[Any, Any]):
         among: consider only these vertices: ids, a boolean array in id order, or "left" or "right" for a side
             of a bipartite graph.
         """
-        rows = self._ranked_rows(k, None if among is None else self._rows_among(among))
-        ids = self.graph.ids_at(self._vertices(rows))
-        return list(zip(ids.tolist(), self._main[rows].tolist(), strict=True))
+        indices = None if among is None else chosen_indices(self.graph, among)
+        leading = self._leading(k, indices)
+        rows = leading._ranked_rows(k, None if indices is None else leading._rows_among(indices))
+        ids = self.graph.ids_at(leading._vertices(rows))
+        return list(zip(ids.tolist(), leading._main[rows].tolist(), strict=True))
 
     def path(self, vertex: object) -> list[Any]:
         """The ids from a start to this vertex, by the field `parent`. Empty if its distance is `inf`."""
-        if "parent" not in self.fields:
+        if "parent" not in self._leading(0).fields:
             raise InputError("this result has no paths: give `paths=True` to bfs or sssp")
-        index = self.graph.index_of([vertex])[0]
-        if (row := self._row(index)) is None or self._main[row] == np.inf:
+        indices = [self.graph.index_of([vertex])[0]]
+        if self._value(indices[0], np.inf) == np.inf:
             return []
-        indices = [index]
-        while row is not None and (parent := self.fields["parent"][row]) is not None:
+        while (parent := self._value(indices[-1], None, "parent")) is not None:
             indices.append(self.graph.find([parent])[0])
-            row = self._row(indices[-1])
             if len(indices) > len(self) + 1:
                 raise InputError(f"the parents of {str(vertex)!r} lead round a cycle")
         return list(self.graph.ids_at(indices[::-1]).tolist())
@@ -125,16 +127,19 @@ class Result(Mapping[Any, Any]):
         """The column `vertex`, then the fields, in ranked order. A vector gives several columns."""
         import polars as pl
 
-        if self.edges is not None and not self.fields:
+        if self.edges is not None and not self._has_fields:
             return self.edges.to_polars(top)
-        rows = self._ranked_rows(top)
-        return pl.DataFrame([self.graph.id_column_at(self._vertices(rows)), *self._polars_columns(rows)])
+        leading = self._leading(top)
+        rows = leading._ranked_rows(top)
+        return pl.DataFrame(
+            [self.graph.id_column_at(leading._vertices(rows)), *leading._polars_columns(rows)]
+        )
 
     def to_pandas(self, top: int | None = None) -> Any:
         """The same table as `to_polars`."""
         import pandas as pd
 
-        if self.edges is not None and not self.fields:
+        if self.edges is not None and not self._has_fields:
             return self.edges.to_pandas(top)
         return pd.DataFrame(self._table(top))
 
@@ -143,6 +148,39 @@ class Result(Mapping[Any, Any]):
         from vertexflow.io.write import write_table
 
         write_table(self.to_polars(top), path)
+
+    def save_parts(self, path: str | os.PathLike[str]) -> None:
+        """Write the table as a folder of Parquet files, which appears whole or not at all.
+
+        Under MPI every rank must call this, and writes one file. In name order, they hold the ranked rows.
+        """
+        from vertexflow.io.write import folder_of_parts, write_part
+
+        def write() -> None:
+            with folder_of_parts(path) as folder:
+                write_part(self.to_polars(), folder, 0, path)
+
+        if machine.mpi_ranks() == 1:
+            return write()
+        from vertexflow.runtime.transport.mpi import ranks
+
+        with ranks().together():  # every rank holds all the rows
+            return write() if ranks().worker == 0 else None
+
+    def each_part(self, function: Callable[[Part], _T]) -> list[_T]:
+        """What a function gives for each `vf.Part` of the rows. Under MPI every rank must call this."""
+        return [function(Part(self.fields, self.indices))]
+
+    def map_parts(self, function: Callable[[Part], Fields], **changes: Any) -> Result:
+        """A result with the fields that a function gives for each `vf.Part`. Every MPI rank must call this.
+
+        changes: other members to replace, such as `order`.
+
+        >>> hops = vf.algorithms.bfs(vf.Graph.from_edges(["a", "b"], ["b", "c"]), "a")
+        >>> hops.map_parts(lambda part: {"closeness": 2**-part.values}, order="descending").top(2)
+        [('a', 1.0), ('b', 0.5)]
+        """
+        return replace(self, fields=function(Part(self.fields, self.indices)), **changes)
 
     def __len__(self) -> int:
         return len(self._main)
@@ -158,22 +196,22 @@ class Result(Mapping[Any, Any]):
         index = self.graph.find([vertex])[0]
         if index < 0:
             raise KeyError(vertex)
-        if (row := self._row(index)) is not None:
-            return self._main[row : row + 1].tolist()[0]
+        if self._row(index) is not None:
+            return self._value(index)
         first = self.omitted.get(next(iter(self.fields)), FirstValues(np.zeros((), self._main.dtype)))
         return np.broadcast_to(first.of(index), self._main.shape[1:]).tolist()
 
     def __repr__(self) -> str:
         from vertexflow.io.display import text_table
 
-        if not self.fields:
+        if not self._has_fields:
             return repr(self.edges)
         return f"{self._caption()}\n{text_table(self._table(_ROWS_SHOWN))}"
 
     def _repr_html_(self) -> str:
         from vertexflow.io.display import html_table
 
-        if self.edges is not None and not self.fields:
+        if self.edges is not None and not self._has_fields:
             return self.edges._repr_html_()
         return html_table(self._table(_ROWS_SHOWN), self._caption())
 
@@ -182,6 +220,24 @@ class Result(Mapping[Any, Any]):
         if not self.fields:
             raise InputError("This result has no values by vertex: see its `edges`")
         return np.asarray(next(iter(self.fields.values())))
+
+    @property
+    def _has_fields(self) -> bool:
+        return bool(self.fields)
+
+    def _leading(self, top: int | None, among: NDArray[Any] | None = None) -> Result:
+        """A result with at least the `top` first rows, or those among some indices. See `SpreadResult`."""
+        return self
+
+    def _around(self, index: int) -> Result:
+        """A result with at least this vertex's row."""
+        return self
+
+    def _value(self, index: int, default: Any = None, name: str | None = None) -> Any:
+        """One vertex's value in a field, by default the main one, or `default` if it has no row."""
+        if index < 0 or (row := (around := self._around(index))._row(index)) is None:
+            return default
+        return (around.fields[name] if name else around._main)[row : row + 1].tolist()[0]
 
     def _row(self, index: int) -> int | None:
         """The row of a vertex, or None if the result omits it or the index is -1."""
@@ -198,8 +254,9 @@ class Result(Mapping[Any, Any]):
         return f"Result for {len(self):,} vertices{bound}{shown}"
 
     def _table(self, top: int | None) -> dict[str, NDArray[Any]]:
-        rows = self._ranked_rows(top)
-        return {"vertex": self.graph.ids_at(self._vertices(rows)), **self._columns(rows)}
+        leading = self._leading(top)
+        rows = leading._ranked_rows(top)
+        return {"vertex": self.graph.ids_at(leading._vertices(rows)), **leading._columns(rows)}
 
     def _polars_columns(self, rows: NDArray[np.intp] | slice) -> list[pl.Series]:
         import polars as pl
@@ -224,17 +281,9 @@ class Result(Mapping[Any, Any]):
     def _vertices(self, rows: NDArray[np.intp]) -> NDArray[Any]:
         return rows if self.indices is None else self.indices[rows]
 
-    def _rows_among(self, among: Any) -> NDArray[np.intp]:
-        indices = chosen_indices(self.graph, among)
+    def _rows_among(self, indices: NDArray[Any]) -> NDArray[np.intp]:
         return indices if self.indices is None else np.flatnonzero(np.isin(self.indices, indices))
 
     def _ranked_rows(self, top: int | None, among: NDArray[np.intp] | None = None) -> NDArray[np.intp]:
-        if top is not None and top < 0:
-            raise InputError(f"top must not be negative, but is {top}")
-        values = self._main if among is None else self._main[among]
-        count = len(values) if top is None else min(top, len(values))
-        if self.order == "id" or values.ndim > 1 or values.dtype.kind not in "biuf" or count == 0:
-            rows = np.arange(count)
-        else:
-            rows = least_rows(ranking_keys(values, self.order), count)
+        rows = ranked_rows(self._main if among is None else self._main[among], self.order, top)
         return rows if among is None else among[rows]

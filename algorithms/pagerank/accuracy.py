@@ -27,8 +27,11 @@ def check_damping(damping: float) -> None:
 def check_weights(graph: vf.Graph) -> None:
     if graph not in _checked:
         if graph.weighted:
-            totals, (least, greatest) = graph.out_weight, _WEIGHT_RANGE
-            if not ((totals == 0) | ((totals >= least) & (totals <= greatest))).all():
+            least, greatest = _WEIGHT_RANGE
+            parts = (graph.out_weight[span] for span in graph.spans())
+            if not all(
+                ((totals == 0) | ((totals >= least) & (totals <= greatest))).all() for totals in parts
+            ):
                 raise vf.InputError(
                     f"each vertex's out-weights must sum to 0, or to between {least} and {greatest}"
                 )
@@ -38,7 +41,7 @@ def check_weights(graph: vf.Graph) -> None:
 def step_rounding(graph: vf.Graph, workers: int) -> float:
     """The most that rounding can move the ranks in one synchronous step, in L1 and relative to their sum."""
     check_weights(graph)
-    messages = vf.sum_roundings(int(graph.in_degree.max()))
+    messages = vf.sum_roundings(max(int(graph.in_degree[span].max()) for span in graph.spans()))
     # Aggregators use compensated sums, which leaves a few roundings, one more for each worker, and an error
     # of the second order.
     aggregator = 3 + workers + graph.num_vertices**2 * ROUNDING

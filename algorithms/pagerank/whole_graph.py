@@ -5,12 +5,12 @@ The default solver is in acceleration.py. Power iteration, in power_iteration.py
 number of `iterations`, when it is asked for, or when the default does not fit in memory.
 """
 
-from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 import vertexflow as vf
 
 from ..partial import algorithm, finishing
+from ..sums import total
 from .acceleration import UNPROVEN, AcceleratedPageRank
 from .accuracy import check_damping, check_tol, step_rounding
 from .distributions import known_seeds, restarts
@@ -80,7 +80,7 @@ def pagerank(
             "iterations": -1 if cap is None else cap,
         }
         if program is AcceleratedPageRank and seeds is None and warm_start is None and held.num_edges:
-            settings["edge_share"] = damping / int(held.in_degree.sum())
+            settings["edge_share"] = damping / sum(int(held.in_degree[span].sum()) for span in held.spans())
         if cap is not None and run_options.get("checkpoint"):  # resume none from beyond the cap
             run_options["max_supersteps"] = min(cap + 1, run_options.get("max_supersteps") or cap + 1)
         solving = program(rank=first, teleport=teleport, landing=landing, rounding=rounding, **settings)
@@ -96,18 +96,22 @@ def pagerank(
 
 def _scores(ranks: vf.Result, tol: float, notes: tuple[str, ...]) -> vf.Result:
     """A run's ranks as scores that sum to 1, with their bound."""
-    scores, bound = ranks.fields["rank"], ranks.final["error_bound"]
+    bound, mass = ranks.final["error_bound"], ranks.final["mass"]
     if bound == UNPROVEN:  # it was stopped before it had added them up
-        scores /= scores.sum()
-    elif ranks.final["mass"] != 1:
-        scores /= ranks.final["mass"]
+        mass = total(ranks, lambda part: part.fields["rank"])
+
+    def scores(part: vf.Part) -> dict[str, Any]:
+        if mass != 1:
+            part.fields["rank"] /= mass
+        return {"score": part.fields["rank"]}
+
     stats = ranks.stats | {
         "converged": bound <= tol,
         "error_bound": bound,
         "damping": ranks.final["damping"],
         "residuals": [step["aggregators"]["change"] for step in ranks.stats["traffic"]["by_superstep"][1:]],
     }
-    return replace(ranks, fields={"score": scores}, stats=stats, error_bound=bound, notes=notes)
+    return ranks.map_parts(scores, stats=stats, error_bound=bound, notes=notes)
 
 
 def _check(

@@ -15,7 +15,7 @@ from vertexflow import plugins
 from vertexflow.cli.options import READING, RUNNING, given, with_flags
 from vertexflow.cli.outputs import check_outputs, print_tsv, write
 from vertexflow.cli.progress import Progress
-from vertexflow.cli.ranks import is_first_rank
+from vertexflow.cli.ranks import is_first_rank, writes_parts
 from vertexflow.io.summary import counted
 from vertexflow.report.terminal import format_table, say
 from vertexflow.system import machine
@@ -49,7 +49,10 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
 
             recording = record(graph, algorithm, **options)
         answer = recording.answer if recording else algorithm(graph, **options)
+    in_parts = writes_parts(values, _main_rows(answer))
     if not is_first_rank():
+        if in_parts:
+            answer.save_parts(values["output"])
         return
     say(
         *([run_summary(answer.stats)] if isinstance(answer.stats.get("supersteps"), int) else []),
@@ -72,10 +75,10 @@ def run_job(values: dict[str, Any], algorithm: Callable[..., Any]) -> None:
 
         answer = labelled(answer, labels, most)
         recording = recording and dataclasses.replace(recording, answer=answer)
-    rows = answer.to_polars(most) if most else answer.to_polars()
+    rows = answer if in_parts else answer.to_polars(most) if most else answer.to_polars()
     write(values, rows, stats, page(Path(values["files"][0]).name, graph, [recording]) if recording else None)
 
-    if on_terminal:
+    if on_terminal and not in_parts:
         shown = rows.head(top or ROWS_ON_A_TERMINAL)
         print(format_table(shown.columns, shown.iter_rows(), id_columns=_id_columns(answer, shown)))
         if len(shown) < (total := total or len(rows)) and not (top or values["output"]):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from vertexflow.errors import InputError
 from vertexflow.io.summary import counted
 from vertexflow.report.terminal import say
+from vertexflow.result import Result
 from vertexflow.system.files import check_output, is_stream, open_output
 from vertexflow.system.streams import descriptor_named
 
@@ -37,7 +38,7 @@ _INPUTS = (
 
 def check_outputs(values: Mapping[str, Any], also_read: Iterable[str] = ()) -> None:
     """Refuse an output that cannot be written, or that would damage an input or another output."""
-    from vertexflow.io.write import SUFFIXES
+    from vertexflow.io.write import check_table
 
     inputs = [path for name in _INPUTS for path in _paths(values.get(name))]
     inputs += [*also_read, *(str(value) for value in values.values() if isinstance(value, Path))]
@@ -48,7 +49,7 @@ def check_outputs(values: Mapping[str, Any], also_read: Iterable[str] = ()) -> N
     for name in _OUTPUTS:
         if (given := values.get(name)) is None:
             continue
-        check_output(given, SUFFIXES if name == "output" and not is_stream(given) else None)
+        (check_table if name == "output" and not is_stream(given) else check_output)(given)
         path, asked = Path(given).expanduser(), f"--{name} {given}"
         # The new result, and nothing else, may replace the earlier one that it started from.
         if _is_among(path, inputs if name == "output" else [*inputs, *_paths(values.get("warm_start"))]):
@@ -64,9 +65,12 @@ def check_outputs(values: Mapping[str, Any], also_read: Iterable[str] = ()) -> N
 
 
 def write(
-    values: Mapping[str, Any], rows: pl.DataFrame, stats: object = None, html: str | None = None
+    values: Mapping[str, Any], rows: pl.DataFrame | Result, stats: object = None, html: str | None = None
 ) -> None:
-    """Write --output, --stats and --report. No file appears unless all could be written."""
+    """Write --output, --stats and --report. No file appears unless all could be written.
+
+    A Result is written in parts, together with the other MPI ranks.
+    """
     texts = {"stats": json.dumps(stats, indent=2) + "\n" if values.get("stats") else None, "report": html}
     output = values.get("output")
     is_printed = output and descriptor_named(output) == 1 and not Path(output).suffix
@@ -76,6 +80,10 @@ def write(
                 file = pending.enter_context(open_output(values[name]))
                 file.write(text.encode())
                 file.flush()  # a full disk must show before the next file is put in place
+        if isinstance(rows, Result):
+            rows.save_parts(values["output"])
+            say(f"Wrote {counted(len(rows), 'row')} to {output}, a folder with a part from each rank.")
+            return
         if output and not is_printed:
             _write_rows(rows, output, "cell" if values.get("labels") else "id")
     if is_printed:  # a reader such as `head` may leave early, which must not cost the files
@@ -125,5 +133,7 @@ def _redirections(values: Mapping[str, Any]) -> Iterator[int]:
 
 
 def _is_among(path: Path, others: Iterable[str | Path | int]) -> bool:
-    """Whether `path` is a regular file that one of these paths or descriptors leads to, by any name."""
-    return path.is_file() and any(os.path.exists(one) and os.path.samefile(path, one) for one in others)
+    """Whether `path` is a file or folder that one of these paths or descriptors leads to, by any name."""
+    return (path.is_file() or path.is_dir()) and any(
+        os.path.exists(one) and os.path.samefile(path, one) for one in others
+    )

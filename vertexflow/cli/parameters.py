@@ -201,8 +201,12 @@ def _vertex_set(texts: Sequence[str], encoding: str | None) -> Any:
     """A side of a bipartite graph, or a list of the ids that are given and of those in the files that are."""
     if len(texts) == 1 and texts[0] in ("left", "right"):
         return texts[0]
+    from vertexflow.io.write import parts_in
+
     ids: list[Any] = []
     for text in texts:
-        is_file = os.path.exists(path := os.path.expanduser(text)) and not os.path.isdir(path)
+        is_file = os.path.exists(path := os.path.expanduser(text)) and (
+            not os.path.isdir(path) or parts_in(path)
+        )
         ids += map(str, vf.read_id_list(text, encoding=encoding)) if is_file else [text]
     return ids or None

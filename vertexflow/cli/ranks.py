@@ -1,14 +1,17 @@
-"""The command line under mpiexec: every rank computes, and the first speaks and writes for all."""
+"""The command line under mpiexec: every rank computes, and the first speaks for all."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from vertexflow.errors import InputError
 from vertexflow.system import machine
+from vertexflow.system.files import is_stream
 
 _ONE_PROCESS = ("partition", "generate", "compare", "demo")
 
@@ -24,6 +27,17 @@ def on_every_rank(words: Sequence[str]) -> contextlib.AbstractContextManager[Non
     if words and words[0] in _ONE_PROCESS:
         raise InputError(f"`vertexflow {words[0]}` works on one machine: run it without mpiexec")
     return ranks().together()
+
+
+def writes_parts(values: Mapping[str, Any], answer: object) -> bool:
+    """Whether each rank writes its own rows: those of a whole result that lies on the ranks, as Parquet."""
+    if machine.mpi_ranks() == 1 or values["top"] or values["labels"] or values["total_by"]:
+        return False
+    from vertexflow.spread.result import SpreadResult
+
+    output = values["output"] or ""
+    is_parquet = Path(output).suffix.lower() == ".parquet" and not is_stream(output)
+    return is_parquet and isinstance(answer, SpreadResult)
 
 
 def is_first_rank() -> bool:

@@ -60,11 +60,12 @@ class Summary:
     def lines(self) -> list[str]:
         graph, facts = self.graph, self.facts
         leaving = graph.out_weight if graph.weighted else graph.out_degree
+        dangling = graph.num_vertices - sum(int(np.count_nonzero(leaving[span])) for span in graph.spans())
         counts = [
             (self.repeats_merged, "repeat merged", "repeats merged"),
             (graph.num_self_loops, "self-loop", "self-loops"),
             (facts.self_loops_dropped, "self-loop dropped", "self-loops dropped"),
-            (graph.num_vertices - int(np.count_nonzero(leaving)), "dangling vertex", "dangling vertices"),
+            (dangling, "dangling vertex", "dangling vertices"),
             (facts.rows_filtered, "row filtered out", "rows filtered out"),
             (facts.lines_skipped, "line skipped", "lines skipped"),
         ]

@@ -5,19 +5,23 @@ from __future__ import annotations
 import io
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from vertexflow.system.files import check_output, open_output
+from vertexflow.errors import InputError
+from vertexflow.system.files import atomic_folder, check_output, is_stream, naming_failures, open_output
 from vertexflow.system.forks import require_polars
+from vertexflow.system.shared_file import sync_folder
 from vertexflow.system.threads import ahead
 
 if TYPE_CHECKING:
     import polars as pl
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+_PART = re.compile(r"vertexflow-part-\d+\.parquet")  # unlike any other tool's, whose folders are not replaced
 _ROWS = 1 << 16  # a thread checks and formats this many at a time
 
 # An id that already looks guarded is guarded again, so that removing one quote always restores it.
@@ -31,8 +35,8 @@ _UNSAFE_IN_TSV = r'[\t\r\n]|^[" ]| $|^[#%](?:\W|$)'
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
     """Write in the format that the suffix names. Returns how many CSV cells were guarded."""
     require_polars("Saving a table")
-    check_output(path, SUFFIXES)
-    with open_output(path) as file:
+    check_table(path)
+    with _over_parts(path) if parts_in(path) else open_output(path) as file:
         if (suffix := Path(path).suffix.lower()) == ".csv":
             return _write_pieces(frame, file, _csv_piece)
         if suffix == ".tsv":
@@ -45,6 +49,57 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> int:
             with _system_errors():
                 frame.write_parquet(file)
     return 0
+
+
+def check_table(path: str | os.PathLike[str], suffixes: tuple[str, ...] = SUFFIXES) -> None:
+    """Refuse a path that no table can be saved to. The only folder that one replaces is one of parts."""
+    parts = parts_in(path) if Path(path).suffix.lower() == ".parquet" else []
+    check_output(parts[0] if parts else path, suffixes)
+
+
+def parts_in(path: str | os.PathLike[str]) -> list[Path]:
+    """The files of a folder that holds a saved table's parts and nothing else. Any other path has none."""
+    folder = Path(path).expanduser()
+    files = sorted(folder.iterdir()) if folder.is_dir() and os.access(folder, os.R_OK) else []
+    return files if all(_PART.fullmatch(file.name) and file.is_file() for file in files) else []
+
+
+@contextmanager
+def folder_of_parts(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A folder for `write_part`, which replaces the table at `path` if the block succeeds."""
+    check_table(path, (".parquet",))
+    if is_stream(path):
+        raise InputError(f"cannot write parts to {path}: it is a pipe or a device")
+    with atomic_folder(path, str(path)) as new:
+        # No other folder has this name, so a machine that sees it shares the file system.
+        folder = new / os.urandom(8).hex()
+        folder.mkdir()
+        yield folder
+        for file in list(folder.iterdir()):
+            if earlier := next(filter(Path.exists, [*parts_in(path), Path(path).expanduser()]), None):
+                shutil.copymode(earlier, file)
+            file.rename(new / file.name)
+        folder.rmdir()
+        sync_folder(new)
+
+
+def write_part(frame: pl.DataFrame, folder: Path, number: int, table: object) -> None:
+    """`table` is what an error calls the whole."""
+    with naming_failures(table), (folder / f"vertexflow-part-{number:03}.parquet").open("xb") as file:
+        with _system_errors():
+            frame.write_parquet(file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _over_parts(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A file that takes the place of a folder of parts."""
+    with atomic_folder(path, str(path)) as new:
+        new.rmdir()
+        with open_output(new) as file:
+            yield file
+        shutil.copymode(parts_in(path)[0], new)
 
 
 def write_tsv(frame: pl.DataFrame, stream: IO[bytes]) -> None:

@@ -107,6 +107,7 @@ def side_by_side(graph: Graph, results: Mapping[str, Result]) -> VertexTable:
 def labelled(answer: Any, labels: Labels, top: int | None = None) -> Any:
     """The first `top` rows of a Result or a Table, or all of some Answers, as a Table with labels."""
     if isinstance(answer, Result):
+        answer = answer._leading(top)
         rows = answer._ranked_rows(top)
         columns = {"vertex": answer._vertices(rows)} | {one.name: one for one in answer._polars_columns(rows)}
         answer = Table(answer.graph, columns, ("vertex",), answer.stats, answer.notes)

@@ -91,3 +91,4 @@ class Outcome:
     resumed_from: int = 0  # the supersteps that a checkpoint supplied
     edges: dict[str, Array] = field(default_factory=dict)  # results by edge: source, target and fields
     rows: list[Array] | None = None  # of output: each one's vertex, and the rows
+    is_kept: bool = False  # its fields have stayed on its MPI rank

@@ -1,7 +1,8 @@
-"""A store as a Graph. Its vertices are mapped, and its edges stay in the shards until they are asked for."""
+"""A store as a Graph. Its vertices are mapped, and its edges and text ids are read only when asked for."""
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import time
@@ -9,9 +10,10 @@ import weakref
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from vertexflow.edges.builder import check_memory
 from vertexflow.edges.csr import CSR, pieces
@@ -24,8 +26,15 @@ from vertexflow.io.summary import LoadFacts
 from vertexflow.runtime.partition.partition_map import PartitionMap
 from vertexflow.runtime.partition.shard import Shard
 from vertexflow.store.folder import DIRECTORY, TEXT_IDS, VERTICES, Folder, is_store, shard_name
+from vertexflow.store.id_pieces import PIECE, IdPieces
+from vertexflow.system import machine
 from vertexflow.system.forks import polars_is_running, require_polars
-from vertexflow.system.shared_file import Array, ArrayFile
+from vertexflow.system.shared_file import Array, ArrayFile, drop_pages
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_SPAN = 2**19  # vertices
 
 
 def open_store(paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> Graph | None:
@@ -75,6 +84,7 @@ class StoredGraph(Graph):
         arrays = folder.arrays(VERTICES).map_and_close()
         self.store = store = OpenStore(folder, arrays.pop("owners"))
         self._integer_ids = arrays.pop("ids", None)
+        self._mapped = store.owners  # any array of the file stands for all of it
         arrays.pop("weight_sample", None)  # early stores hold it
         columns = folder.facts.get("edge_data", ())
         self.edge_types = {name: np.dtype(dtype) for name, dtype, _ in columns}
@@ -85,15 +95,67 @@ class StoredGraph(Graph):
         self._check_reading(store, options)
         _OPEN.add(self)
 
+    def spans(self) -> Iterator[slice]:
+        for first in range(0, self.num_vertices, _SPAN):
+            try:
+                yield slice(first, min(first + _SPAN, self.num_vertices))
+            finally:
+                drop_pages(self._mapped)
+
+    def ids_at(self, indices: ArrayLike) -> Array:
+        indices = np.asarray(indices, np.int64)
+        if (ids := self._some_ids(indices.ravel())) is None:
+            return super().ids_at(indices)
+        return (ids if isinstance(ids, np.ndarray) else ids.to_numpy()).reshape(indices.shape)
+
+    def id_column_at(self, indices: Array) -> pl.Series:
+        ids: Any = self._some_ids(indices) if self.has_text_ids else None
+        return super().id_column_at(indices) if ids is None else ids.alias("vertex")
+
+    def find(self, ids: Any) -> Array:
+        ids = self._sized(ids)
+        if self.has_text_ids and len(ids) <= PIECE and self._reads_pieces():
+            return self._id_pieces.find_texts(ids)
+        return super().find(ids)
+
+    def _some_ids(self, indices: Array) -> Ids | None:
+        """The ids of these indices, or None if they are better taken from the whole column."""
+        count = self.num_vertices
+        if len(indices) >= count or (len(indices) and not 0 <= indices.min() <= indices.max() < count):
+            return None
+        if (integers := self._integer_ids) is not None:
+            if integers.item(-1) - integers.item(0) == count - 1:
+                return indices + int(integers[0])
+            return self._id_pieces.at(indices) if len(indices) > PIECE else None
+        if not self._reads_pieces():
+            return None
+        return self._id_pieces.at(indices) if len(indices) else self._id_pieces.at(np.zeros(1, int))[:0]
+
+    def _reads_pieces(self) -> bool:
+        """Whether text ids stay on disk. They are loaded for a caller that keeps asking, a rank's last."""
+        if self.num_vertices <= PIECE or "_held_ids" in vars(self):
+            return False
+        require_polars("Reading the text ids of a store")
+        passes = 16 if machine.mpi_ranks() > 1 else 2
+        return self._id_pieces.pieces_read < 32 + passes * self._id_pieces.pieces
+
+    @cached_property
+    def _id_pieces(self) -> IdPieces:
+        if self._integer_ids is not None:
+            return IdPieces(functools.partial(_integers_between, self._integer_ids), self.num_vertices)
+        with self._folder.open(TEXT_IDS) as checked:
+            file = os.fdopen(os.dup(checked.fileno()), "rb")  # which outlasts a rebuilding of the store
+        pieces = IdPieces(functools.partial(_texts_between, file), self.num_vertices)
+        weakref.finalize(pieces, file.close)
+        return pieces
+
     @cached_property
     def _held_ids(self) -> Ids:  # type: ignore[override]
         if self._integer_ids is not None:
             return self._integer_ids
-        import polars as pl
-
         require_polars("Loading the text ids of a store")
-        with self._folder.open(TEXT_IDS) as file:
-            return pl.read_parquet(file).to_series().rechunk()
+        texts: Any = self._id_pieces.read(0, self.num_vertices)
+        return texts.rechunk()  # type: ignore[no-any-return]
 
     @cached_property
     def _rows(self) -> CSR:  # type: ignore[override]
@@ -154,6 +216,18 @@ class StoredGraph(Graph):
                 raise store.conflict(stored.get(name), text)
         if "unweighted" in given:
             self._facts.unused_column = None
+
+
+def _integers_between(ids: Array, first: int, end: int) -> Array:
+    copied = ids[first:end].copy()
+    drop_pages(ids)
+    return copied
+
+
+def _texts_between(file: Any, first: int, end: int) -> pl.Series:
+    import polars as pl
+
+    return pl.scan_parquet(file).slice(first, end - first).collect().to_series()
 
 
 def _load_ids_before_fork() -> None:

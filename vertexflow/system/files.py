@@ -57,7 +57,7 @@ def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         return
     # Opening /dev/stdout by name would truncate the file behind it, so its descriptor is used.
     descriptor = descriptor_named(path)
-    with _naming_failures(path):
+    with naming_failures(path):
         if descriptor == 1 and sys.stdout:
             sys.stdout.flush()
         with open(Path(path).expanduser() if descriptor is None else os.dup(descriptor), "wb") as stream:
@@ -73,7 +73,7 @@ def atomic(path: str | os.PathLike[str], partial: str | None = None) -> Iterator
     """
     final = Path(path).expanduser().resolve()
     temporary = final.with_name(partial or f".{os.urandom(6).hex()}.partial{final.suffix}")
-    with _naming_failures(path), _cleaning_up(lambda: temporary.unlink(missing_ok=True)):
+    with naming_failures(path), _cleaning_up(lambda: temporary.unlink(missing_ok=True)):
         temporary.open("wb" if partial else "xb").close()
         if final.exists():
             shutil.copymode(final, temporary)
@@ -101,12 +101,14 @@ def atomic_folder(path: str | os.PathLike[str], label: str) -> Iterator[Path]:
             old.rename(final)  # if this fails, nothing below is removed
         for leftover in new, old:
             shutil.rmtree(leftover, ignore_errors=True)
+            with suppress(OSError):
+                leftover.unlink()  # a folder may have changed places with a file
 
     def clean_up() -> None:
         roll_back()
         shutil.rmtree(hidden, ignore_errors=True)
 
-    with _naming_failures(label):
+    with naming_failures(label):
         hidden.mkdir(exist_ok=True)
         with (hidden / "lock").open("w") as lock:
             try:
@@ -131,7 +133,7 @@ def _exchange(first: Path, second: Path) -> bool:
 
 
 @contextmanager
-def _naming_failures(subject: object) -> Iterator[None]:
+def naming_failures(subject: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:

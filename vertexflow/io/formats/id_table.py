@@ -32,7 +32,7 @@ from vertexflow.io.options import ReadOptions
 from vertexflow.io.reading import Reading, Recurrence
 from vertexflow.io.text.source import Source, open_source
 from vertexflow.io.text.splitter import Splitter, layout_of
-from vertexflow.io.write import unguarded
+from vertexflow.io.write import parts_in, unguarded
 
 _NUMBER_NAMES = {"weight", "score", "value", "rank", "pagerank", "owner", "worker", "part", "partition"}
 _REMARK = r"^[#%](?:\W|$)"  # in a list of ids, where `#python` is one
@@ -118,12 +118,23 @@ def _read(
         rest = list(names or ())[1:]
         return next(([0, 1 + rest.index(name)] for name in prefer if name in rest), list(range(count)))
 
+    def parquet_cells(source: Source, table: ParquetTable) -> list[Cells]:
+        if table.shape.width < count:
+            raise source.error(None, "expected two columns, an id and a number")
+        return list(table.cells(columns(table.shape.names)))
+
+    if parts := parts_in(path):
+        pieces: list[Cells] = []
+        for part in parts:
+            with open_source(part, options) as source:
+                pieces += parquet_cells(source, ParquetTable(source))
+        cells = _joined(source, pieces)
+        cells.lines[:] = np.arange(1, len(cells.lines) + 1)  # through all the parts
+        return cells, lambda row, cause: InputError(f"{path}, row {row}: {cause}"), None
     with open_source(path, options) as source:
         if is_parquet(source):
             table = ParquetTable(source)
-            if table.shape.width < count:
-                raise source.error(None, "expected two columns, an id and a number")
-            return _joined(source, list(table.cells(columns(table.shape.names)))), table.error, None
+            return _joined(source, parquet_cells(source, table)), table.error, None
         source = sheet_as_text(source, options) if is_workbook(source) else source
         layout = find(source)
         if layout is None or not layout.rows:

@@ -19,7 +19,7 @@ from vertexflow.io.guess.layout import SEPARATORS, SPACES, Row, is_number, misfi
 from vertexflow.io.options import ReadOptions
 from vertexflow.io.text.scanner import scan_cells
 from vertexflow.io.text.source import Block, Source, open_source
-from vertexflow.io.write import unguarded
+from vertexflow.io.write import parts_in, unguarded
 
 CountIds = Callable[[list[str]], int]  # how many of these texts are known to be ids
 
@@ -40,6 +40,11 @@ def read_side_table(
     Only the encoding and the separator of `options`, which are the graph's, apply, and the separator only if
     the file has it.
     """
+    if parts := [read_side_table(part, options) for part in parts_in(path)]:
+        return Frame(
+            parts[0].names,
+            [pl.concat(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)],
+        )
     with open_source(path, ReadOptions(encoding=options.encoding)) as source:
         if is_parquet(source):
             table = ParquetTable(source).whole()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,6 +12,7 @@ from vertexflow.compile.view import dtype_of
 from vertexflow.errors import InputError
 from vertexflow.program import EdgeInput, EdgeState, Input, Message, Program, Scratch, State
 from vertexflow.runtime.loops.binding import EDGE_USES, Binding, bytes_of, storage_of
+from vertexflow.runtime.partition.compacting import RUN_BITS
 from vertexflow.runtime.partition.tiles import PARTIAL_EDGES, Tiling
 from vertexflow.runtime.partition.topology import DIRECTIONS
 from vertexflow.runtime.superstep import settler
@@ -76,13 +78,20 @@ class Memory:
     def check_start(self) -> None:
         graph, workers = self._graph, self._workers
         shards = 0 if graph.store else self._edge_bytes + graph.num_vertices * (8 + 8 * max(1, self._ranks))
-        links = self._edge_bytes + graph.num_vertices * (16 + _PLANNING * workers) + _PROCESS * workers
+        planning = 0 if self._ranks else _PLANNING * workers  # ranks have `check_planning`
+        links = self._edge_bytes + graph.num_vertices * (16 + planning) + _PROCESS * workers
         ways_out = ["use fewer workers"] * (workers > 2 and not self._ranks)
         self._check(
             shards + (links if workers > 1 else 16 * graph.num_vertices),
             f"Starting {workers} workers",
             ways_out,
         )
+
+    def check_planning(self, cut_edges: Sequence[int]) -> None:
+        """Given each worker's cut in-edges. It plans over the runs of vertices that those come from."""
+        if self._ranks:
+            planned = sum(min(self._graph.num_vertices, cut << RUN_BITS) for cut in cut_edges)
+            self._check(planned * _PLANNING, "Planning routes", [])
 
     def fits(self, program: Program) -> bool:
         more = self._more_for(program)
@@ -129,9 +138,9 @@ class Memory:
         if type(program) is self._loaded:
             return 0
         derived = sum(size for key, size in self._derived_for(program).items() if key not in self._derived)
-        # The result is collected from the workers, and then put in id order. Every MPI rank does both.
+        # The result is collected from the workers, and then put in id order. An MPI rank keeps its own part.
         results = sum(bytes_of(field) for field in _declared(type(program), State).values() if field.output)
-        results *= self._graph.num_vertices * (1 if self._workers == 1 else 2 * max(1, self._ranks))
+        results *= self._graph.num_vertices * (1 if self._workers == 1 else 2)
         return self._workspace_for(program) - self._workspace + derived + results
 
     def _derived_for(self, program: Program) -> dict[tuple[str, str, bool], int]:

@@ -16,7 +16,7 @@ from vertexflow.program import Program, State, VertexIndex
 from vertexflow.runtime.job import Outcome, Start, Values
 from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.partition.partition_map import PartitionMap
-from vertexflow.system.shared_file import Array
+from vertexflow.system.shared_file import Array, drop_pages
 from vertexflow.vertex_values import ById, FirstValues, by_id, ids_or_none, is_by_id
 
 if TYPE_CHECKING:
@@ -181,6 +181,26 @@ def gather(
             for own, done in zip(owned, outcomes, strict=True):
                 _scatter(own, done.fields[name].reshape(-1), values.reshape(-1), fields[name].size or 1)
     return indices, {name: _shown(values, fields[name], graph) for name, values in whole.items()}
+
+
+def part_of(
+    outcomes: Sequence[Outcome],
+    worker: int,
+    fields: Mapping[str, State],
+    graph: Graph,
+    partition_map: PartitionMap,
+) -> tuple[dict[str, Array], Array]:
+    """The fields and the indices of all one worker's vertices, in id order."""
+    done, indices = outcomes[worker], partition_map.indices[partition_map.span(worker)]
+    order, part = indices.argsort(), {}
+    for name, values in done.fields.items():
+        if done.local_ids is not None:
+            ran, values = values, np.full((len(order), *values.shape[1:]), fields[name].initial, values.dtype)
+            values[done.local_ids] = ran
+        part[name] = _shown(values[order], fields[name], graph)
+    indices = indices[order]
+    drop_pages(partition_map.indices)
+    return part, indices
 
 
 @kernel

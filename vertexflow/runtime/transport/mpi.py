@@ -80,6 +80,12 @@ class Ranks:
         with self._or_abort():
             return list(self._world.allgather(value))
 
+    def swap(self, values: Sequence[Any]) -> list[Any]:
+        """Give `values[r]` to each rank r, and return what each gave us."""
+        self._swap_sizes([0] * self.workers)
+        with self._or_abort():
+            return list(self._world.alltoall(values))
+
     def free_memory(self) -> int:
         """The bytes that the ranks can take, if each takes the same."""
         with self.together():

@@ -1,0 +1,1 @@
+"""Results that stay in parts, one for each worker, until somebody asks for all the values."""
