@@ -28,7 +28,8 @@ import atexit, os, pathlib, runpy, sys
 from mpi4py import MPI
 from vertexflow.system.machine import peak_memory
 os.chdir(sys.argv.pop(1))
-atexit.register(lambda: pathlib.Path(f"peak-{MPI.COMM_WORLD.rank}").write_text(str(peak_memory())))
+report = pathlib.Path(f"peak-{MPI.COMM_WORLD.rank}")
+atexit.register(lambda: report.write_text(f"{peak_memory()} {'numba' in sys.modules:d}"))
 runpy.run_module("vertexflow", run_name="__main__")
 """
 
@@ -49,7 +50,6 @@ def main(vertices, ranks, text_ids, folder, work):
             ).split()
             above, tables, line = {}, [], {"Work": f"`{command}`"}
             for count in 1, ranks:
-                run(words, small[count], count)  # to compile
                 idle, (peak, table) = run(words, small[count], count)[0], run(words, large[count], count)
                 above[count] = peak - idle
                 line[f"Largest of {count}"] = f"{above[count] / 1e6:,.0f} MB above {idle / 1e6:.0f}"
@@ -74,12 +74,14 @@ def stores(folder, vertices, ranks, text_ids):
     return paths
 
 
-def run(words, store, ranks):
-    """The largest rank's peak, and the table that the command gave."""
+def run(words, store, ranks, may_repeat=True):
+    """The largest rank's peak, and the table that the command gave. A run that compiled is repeated."""
     with tempfile.TemporaryDirectory() as scratch:
         arguments = [*MPIEXEC, "-n", ranks, sys.executable, "-c", RANK, scratch, words[0], store, *words[1:]]
         printed = measure.command(words[0], arguments, once=True).answer[0]
-        peak = max(int(Path(scratch, f"peak-{rank}").read_text()) for rank in range(ranks))
+        peak, compiled = np.max([np.loadtxt(Path(scratch, f"peak-{rank}")) for rank in range(ranks)], axis=0)
+        if compiled and may_repeat:
+            return run(words, store, ranks, False)
         if "--output" in words:
             return peak, pl.read_parquet(Path(scratch, words[words.index("--output") + 1]))
         return peak, pl.read_csv(io.StringIO(printed), separator="\t")

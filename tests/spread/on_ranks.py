@@ -150,7 +150,7 @@ def troubled_disks():
         doubled.save_parts(path)
     MPI.COMM_WORLD.Barrier()
     assert pl.read_parquet(path).equals(hops.to_polars()) and os.listdir(FOLDER) == [path.name]
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises((ZeroDivisionError, vf.RunError), match="by zero"):
         hops.map_parts(lambda part: {"value": part.take(part.values, part.indices + 0 // (RANK - 1))})
 
 
