@@ -226,23 +226,24 @@ def betweenness(
     {1: 0.0, 2: 0.5, 3: 0.5, 4: 0.0}
     """
     held = vf.graph_of(graph)
-    scale, chosen = 1.0 if held.directed else 0.5, np.arange(held.num_vertices)
+    scale, chosen = 1.0 if held.directed else 0.5, None
     if sources is not None:
         chosen = np.sort(vf.by_id(held, sources, "source", expect="ids").indices)
+    count = held.num_vertices if chosen is None else len(chosen)
     if samples is not None:
-        if not (isinstance(samples, Integral) and 1 <= samples <= len(chosen)):
-            raise vf.InputError(f"samples must be a whole number from 1 to {len(chosen):,}, not {samples!r}")
+        if not (isinstance(samples, Integral) and 1 <= samples <= count):
+            raise vf.InputError(f"samples must be a whole number from 1 to {count:,}, not {samples!r}")
         if not isinstance(seed, Integral):
             raise vf.InputError(f"seed must be a whole number, not {seed!r}")
-        scale *= len(chosen) / samples
-        chosen = np.sort(np.random.default_rng(int(seed) % 2**64).choice(chosen, samples, replace=False))
-    place = np.full(held.num_vertices, -1)
-    place[chosen] = np.arange(len(chosen))
+        scale *= count / samples
+        drawn = np.sort(np.random.default_rng(int(seed) % 2**64).choice(count, samples, replace=False))
+        chosen, count = drawn if chosen is None else chosen[drawn], len(drawn)
+    place = np.arange(count) if chosen is None else vf.Result(held, {"place": np.arange(count)}, {}, chosen)
     if held.weighted:
-        program: Brandes = ByLengths(batches=len(chosen), place=place, width=_bucket_width(held))
+        program: Brandes = ByLengths(batches=count, place=place, width=_bucket_width(held))
     else:
         kind = ByHopsWithoutRepeats if held.store or _may_repeat_edges(held) else ByHops
-        program = kind(batches=math.ceil(len(chosen) / LANES), place=place)
+        program = kind(batches=math.ceil(count / LANES), place=place)
 
     def scaled(result: vf.Result, is_whole: bool) -> vf.Result:
         notes = () if is_whole else ("The run was cut short: sums lack some terms.",)

@@ -34,6 +34,7 @@ from vertexflow.runtime.failure import OtherLayout, ProgramFailed
 from vertexflow.runtime.job import Asked, Job
 from vertexflow.runtime.loops.binding import Binding
 from vertexflow.runtime.partition.routing import Routing, checked_routing
+from vertexflow.spread import in_files
 from vertexflow.system import machine
 from vertexflow.system.turns import Turns
 from vertexflow.tables import EdgeTable, Table
@@ -383,8 +384,13 @@ class Engine:
     ) -> Callable[..., Result]:
         """Put the workers' fields in id order. That gives a maker of the Result from its other members."""
         if not any(done.is_kept for done in outcomes):
-            found, values = placement.gather(outcomes, fields, self.graph, cluster.partition_map, sparse)
-            return functools.partial(Result, self.graph, values, indices=found)
+            graph = self.graph
+            is_large = self.workers > 1 and graph.num_vertices >= in_files.LEAST_VERTICES
+            is_filed = bool(is_large and graph.store and not sparse)
+            found, values = placement.gather(outcomes, fields, graph, cluster.partition_map, sparse, is_filed)
+            return functools.partial(
+                in_files.FiledResult if is_filed else Result, graph, values, indices=found
+            )
         from vertexflow.spread.on_ranks import OnRanks
         from vertexflow.spread.result import SpreadResult
 

@@ -12,7 +12,7 @@ Fields = dict[str, NDArray[Any]]
 
 
 class Part:
-    """Some rows of a result, in id order: an MPI rank's own, or else all. There may be none.
+    """Some rows of a result, in id order: an MPI rank's own, which may be none, a span of a store, or all.
 
     The methods stand for NumPy's own, as if each array were joined with its like from all other parts. They
     need a result with a row for every vertex, and every part must make the same calls.

@@ -1,1 +1,1 @@
-"""Results that stay in parts, one for each worker, until somebody asks for all the values."""
+"""Results that are worked on in parts, so that no process needs all the values in its memory."""

@@ -37,16 +37,8 @@ class SpreadResult(Result):
 
     @cached_property
     def fields(self) -> Fields:
-        whole: Fields = {}
-        for worker in range(self._parts.count):  # one at a time, to need little more than the answer
-            (part,) = self._parts.ask(rows.chosen, [worker])
-            for name, values in part.fields.items():
-                if name not in whole:
-                    whole[name] = np.empty((len(self), *values.shape[1:]), values.dtype)
-                elif values.dtype == object:  # ids, of which only some parts may lack one
-                    whole[name] = whole[name].astype(object, copy=False)
-                whole[name][part.indices] = values
-        return whole
+        parts = (self._parts.ask(rows.chosen, [worker])[0] for worker in range(self._parts.count))
+        return rows.assembled(parts, len(self))
 
     def each_part(self, function: Callable[[Part], _T]) -> list[_T]:
         return self._parts.each(function, self._gathered)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from vertexflow.part import Part
+from vertexflow.part import Fields, Part
 from vertexflow.ranking import ranked_rows
-from vertexflow.system.shared_file import Array
+from vertexflow.system.shared_file import Array, drop_pages
 
 
 def chosen(part: Part, rows: Array | slice = slice(None)) -> Part:
@@ -29,6 +29,20 @@ def best(part: Part, order: str, top: int, indices: Array | None = None) -> Part
     """The `top` first rows, or those among some vertices that the part holds."""
     part = part if indices is None else among(part, indices)
     return chosen(part, ranked_rows(part.values, order, top))
+
+
+def assembled(parts: Iterable[Part], count: int, room: Callable[..., Array] = np.empty) -> Fields:
+    """The fields of all `count` vertices, in arrays from `room(shape, dtype)`."""
+    whole: Fields = {}
+    for part in parts:
+        for name, values in part.fields.items():
+            if name not in whole:
+                whole[name] = room((count, *values.shape[1:]), values.dtype)
+            # Ids are objects only in the parts that lack one.
+            whole[name] = whole[name].astype(np.result_type(whole[name], values), copy=False)
+            whole[name][part.indices] = values
+            drop_pages(whole[name])
+    return whole
 
 
 def joined(parts: Sequence[Part]) -> Part:

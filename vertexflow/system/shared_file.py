@@ -5,6 +5,7 @@ against /dev/shm, which containers keep small.
 """
 
 import contextlib
+import math
 import mmap
 import os
 from dataclasses import dataclass, field
@@ -41,7 +42,7 @@ class Window:
     def up_to(self, end: int) -> memoryview:
         """The file's bytes, at least that far."""
         if end > len(self._mapped):
-            self._mapped = memoryview(mmap.mmap(self.file, 0, access=mmap.ACCESS_READ))
+            self._mapped = memoryview(_OnDisk(self.file, 0, access=mmap.ACCESS_READ))
         return self._mapped
 
 
@@ -78,7 +79,7 @@ class Writer(NamedTuple):
 
 
 class _OnDisk(mmap.mmap):
-    """A mapping whose pages can be read again from the disk."""
+    """A mapping whose pages can be read again from its file."""
 
 
 @dataclass
@@ -114,6 +115,21 @@ class ArrayFile:
     def close(self) -> None:
         """Arrays that are mapped stay valid."""
         os.close(self.file)
+
+
+def on_disk(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """An array to fill, in a temporary file, so that `drop_pages` frees its memory.
+
+    It is in memory if no file can hold it: it is of objects, or the disk has no room.
+    """
+    import tempfile
+
+    size = math.prod(shape) * dtype.itemsize
+    if size and not dtype.hasobject and hasattr(os, "posix_fallocate"):
+        with contextlib.suppress(OSError), tempfile.TemporaryFile() as file:
+            os.posix_fallocate(file.fileno(), 0, size)  # or a full disk would be a SIGBUS later
+            return np.frombuffer(_OnDisk(file.fileno(), size), dtype).reshape(shape)
+    return np.empty(shape, dtype)
 
 
 def drop_pages(*arrays: Array | None) -> None:

@@ -16,11 +16,14 @@ from vertexflow.program import Program, State, VertexIndex
 from vertexflow.runtime.job import Outcome, Start, Values
 from vertexflow.runtime.loops.binding import Binding, storage_of
 from vertexflow.runtime.partition.partition_map import PartitionMap
-from vertexflow.system.shared_file import Array, drop_pages
+from vertexflow.system import machine
+from vertexflow.system.shared_file import Array, drop_pages, on_disk
 from vertexflow.vertex_values import ById, FirstValues, by_id, ids_or_none, is_by_id
 
 if TYPE_CHECKING:
     from vertexflow.graph import Graph
+
+_PIECE = 2**18  # vertices
 
 
 def locate(indices: Array, partition_map: PartitionMap) -> list[tuple[Array, Array]]:
@@ -76,8 +79,12 @@ def scatter(name: str, field: State, given: Any, graph: Graph, partition_map: Pa
     if not values.ndim:
         return [Values(None, values)] * len(partition_map.sizes)
     values = np.broadcast_to(values, (graph.num_vertices, *_shape(field)))
-    owned = (partition_map.indices[partition_map.span(worker)] for worker in range(len(partition_map.sizes)))
-    return [Values(None, values.take(indices, axis=0)) for indices in owned]
+    spans = list(map(partition_map.span, range(len(partition_map.sizes))))
+    if machine.mpi_ranks() == len(spans) > 1:  # every rank has the values, and takes only its own
+        from vertexflow.runtime.transport.mpi import ranks
+
+        spans = [span if worker == ranks().worker else slice(0) for worker, span in enumerate(spans)]
+    return [Values(None, values.take(partition_map.indices[span], axis=0)) for span in spans]
 
 
 def omitted(program: Program, fields: Mapping[str, State], graph: Graph) -> dict[str, FirstValues]:
@@ -156,8 +163,12 @@ def gather(
     graph: Graph,
     partition_map: PartitionMap,
     sparse: bool,
+    in_files: bool = False,
 ) -> tuple[Array | None, dict[str, Array]]:
-    """Indices and fields, in id order. The indices are None unless `sparse`."""
+    """Indices and fields, in id order. The indices are None unless `sparse`.
+
+    in_files: keep the fields of a result with every vertex in temporary files, and little of them in memory.
+    """
     owned = [partition_map.indices[partition_map.span(worker)] for worker in range(len(outcomes))]
     owned = [
         own if done.local_ids is None else own[done.local_ids]
@@ -175,11 +186,18 @@ def gather(
         }
     else:
         for name, first in outcomes[0].fields.items():
-            whole[name] = values = np.empty((graph.num_vertices, *first.shape[1:]), first.dtype)
+            shape, width = (graph.num_vertices, *first.shape[1:]), fields[name].size or 1
+            whole[name] = values = (on_disk if in_files else np.empty)(shape, first.dtype)
             if count < graph.num_vertices:
-                values.fill(fields[name].initial)
+                for span in graph.spans():
+                    values[span] = fields[name].initial
+                    drop_pages(values)
             for own, done in zip(owned, outcomes, strict=True):
-                _scatter(own, done.fields[name].reshape(-1), values.reshape(-1), fields[name].size or 1)
+                for at in range(0, len(own), _PIECE):  # local ids are nearly in id order
+                    theirs = done.fields[name][at : at + _PIECE]
+                    _scatter(own[at : at + _PIECE], theirs.reshape(-1), values.reshape(-1), width)
+                    if in_files:
+                        drop_pages(own, theirs, values)
     return indices, {name: _shown(values, fields[name], graph) for name, values in whole.items()}
 
 
