@@ -14,7 +14,7 @@ from .bfs import search
 from .partial import algorithm
 from .paths import TOO_FAR, ShortestPathTree
 
-PASSES = 8  # what a search costs, in passes over the edges: it pushes along each, some more than once
+PASSES = 3  # it pushes along each edge a few times, which repays neither renumbering nor planning routes
 
 
 class ShortestPaths(vf.Program):
