@@ -48,6 +48,9 @@ class Base(View):
     sent = Buffer(np.uint8)
     degrees = Buffer(np.uint32)  # by vertex: the edges that its broadcast follows
     cut_degrees = Buffer(np.uint32)  # those of them that lead to another worker
+    # A vertex's place in those is its local id, masked by this. Broadcasts that are pushed at once all pass
+    # through place 0, which spares two loads from memory.
+    place_mask = Scalar(int)
     fanout = Scalar(int)  # edges that this superstep's broadcasts have yet to follow
     crossing = Scalar(int)  # this superstep's messages on cut edges
 

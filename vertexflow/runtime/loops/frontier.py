@@ -63,6 +63,7 @@ class FrontierLoops(Base):
 
     def run_frontier(self) -> None:
         self.active = self.awake = self.sender_count = 0
+        self.place_mask = -1
         if self.mode == SPARSE:
             self.run_sparse()
         elif self.mode == SETTLING:
@@ -78,7 +79,7 @@ class FrontierLoops(Base):
             if self.reads_in_place:
                 self.in_place = False
             self.run_full()
-        self.halt_state = 0
+        self.halt_state, self.place_mask = 0, -1
 
     def run_full(self) -> None:
         self.pull_mode = PULL_ALL  # it is already: as a constant, it removes the other cases from the loop
@@ -128,7 +129,7 @@ class FrontierLoops(Base):
     def run_sparse(self) -> None:
         """Early delivery refills the queue as it is read, so a budget makes sure that the superstep ends."""
         self.pull_mode = PULL_NONE  # a constant, as in `run_full`
-        staying = 0
+        self.place_mask, staying = 0 if self.delivering_early else -1, 0
         while self.head < self.tail and self.active < self.size + 1024:
             local = self.queue[self.head & self.queue_mask]
             self.head += 1

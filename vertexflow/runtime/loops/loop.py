@@ -112,4 +112,4 @@ class Loop(Pulling, Pushing):
         return self.stored(value)
 
     def put(self, value: Any) -> None:
-        self.outbox[self.local] = value
+        self.outbox[self.local & self.place_mask] = value

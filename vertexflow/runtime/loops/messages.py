@@ -150,9 +150,10 @@ class Bounded(Improving):
     worst_previous: Any
 
     def put(self, value: Any) -> None:
-        self.outbox[self.local] = value
-        self.best_sent = self.combine(self.best_sent, self.outbox[self.local])
-        self.worst_sent = self.worse(self.worst_sent, self.outbox[self.local])
+        place = self.local & self.place_mask
+        self.outbox[place] = value
+        self.best_sent = self.combine(self.best_sent, self.outbox[place])
+        self.worst_sent = self.worse(self.worst_sent, self.outbox[place])
 
     def put_ghost(self, column: int, value: Any) -> None:
         self.previous[column], self.previous_sent[column] = value, 1

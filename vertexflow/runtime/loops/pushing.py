@@ -65,8 +65,8 @@ class Pushing(FrontierLoops):
             self.send_counts[peer] += 1
 
     def push_broadcast(self, local: int) -> None:
-        self.fanout -= self.degrees[local]
-        self.push(local, self.outbox[local])
+        self.fanout -= self.degrees[local & self.place_mask]
+        self.push(local, self.outbox[local & self.place_mask])
         if self.has_cut:
             self.crossing += self.cut_degrees[local]
 
@@ -93,8 +93,8 @@ class Pushing(FrontierLoops):
         """
         local = local_ids[(at + QUEUE_AHEAD) & mask]
         prefetch(self.column_offsets, local)
-        prefetch(self.degrees, local)
-        prefetch(self.outbox, local)
+        prefetch(self.degrees, local & self.place_mask)
+        prefetch(self.outbox, local & self.place_mask)
         self.prefetch_column(self.column_offsets[local_ids[(at + QUEUE_AHEAD * 2 // 3) & mask]])
         self.prefetch_receivers(local_ids[(at + QUEUE_AHEAD // 3) & mask])
 

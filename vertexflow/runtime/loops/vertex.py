@@ -72,7 +72,7 @@ class Vertex(View):
             raise RuntimeError("it broadcast twice in one compute: send one record, or use send")
         loop.has_sent = True
         loop.put(loop.outgoing(value))
-        loop.fanout += loop.degrees[loop.local]
+        loop.fanout += loop.degrees[loop.local & loop.place_mask]
 
     def send(self, index: int, value: Any) -> None:
         """Send a value to the vertex with that index, neighbour or not."""
