@@ -42,7 +42,7 @@ def kcore(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.R
     >>> kcore(vf.Graph.from_edges([1, 2, 3, 3], [2, 3, 1, 4])).to_dict()
     {1: 2, 2: 2, 3: 2, 4: 1}
     """
-    return finishing(lambda: vf.run(graph, Cores(), **options), _known)
+    return finishing(lambda: vf.run(graph, Cores(), passes=2, **options), _known)
 
 
 def _known(result: vf.Result, is_whole: bool) -> vf.Result:

@@ -188,7 +188,7 @@ def scc(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions]) -> vf.Res
 
 
 def _rooted(graph: vf.Graph | vf.Engine, options: vf.RunOptions) -> vf.Result:
-    with vf.phases(graph, **options) as phases:
+    with vf.phases(graph, passes=3, **options) as phases:
         return _roots(phases)
 
 

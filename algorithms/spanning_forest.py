@@ -20,7 +20,7 @@ def spanning_forest(graph: vf.Graph | vf.Engine, **options: Unpack[vf.RunOptions
     <Graph: 3 vertices, 2 edges, undirected, weighted>
     """
     require_lengths(vf.graph_of(graph))
-    return finishing(lambda: vf.run(graph, Boruvka(), **options), _forest)
+    return finishing(lambda: vf.run(graph, Boruvka(), passes=3, **options), _forest)
 
 
 def _forest(result: vf.Result, _: bool) -> vf.Graph:

@@ -508,8 +508,12 @@ def run(
     *,
     start: Iterable[Any] | None = None,
     sparse: bool = False,
+    passes: float = MANY_PASSES,
     **options: Unpack[RunOptions],
 ) -> Result:
-    """`Engine.run` on an Engine, or on one that is started for this call."""
-    with engine_for(source, options) as (engine, rest):
+    """`Engine.run` on an Engine, or on one that is started for this call.
+
+    passes: about how many times the run will go over the edges, as for `vf.engine_for`.
+    """
+    with engine_for(source, options, passes) as (engine, rest):
         return engine.run(program, start=start, sparse=sparse, **rest)
