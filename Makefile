@@ -3,13 +3,17 @@ BIN := .venv/bin
 
 MINUTES ?= 30
 
-.PHONY: demo test fuzz lint bench
+.PHONY: demo test test-mpi fuzz lint bench
 
 demo: .venv/.with-base
 	$(BIN)/vertexflow demo
 
 test: .venv/.with-dev
 	$(BIN)/pytest -q -n 2
+
+# The tests that start MPI ranks. With OPEN_MPI=PREFIX they use the Open MPI installed there instead of MPICH.
+test-mpi: .venv/.with-dev
+	$(BIN)/pytest -q $$(grep -rl --include='test_*.py' mpiexec tests)
 
 # Rounds of the random tests with new seeds, until one fails or the time is up.
 fuzz: .venv/.with-dev

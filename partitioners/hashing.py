@@ -8,10 +8,10 @@ import numpy as np
 
 import vertexflow as vf
 
-from .balance import Owners
+from .balance import ALONE, Owners
 
 
-def by_hash(graph: vf.Graph, workers: int) -> Owners:
+def by_hash(graph: vf.Graph, workers: int, peers: vf.Peers = ALONE) -> Owners:
     """A vertex's owner depends on its id alone, in every process and on every machine."""
     if graph.has_text_ids:
         encoded = map(str.encode, map(str, graph.ids.tolist()))

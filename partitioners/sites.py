@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 import vertexflow as vf
 
-from .balance import SLACK, Loads, Owners, is_balanced, split_evenly
+from .balance import ALONE, SLACK, Loads, Owners, is_balanced, split_evenly
+from .sequence import Sequence
 from .work import shared_out
 
 if TYPE_CHECKING:
@@ -27,45 +28,56 @@ _HOST_AFTER_SCHEME = r"^(?:[a-z][a-z0-9+.-]*:)?//(?:.*@)?(\[.*\]|[^:]+)"
 _BARE_HOST = r"^((?:[\w-]+\.)+\p{L}[\w-]+\.?|\d+(?:\.\d+){3}|localhost)(?::\d+)?$"
 
 
-def by_host(graph: vf.Graph, workers: int, by_work: bool = True) -> Owners:
+def by_host(graph: vf.Graph, workers: int, by_work: bool = True, peers: vf.Peers = ALONE) -> Owners:
     """Keep the pages of a host together. Scheme, port, letter case and a leading `www.` do not matter."""
-    return _by_site(graph, workers, "host", lambda hosts: hosts, by_work)
+    return _by_site(graph, workers, "host", lambda hosts: hosts, by_work, peers)
 
 
-def by_domain(graph: vf.Graph, workers: int, by_work: bool = True) -> Owners:
+def by_domain(graph: vf.Graph, workers: int, by_work: bool = True, peers: vf.Peers = ALONE) -> Owners:
     """Keep the hosts of a registered domain together, as the Public Suffix List defines it."""
-    return _by_site(graph, workers, "domain", _registered_domains, by_work)
+    return _by_site(graph, workers, "domain", _registered_domains, by_work, peers)
 
 
 def _by_site(
-    graph: vf.Graph, workers: int, name: str, site_of: Callable[[pl.Series], pl.Series], by_work: bool
+    graph: vf.Graph,
+    workers: int,
+    name: str,
+    site_of: Callable[[pl.Series], pl.Series],
+    by_work: bool,
+    peers: vf.Peers,
 ) -> Owners:
-    _require_urls(graph, name)
+    _require_urls(graph, name, peers)
     if workers == 1:
         return np.zeros(graph.num_vertices, np.int32)
 
     starts, prefixes = _runs(graph.id_column)
     hosts = _hosts(prefixes).fill_null("")
-    host, site = _reversed_rank(hosts), _reversed_rank(site_of(hosts))
+    sites = Sequence(peers, name=_reversed(site_of(hosts)))
+    host, site = Sequence(peers, name=_reversed(hosts)).places(), sites.places()
+    first = peers.before(graph.num_vertices)
 
     def split(_: NDArray[Any], offsets: NDArray[np.int64]) -> Owners:
-        lengths, site_loads = np.diff(starts), np.bincount(site, weights=_loads(offsets, starts))
+        lengths, site_loads = np.diff(starts), sites.loads(_loads(offsets, starts))
+        total = peers.total(site_loads.sum())
 
         # Break up ever smaller sites until the pieces can be balanced. Small ones never stand in the way.
         for largest_whole in 1 + SLACK, 0.5, 0.25, 0.1, SLACK:
-            loose = (site_loads > largest_whole * site_loads.sum() / workers)[site]
+            loose = sites.of_items(site_loads > largest_whole * total / workers)
             is_bound = np.append(np.repeat(loose, lengths), True)
             is_bound[starts] = True
             bounds = np.flatnonzero(is_bound)  # between items: a whole run, or one page of a loose site
             run, loads = np.repeat(np.arange(len(site)), np.where(loose, lengths, 1)), _loads(offsets, bounds)
-            paths = graph.id_column.gather(bounds[:-1][loose[run]]).str.replace(_BEFORE_PATH, "")
-            piece = _number_pieces(site[run], host[run], np.flatnonzero(loose[run]), paths)
-            owners = split_evenly(np.bincount(piece, weights=loads).astype(np.int64), workers)[piece]
-            if is_balanced(owners, loads, workers):
+            pages = np.flatnonzero(is_page := loose[run])
+            paths = graph.id_column.gather(bounds[pages]).str.replace(_BEFORE_PATH, "")
+            paths = paths.clear(len(run)).scatter(pages, paths).fill_null("")
+            page = (first + bounds[:-1]) * is_page
+            pieces = Sequence(peers, site=site[run], host=host[run] * is_page, path=paths, page=page)
+            owners = pieces.of_items(split_evenly(pieces.loads(loads), workers, peers))
+            if is_balanced(owners, loads, workers, peers):
                 break
         return np.repeat(owners, np.diff(bounds))
 
-    return shared_out(graph, workers, split, by_work)
+    return shared_out(graph, workers, split, by_work, peers)
 
 
 def _runs(ids: pl.Series) -> tuple[NDArray[np.intp], pl.Series]:
@@ -84,25 +96,15 @@ def _loads(offsets: NDArray[np.int64], bounds: NDArray[np.intp]) -> Loads:
     return np.diff(offsets[bounds] + bounds)
 
 
-def _number_pieces(
-    site: NDArray[np.intp], host: NDArray[np.intp], loose: NDArray[np.intp], paths: pl.Series
-) -> NDArray[np.intp]:
-    """Each item's place in the sequence to cut: a whole site is one piece, and so is each loose page."""
-    import polars as pl
-
-    pages = pl.DataFrame({"site": site[loose], "host": host[loose], "path": paths, "item": loose})
-    loose = pages.sort(pages.columns)["item"].to_numpy()
-    counts = np.bincount(site[loose], minlength=site.max() + 1)
-    piece: NDArray[np.intp] = (np.cumsum(counts) - counts)[site] + site
-    piece[loose] = np.arange(len(loose)) + site[loose]
-    return piece
-
-
-def _require_urls(graph: vf.Graph, name: str) -> None:
+def _require_urls(graph: vf.Graph, name: str, peers: vf.Peers) -> None:
     """Most ids must be URLs. A crawl's few others (`mailto:`, relative links) count as one more site."""
-    example = graph.ids_at(np.arange(min(1, graph.num_vertices))).tolist()
+    example = np.concatenate(peers.gather(graph.ids_at(np.arange(min(1, graph.num_vertices))))).tolist()
     if graph.has_text_ids:
-        sample = graph.id_column.gather_every(graph.num_vertices // 1000 + 1)
+        import polars as pl
+
+        stride = peers.total(graph.num_vertices) // 1000 + 1
+        own = graph.id_column.gather_every(stride, -peers.before(graph.num_vertices) % stride)
+        sample = pl.concat(peers.gather(own))
         example = sample.filter(_hosts(sample.str.extract(_BEFORE_PATH, 0)).is_null()).to_list()
         if 2 * len(example) <= len(sample):
             return
@@ -128,5 +130,5 @@ def _registered_domains(hosts: pl.Series) -> pl.Series:
     return hosts.replace({name: suffixes.privatesuffix(name) or name for name in names})
 
 
-def _reversed_rank(names: pl.Series) -> NDArray[np.intp]:
-    return names.str.split(".").list.reverse().list.join(" ").rank("dense").to_numpy().astype(np.intp) - 1
+def _reversed(names: pl.Series) -> pl.Series:
+    return names.str.split(".").list.reverse().list.join(" ")

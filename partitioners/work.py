@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 import vertexflow as vf
 
-from .balance import SLACK, Loads, Owners, is_balanced, vertex_loads
+from .balance import SLACK, Loads, Owners, held_by_workers, is_balanced, vertex_loads
 
 _TOLERANCE = 0.12  # routing evens out this much more cheaply than other owners would
 _SAMPLES_A_WORKER, _MOST_SAMPLES = 2**12, 2**18
@@ -23,37 +23,62 @@ _SAMPLES_A_WORKER, _MOST_SAMPLES = 2**12, 2**18
 Split = Callable[[NDArray[Any], NDArray[np.int64]], Owners]  # from each vertex's edges, and their offsets
 
 
-def shared_out(graph: vf.Graph, workers: int, split: Split, by_work: bool) -> Owners:
+def shared_out(graph: vf.Graph, workers: int, split: Split, by_work: bool, peers: vf.Peers) -> Owners:
     """Split by in-edges. If a sample shows uneven work, split by work, and move hubs to even the in-edges."""
-    owners, size, edges = split(graph.in_degree, graph.in_offsets), graph.num_vertices, graph.in_offsets[-1]
+    owners, own = split(graph.in_degree, graph.in_offsets), graph.num_vertices
+    first, size, edges = peers.before(own), peers.total(own), peers.total(graph.in_offsets[-1])
     if workers == 1 or not (by_work and edges):
         return owners
+
+    def at(values: NDArray[Any], indices: NDArray[Any]) -> NDArray[Any]:
+        """`values[indices]`, where each rank has the values of its own vertices."""
+        found, here = (
+            np.empty(len(indices), values.dtype),
+            np.flatnonzero((indices >= first) & (indices < first + own)),
+        )
+        for places, theirs in peers.gather((here, values[indices[here] - first])):
+            found[places] = theirs
+        return found
+
     count = min(_SAMPLES_A_WORKER * workers, _MOST_SAMPLES)
-    sources, targets = vf.sample_edges(graph, count)
-    walkers = np.where(graph.in_degree[targets] > graph.out_degree[sources], sources, targets)
-    some = owners[:: size // count + 1]
+    sources, targets = vf.sample_edges(graph, count, peers)
+    walkers = np.where(at(graph.in_degree, targets) > at(graph.out_degree, sources), sources, targets)
+    some = at(owners, np.arange(0, size, size // count + 1))
     work = np.bincount(some, minlength=workers) * (size / len(some))
-    work += np.bincount(owners[walkers], minlength=workers) * (edges / len(walkers))
+    work += np.bincount(at(owners, walkers), minlength=workers) * (edges / len(walkers))
     if work.max() <= (1 + _TOLERANCE) * work.mean():
         return owners
 
     # The sampled edges before each vertex, scaled up to all edges.
     before = (np.arange(len(walkers) + 1) * (edges / len(walkers))).astype(np.int64)
-    gaps: NDArray[Any] = np.diff(np.sort(walkers).astype(np.int64), prepend=-1, append=size)
-    offsets = np.repeat(before, gaps)
+    walkers = np.sort(walkers).astype(np.int64) - first
+    start, stop = walkers.searchsorted([0, own])
+    gaps: NDArray[Any] = np.diff(walkers[start:stop], prepend=-1, append=own)
+    offsets = np.repeat(before[start : stop + 1] - before[start], gaps)
     evened, loads = split(np.diff(offsets), offsets), vertex_loads(graph)
     del offsets
-    _move_hubs(evened, loads, workers)
-    return evened if is_balanced(evened, loads, workers) else owners
+    _move_hubs(evened, loads, workers, peers)
+    return evened if is_balanced(evened, loads, workers, peers) else owners
 
 
-def _move_hubs(owners: Owners, loads: Loads, workers: int) -> None:
+def _move_hubs(owners: Owners, loads: Loads, workers: int, peers: vf.Peers) -> None:
     """Even out the loads with the heaviest vertices. Others walk a hub's edges, so moving it costs little."""
-    held = np.bincount(owners, loads, workers)
+    held = held_by_workers(owners, loads, workers, peers)
     most = (1 + 0.9 * SLACK) * held.mean()
-    movable = np.flatnonzero((loads > loads.mean()) & (held > most)[owners])
-    lightness = 2**16 - 1 - np.minimum(loads[movable], 2**16 - 1)
-    _move(movable[np.argsort(lightness.astype(np.uint16), kind="stable")], loads, owners, held, most)
+    movable = np.flatnonzero((loads > held.sum() / peers.total(len(loads))) & (held > most)[owners])
+    lightness = (2**16 - 1 - np.minimum(loads[movable], 2**16 - 1)).astype(np.uint16)
+
+    # The heaviest go to the first rank, and so on. Then the ranks move them in turn.
+    heavier = np.cumsum(peers.total(np.bincount(lightness, minlength=2**16)))
+    deal = peers.deal((heavier * peers.count // (heavier[-1] + 1)).astype(np.uint8)[lightness])
+    lightness, hub_loads, hub_owners = map(deal.send, (lightness, loads[movable], owners[movable]))
+
+    def move(held: NDArray[Any]) -> NDArray[Any]:
+        _move(np.argsort(lightness, kind="stable"), hub_loads, hub_owners, held, most)
+        return held
+
+    peers.in_turn(move, held)
+    owners[movable] = deal.reply(hub_owners)
 
 
 @vf.kernel

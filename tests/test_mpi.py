@@ -8,7 +8,7 @@ import pytest
 from processes import VERTEXFLOW, finished, mpiexec
 
 import vertexflow as vf
-from vertexflow import generate
+from vertexflow import generate, plugins
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +52,37 @@ def test_a_command_gives_the_same_rows_and_traffic(cli, store, tmp_path, algorit
     assert (status, output, error.count("1,000 vertices")) == (0, rows, 1)
     local, ranks = (json.loads((tmp_path / name).read_text()) for name in ("local.json", "mpi.json"))
     assert ranks["traffic"] == local["traffic"]
+
+
+EVERY_COMMAND = """
+import json, sys
+from vertexflow.cli import main
+sys.exit(max(main(words) for words in json.loads(sys.argv[1])))
+"""
+NEEDED = {
+    "start": ["bfs", "sssp"],
+    "id": ["contributions", "explain"],
+    "seed": ["ppr", "related"],
+    "length": ["random_walks"],
+}
+
+
+def test_every_algorithm_gives_the_rows_of_a_store_from_a_plain_file(cli, tmp_path):
+    links, store = tmp_path / "links.csv", tmp_path / "store"
+    generate.edges("web", 200, urls=False, weighted=True).to_polars().write_csv(links)
+    vf.partition(links, store, 2)
+    commands, names = [], plugins.names("algorithms")
+    for name in names:
+        options = [f"--{option}=5" for option, users in NEEDED.items() if name in users]
+        options += ["--alpha=1e-4"] * (name == "katz")
+        assert cli(name, store, *options, "--output", tmp_path / f"{name}-local.csv")[0] == 0
+        commands.append([name, str(links), *options, "--output", f"{tmp_path}/{name}-mpi.csv"])
+    status, _, error = finished(*mpiexec(2), sys.executable, "-c", EVERY_COMMAND, json.dumps(commands))
+    assert status == 0, error
+    for name in names:
+        assert (tmp_path / f"{name}-mpi.csv").read_text() == (tmp_path / f"{name}-local.csv").read_text(), (
+            name
+        )
 
 
 def test_a_command_reports_an_error_once(store):

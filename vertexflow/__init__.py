@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from vertexflow.io.formats.id_table import read_id_table as read_id_table
     from vertexflow.part import Part as Part
     from vertexflow.partitioning import sample_edges as sample_edges
+    from vertexflow.peers import Peers as Peers
     from vertexflow.phasing import Phases as Phases
     from vertexflow.phasing import phases as phases
     from vertexflow.present.picture import Picture as Picture
@@ -97,6 +98,7 @@ _NAMES = {
     "tables": ["EdgeTable", "Table"],
     "partitioning": ["sample_edges"],
     "part": ["Part"],
+    "peers": ["Peers"],
     "phasing": ["Phases", "phases"],
     "present.picture": ["Picture", "draw"],
     "present.side_by_side": ["VertexTable", "table"],

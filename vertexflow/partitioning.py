@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import inspect
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from vertexflow import plugins
 from vertexflow.errors import InputError, NotApplicable, VertexflowError
+from vertexflow.peers import ALONE, Peers
 from vertexflow.system.forks import in_new_process, polars_works
 from vertexflow.system.shared_file import drop_pages
 
@@ -28,27 +30,42 @@ Partitioner: TypeAlias = str | os.PathLike[str] | PartitionFunction | ArrayLike
 _EDGES_IN_MEMORY = 2**22  # at a time, while sampling a graph that is mapped from disk
 
 
-def assign_owners(graph: Graph, workers: int, partitioner: Partitioner | None = None) -> tuple[str, Owners]:
+def assign_owners(
+    graph: Graph, workers: int, partitioner: Partitioner | None = None, peers: Peers = ALONE
+) -> tuple[str, Owners]:
     """The partitioner's name, and the worker that owns each vertex, aligned with `graph.ids`.
 
     `partitioner` is an installed name, `path.py:function`, a table of ids and workers, an array of owners or
     a function `(graph, workers) -> owners`. None means `host` where the ids are URLs, else `range`.
+    With `peers`, `graph` is this rank's run of the vertices, and the partitioner must work in parts.
     """
     if partitioner is not None:
-        return _assign(graph, workers, *_resolve(partitioner))
+        return _assign(graph, workers, *_resolve(partitioner), peers)
     if graph.has_text_ids and (workers > 1 or polars_works()):
         with contextlib.suppress(NotApplicable):
-            return _assign(graph, workers, "host", plugins.default_partitioner("by_host"))
+            return _assign(graph, workers, "host", plugins.default_partitioner("by_host"), peers)
     if workers == 1:
         return "range", np.zeros(graph.num_vertices, np.int32)
-    return _assign(graph, workers, "range", plugins.default_partitioner("by_range"))
+    return _assign(graph, workers, "range", plugins.default_partitioner("by_range"), peers)
 
 
-def _assign(graph: Graph, workers: int, name: str, function: PartitionFunction) -> tuple[str, Owners]:
+def works_in_parts(partitioner: Partitioner | None) -> bool:
+    """Whether MPI ranks can each run it on their own vertices. Such a function takes the keyword `peers`."""
+    try:
+        return partitioner is None or "peers" in inspect.signature(_resolve(partitioner)[1]).parameters
+    except InputError:
+        raise
+    except ValueError:  # a compiled function may have no signature
+        return False
+
+
+def _assign(
+    graph: Graph, workers: int, name: str, function: PartitionFunction, peers: Peers = ALONE
+) -> tuple[str, Owners]:
     if name in ("host", "domain") and graph.has_text_ids and not polars_works():
         function = functools.partial(_outside_fork, function)
     try:
-        owners = function(graph, workers)
+        owners = function(graph, workers, **{"peers": peers} if peers.count > 1 else {})
     except (VertexflowError, MemoryError):
         raise
     except Exception as error:
@@ -67,23 +84,28 @@ def owners_by_load(graph: Graph, workers: int, name: str) -> Owners | None:
     return None
 
 
-def sample_edges(graph: Graph, count: int) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+def sample_edges(
+    graph: Graph, count: int, peers: Peers = ALONE
+) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
     """The source and target indices of `count` edges of `graph.edges()`, or of all if there are fewer.
 
     There is one from each equal stretch of the edges, and always the same one. Edges on disk stay there.
     """
-    edges = int(graph.in_offsets[-1])
+    own = int(graph.in_offsets[-1])
+    edges, earlier = peers.total(own), peers.before(own)
     steps = np.arange(min(count, edges))
     # Multiples of the golden ratio keep the places from falling in step with a pattern in the edges.
     places = (
         ((steps + steps * 0.6180339887 % 1) * (edges / count)).astype(np.int64) if count < edges else steps
     )
+    places = places[(places >= earlier) & (places < earlier + own)] - earlier
     sources = np.empty(len(places), np.uint32)
     at_a_time = max(1, count * _EDGES_IN_MEMORY // max(1, edges))
     for first in range(0, len(places), at_a_time):
         sources[first : first + at_a_time] = graph.in_sources[places[first : first + at_a_time]]
         drop_pages(graph.in_sources)
-    return sources, graph.in_offsets.searchsorted(places, "right") - 1
+    targets = graph.in_offsets.searchsorted(places, "right") - 1 + peers.before(graph.num_vertices)
+    return np.concatenate(peers.gather(sources)), np.concatenate(peers.gather(targets))
 
 
 def suits_any_graph(partitioner: Partitioner | None) -> bool:
@@ -163,7 +185,7 @@ def _checked(given: Any, graph: Graph, workers: int, name: str) -> Owners:
     if owners.dtype.kind not in "biuf":
         raise InputError(f"{expected}, but gave values such as {owners[:1].tolist()[0]!r}")
     has_fractions = owners.dtype.kind == "f" and (owners != np.floor(owners)).any()
-    if has_fractions or owners.min() < 0 or owners.max() >= workers:
+    if has_fractions or owners.min(initial=0) < 0 or owners.max(initial=0) >= workers:
         at = np.flatnonzero(~np.isin(owners, range(workers)))
         raise InputError(f"{expected}, but gave {owners[at[0]]:g} for vertex {_id(graph, at)}")
     return owners.astype(np.int32, copy=False)

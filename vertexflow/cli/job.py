@@ -92,7 +92,14 @@ def read(values: dict[str, Any]) -> vf.Graph:
     files, reading = values["files"], given(values, READING)
     keeps_largest = reading.pop("largest_component", False)
     with Progress(f"Reading {files[0]}"), recording_inputs() as inputs:
-        graph = vf.read_graph(files[0] if len(files) == 1 else list(files), **reading)
+        graph = None
+        if machine.mpi_ranks() > 1 and not keeps_largest:
+            from vertexflow.store.temporary import read_together
+
+            graph = read_together(
+                files, *map(values.get, ("workers", "partitioner", "checkpoint")), **reading
+            )
+        graph = graph or vf.read_graph(files[0] if len(files) == 1 else list(files), **reading)
     check_outputs(values, inputs)
     say(*map(with_flags, graph.summary.lines()))
     if keeps_largest:

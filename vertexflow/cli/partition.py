@@ -14,12 +14,17 @@ from vertexflow.report.terminal import say
 
 _STORING = [
     option(
-        "--workers", "The workers, or MPI ranks, that will run it.", metavar="N", type=COUNT, required=True
+        "--workers",
+        "How many will run it. Needed, but under mpiexec the default is the ranks.",
+        metavar="N",
+        type=COUNT,
     ),
     option("--output", "The folder to write.", metavar="STORE", required=True),
     option("--partitioner", f"{PARTITIONERS}. Default: host for URLs, else range.", metavar="NAME"),
     option(
-        "--memory", "The most to use, such as 2GB. Default: 4GB, or what the vertices need.", metavar="SIZE"
+        "--memory",
+        "The most that a process may use, such as 2GB. Default: 4GB, or what the vertices need.",
+        metavar="SIZE",
     ),
 ]
 
@@ -42,4 +47,4 @@ def partition(files: tuple[str, ...], **values: Any) -> None:
     if source is files:
         say(*map(with_flags, graph.summary.lines()))
     assert graph.store
-    say(f"Wrote {values['output']} for {values['workers']} workers, split by {graph.store.partitioner}.")
+    say(f"Wrote {values['output']} for {graph.store.workers} workers, split by {graph.store.partitioner}.")

@@ -13,7 +13,7 @@ from vertexflow.errors import InputError
 from vertexflow.system import machine
 from vertexflow.system.files import is_stream
 
-_ONE_PROCESS = ("partition", "generate", "compare", "demo")
+_ONE_PROCESS = ("generate", "compare", "demo")
 
 
 def on_every_rank(words: Sequence[str]) -> contextlib.AbstractContextManager[None]:

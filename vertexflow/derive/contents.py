@@ -47,7 +47,7 @@ class Contents(NamedTuple):
             return self
         both = self.with_ends(self.rows.neighbors, self.targets(), both_ways=True)._replace(directed=False)
         is_plain = not (self.weighted or self.data.arrays)
-        return both._replace(rows=merge_repeats(both.rows, len(self.ids))) if is_plain else both
+        return both._replace(rows=merge_repeats(both.rows)) if is_plain else both
 
     def induced(self, indices: Array) -> Contents:
         """These distinct vertices, in the order given, and the edges between them."""

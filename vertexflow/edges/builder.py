@@ -93,6 +93,16 @@ def check_memory(needed: int, cause: str) -> None:
         )
 
 
+def check_vertex_count(count: int) -> None:
+    if not 0 < count <= MAX_VERTICES:
+        raise InputError(f"a graph needs from 1 to {MAX_VERTICES:,} vertices; this one has {count:,}")
+
+
+def is_dense(highest: int, ends: int) -> bool:
+    """Whether a table with a place for every integer up to the highest id is small beside the edges."""
+    return highest <= max(ends, 1 << 20)
+
+
 class GraphBuilder:
     """Collects edges and vertices, moving to a more general numbering when their ids call for it."""
 
@@ -140,7 +150,7 @@ class GraphBuilder:
         rows, columns = group_with_columns(len(ids), *edges, not directed, not drop_self_loops)
         self.data = EdgeData(dict(zip(arrays, columns, strict=True)), categories)
         del sources, targets, edges
-        return ids, without_repeats(rows, len(ids), repeats)
+        return ids, without_repeats(rows, repeats)
 
     def _add(self, ids: Ids | Packed, column: GrowingArray) -> None:
         ids = np.ascontiguousarray(ids) if isinstance(ids, np.ndarray) else ids
@@ -171,11 +181,10 @@ class GraphBuilder:
 
     def _codes_to_indices(self) -> Ids | range:
         ends = sum(map(len, self._codes()))
-        if isinstance(self._numbering, OwnNumbering) and self._numbering.highest > max(ends, 1 << 20):
-            self._switch(HashNumbering())  # a table with a place for every possible id would be too large
+        if isinstance(self._numbering, OwnNumbering) and not is_dense(self._numbering.highest, ends):
+            self._switch(HashNumbering())
         ids, indices = self._numbering.finish(self._codes())
-        if not 0 < len(ids) <= MAX_VERTICES:
-            raise InputError(f"a graph needs from 1 to {MAX_VERTICES:,} vertices; this one has {len(ids):,}")
+        check_vertex_count(len(ids))
         if indices is not None:
             self._recode(indices)
         self._numbering = OwnNumbering()
@@ -205,10 +214,10 @@ def numbered(ids: Ids) -> tuple[Ids, Codes]:
     ) else distinct, builder._vertices.take()
 
 
-def without_repeats(rows: CSR, vertices: int, repeats: Repeats) -> CSR:
+def without_repeats(rows: CSR, repeats: Repeats) -> CSR:
     if repeats == "keep":
         return rows
-    return sum_repeats(rows, vertices) if len(rows.weights) else merge_repeats(rows, vertices)
+    return sum_repeats(rows) if len(rows.weights) else merge_repeats(rows)
 
 
 def _text_numbering() -> Numbering:

@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike
 from vertexflow.edges.growing_array import GrowingArray
 from vertexflow.errors import InputError
 from vertexflow.ids import id_of, is_missing
+from vertexflow.peers import Peers
 from vertexflow.system.shared_file import Array
 
 if TYPE_CHECKING:
@@ -174,6 +175,17 @@ class DataBuilder:
             if (held := self.columns[name].whole.dtype) != given:
                 self._widen(name, held, given)
             self._append(name, column)
+
+    def agree(self, peers: Peers) -> None:
+        """Give every rank the same columns, of the same types and with the same labels."""
+        kinds = {name: np.empty(0, column.whole.dtype) for name, column in self.columns.items()}
+        for theirs in filter(None, peers.gather(kinds)):
+            self.add(
+                {name: Coded(none, []) if none.dtype == np.int32 else none for name, none in theirs.items()}
+            )
+        for codes in peers.gather(self._codes):
+            for name, labels in codes.items():
+                self._append(name, Coded(np.empty(0, np.int32), list(labels)))
 
     def sort_labels(self) -> dict[str, list[str]]:
         """The labels of each column of text, whose codes now follow their order."""

@@ -18,6 +18,8 @@ Offsets: TypeAlias = NDArray[np.int64]
 Cursors: TypeAlias = NDArray[Any]
 Weights: TypeAlias = NDArray[np.float64]
 
+_LEAST_SLOTS = 1 << 12  # of the table that finds a row's repeats. So many stay in the nearest cache
+
 
 def group_by_target(
     vertices: int, sources: Indices, targets: Indices, weights: Weights | None, both_ways: bool, loops: bool
@@ -61,7 +63,7 @@ def group_with_columns(
     return rows, [column.take(order) for column in columns]
 
 
-def merge_repeats(rows: CSR, vertices: int) -> CSR:
+def merge_repeats(rows: CSR) -> CSR:
     """Keep the first of each repeated link, in the rows of some or all vertices. Their arrays are reused."""
     offsets, sources, _ = rows
     cuts = [
@@ -74,7 +76,7 @@ def merge_repeats(rows: CSR, vertices: int) -> CSR:
     merged = np.zeros_like(offsets)
 
     def merge(part: tuple[int, int, int, int]) -> int:
-        return _merge_rows(offsets, sources, part[0], part[1], np.zeros(vertices, np.uint32), merged)
+        return _merge_rows(offsets, sources, np.empty(0), part[0], part[1], _table_for(offsets), merged)
 
     kept = 0
     for (first, last, start, _stop), end in zip(parts, in_threads(merge, parts), strict=True):
@@ -85,13 +87,13 @@ def merge_repeats(rows: CSR, vertices: int) -> CSR:
     return CSR(merged, sources[:kept].copy() if kept < len(sources) * 0.75 else sources[:kept], np.empty(0))
 
 
-def sum_repeats(rows: CSR, vertices: int) -> CSR:
+def sum_repeats(rows: CSR) -> CSR:
     """Make the repeats of each link one edge, with the sum of their weights. The arrays are reused."""
     offsets, sources, weights = rows
     if _rows_ascend(offsets, sources, 0, len(offsets) - 1):
         return rows
     summed = np.zeros_like(offsets)
-    _sum_rows(offsets, sources, weights, np.full(vertices, -1), summed)
+    _merge_rows(offsets, sources, weights, 0, len(offsets) - 1, _table_for(offsets), summed)
     if weights.max() == np.inf:
         raise InputError("repeated entries add up to more than a float holds; scale them down")
     return CSR(summed, sources[: summed[-1]], weights[: summed[-1]])
@@ -117,7 +119,7 @@ def sum_by_source(pieces: Iterable[tuple[Indices, Weights]], vertices: int) -> W
     sums = np.zeros((vertices, 2))
     for sources, weights in pieces:
         _add_compensated(sources, weights, sums)
-    if sums[:, 0].max() == np.inf:
+    if sums[:, 0].max(initial=0) == np.inf:
         raise InputError(
             "the weights that leave one vertex add up to more than a float holds; scale them down"
         )
@@ -129,6 +131,19 @@ def count_self_loops(rows: CSR) -> int:
         return _count_self_loops(rows.offsets, rows.neighbors, span.start, span.stop)
 
     return sum(in_threads(count, spans(len(rows.offsets) - 1)))
+
+
+def _table_for(offsets: Offsets) -> Offsets:
+    """Room for `_merge_rows` to hash the longest row."""
+    return np.zeros(max(_LEAST_SLOTS, 8 * _longest_row(offsets)), np.int64)
+
+
+@kernel
+def _longest_row(offsets: Offsets) -> int:
+    longest = 0
+    for vertex in range(len(offsets) - 1):
+        longest = max(longest, offsets[vertex + 1] - offsets[vertex])
+    return longest
 
 
 @kernel
@@ -201,33 +216,34 @@ def _rows_ascend(offsets: Offsets, sources: Indices, first: int, last: int) -> i
 
 @kernel
 def _merge_rows(
-    offsets: Offsets, sources: Indices, first: int, last: int, seen_in: Indices, merged: Offsets
+    offsets: Offsets,
+    sources: Indices,
+    weights: Weights,
+    first: int,
+    last: int,
+    table: Offsets,
+    merged: Offsets,
 ) -> int:
+    """A slot holds the place after a kept edge. Earlier rows' slots count as free, so none is cleared."""
     end = offsets[first]
     for vertex in range(first, last):
-        for edge in range(offsets[vertex], offsets[vertex + 1]):
-            source = fetch_ahead(seen_in, sources, edge)
-            sources[np.uint64(end)] = source
-            end += seen_in[source] != vertex + 1
-            seen_in[source] = vertex + 1
+        start, slots = end, np.uint64(max(_LEAST_SLOTS, 8 * (offsets[vertex + 1] - offsets[vertex])))
+        slots = min(slots, np.uint64(2**32))
+        for edge in range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1])):
+            source = sources[edge]
+            slot = np.uint64(np.uint32(source * np.uint32(0x9E3779B1))) * slots >> np.uint64(32)
+            while table[slot] > start and sources[np.uint64(table[slot] - 1)] != source:
+                slot = (slot + np.uint64(1)) % slots
+            if table[slot] <= start:
+                sources[np.uint64(end)] = source
+                if len(weights):
+                    weights[np.uint64(end)] = weights[edge]
+                end += 1
+                table[slot] = end
+            elif len(weights):
+                weights[np.uint64(table[slot] - 1)] += weights[edge]
         merged[vertex + 1] = end
     return int(end)
-
-
-@kernel
-def _sum_rows(
-    offsets: Offsets, sources: Indices, weights: Weights, last_place: Offsets, summed: Offsets
-) -> None:
-    end = 0
-    for vertex in range(len(offsets) - 1):
-        for edge in range(offsets[vertex], offsets[vertex + 1]):
-            source = fetch_ahead(last_place, sources, edge)
-            if last_place[source] >= summed[vertex]:
-                weights[last_place[source]] += weights[edge]
-            else:
-                sources[end], weights[end], last_place[source] = source, weights[edge], end
-                end += 1
-        summed[vertex + 1] = end
 
 
 @kernel

@@ -27,6 +27,13 @@ _STEP = 1 << 16  # ids hashed between checks that the table has room
 
 
 class Numbering(Protocol):
+    @property
+    def count(self) -> int:
+        """The distinct ids so far."""
+
+    def by_code(self) -> Ids:
+        """The ids in the order of their codes. This ends the numbering."""
+
     def encode(self, ids: Ids | Packed, codes: Codes) -> bool:
         """Write the code of each id, or return False if these ids need a more general numbering."""
 
@@ -66,7 +73,7 @@ class OwnNumbering:
         for codes in columns:
             parts = [codes[span] for span in spans(len(codes), least=self.highest // 2)]
             tables += [np.zeros(self.highest + 1, np.bool_) for _ in parts[len(tables) :]]
-            in_threads(lambda pair: _mark(*pair), list(zip(parts, tables, strict=False)))
+            in_threads(lambda pair: mark(*pair), list(zip(parts, tables, strict=False)))
         return functools.reduce(operator.ior, tables)
 
 
@@ -87,18 +94,18 @@ class HashNumbering:
         return True
 
     def finish(self, columns: Iterable[Codes]) -> tuple[Ids, Codes]:
-        ids = self._take_ids()
+        ids = self.by_code()
         order = np.argsort(ids)
         return ids[order], inverse(order)
 
     def _make_room(self, count: int) -> None:
         needed = count * 3 // 2 + 1
         if needed > len(self._slots):
-            ids = self._take_ids()
+            ids = self.by_code()
             self._slots = np.zeros((1 << needed.bit_length(), 2), np.int64)
             _look_up(ids, np.empty(len(ids), np.uint32), self._slots, 0)
 
-    def _take_ids(self) -> NDArray[np.int64]:
+    def by_code(self) -> NDArray[np.int64]:
         """Empty the table into an array of ids by code."""
         ids = np.empty(self.count + 1, np.int64)
         ids[self._slots[:, 1]] = self._slots[:, 0]
@@ -135,7 +142,7 @@ def _narrow(ids: NDArray[np.integer], codes: Codes) -> int:
 
 
 @kernel
-def _mark(codes: Codes, used: NDArray[np.bool_]) -> None:
+def mark(codes: Codes, used: NDArray[np.bool_]) -> None:
     for i in range(len(codes)):
         prefetch(codes, i + 1024)
         used[codes[i]] = True

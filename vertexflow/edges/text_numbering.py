@@ -59,12 +59,20 @@ class TextNumbering:
             codes = codes[len(piece) :]
         return True
 
-    def finish(self, columns: Iterable[Codes]) -> tuple[Ids, Codes]:
+    @property
+    def count(self) -> int:
+        return self._hashes.count
+
+    def by_code(self) -> pl.Series:
         self._hashes = HashNumbering()
         known = self.known()
         pieces = (known[start : start + _STEP] for start in range(0, max(1, len(known)), _STEP))
         ids = pl.concat(ahead(Packed.to_series, pieces), rechunk=True)
         del known, self._bytes, self._bounds
+        return ids
+
+    def finish(self, columns: Iterable[Codes]) -> tuple[Ids, Codes]:
+        ids = self.by_code()
         order = ids.arg_sort()
         return ids.gather(order), inverse(order.to_numpy())
 

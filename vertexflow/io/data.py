@@ -7,12 +7,11 @@ and false, or text.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from vertexflow.edges.builder import EdgeBatch
 from vertexflow.edges.data import Column, as_column, missing_value
 from vertexflow.ids import plain_integers
 from vertexflow.io.filters import MISSING, moments
@@ -27,7 +26,7 @@ _KINDS = {
 
 
 class DataReader:
-    """Reads one column, batch by batch and in order. As a Watcher, it refuses a gap among integers."""
+    """Reads one column, batch by batch and in order. `settle` then refuses a gap among integers."""
 
     def __init__(self, name: str, comma_is_decimal: bool) -> None:
         self._name, self._numbers = name, NumberReader("edge data", comma_is_decimal)
@@ -47,13 +46,15 @@ class DataReader:
             raise fail(row, cause)
         return as_column(values, self._name, lambda row: fail(row, missing_value(self._name)))
 
-    def watch(self, edges: EdgeBatch) -> None:
-        pass
+    def lessons(self) -> list[tuple[Any, ...]]:
+        """What it has learnt that bears on later cells."""
+        has_comma, is_open = "," in self._numbers.marks, self._kind is None
+        learnt = self._kind, has_comma, is_open and bool(self._gap), is_open and self._lost_spelling
+        return [(self._name, *learnt)] * any(learnt)
 
-    def settle(self) -> Iterable[EdgeBatch]:
+    def settle(self) -> None:
         if self._gap and self._kind != "a number":
             raise self._gap
-        return ()
 
     def _integers(self, text: pl.Series, fail: FailAtRow) -> Column | None:
         """The cells as integers, or None if one of them has settled another kind."""

@@ -24,6 +24,7 @@ from vertexflow.io.guess.columns import choose_columns
 from vertexflow.io.options import ReadOptions
 from vertexflow.io.reading import Reading
 from vertexflow.io.summary import LoadFacts, counted
+from vertexflow.peers import Peers
 from vertexflow.system.forks import require_polars
 from vertexflow.system.shared_file import Array
 
@@ -62,8 +63,9 @@ class Merges:
         places, new = self._changes(ids)
         return ids.clone().scatter(places, new) if len(places) else ids
 
-    def describe(self, facts: LoadFacts) -> None:
+    def describe(self, facts: LoadFacts, peers: Peers) -> None:
         """Tell the summary what was merged, once all the ids have passed."""
+        self._was_seen = peers.in_turn(self._was_seen.__or__, False)
         count = int(self._was_seen.sum())
         facts.note(f"{counted(count, 'id')} merged into others" if count else f"{self._name} changed no id")
         for end in self._new.filter(self._on_cycle & self._was_seen).head(1):

@@ -16,7 +16,9 @@ from vertexflow.ids import Ids, as_ids, as_text, is_plain_integer
 from vertexflow.io.display import listed
 from vertexflow.io.guess.columns import Columns, Shape, choose_columns
 from vertexflow.io.options import ReadOptions
+from vertexflow.io.stretch import Stretch, whole_file
 from vertexflow.io.summary import LoadFacts, counted
+from vertexflow.peers import ALONE, Peers
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,6 +29,9 @@ class Watcher(Protocol):
 
     def watch(self, edges: EdgeBatch) -> None: ...
 
+    def join(self, peers: Peers) -> None:
+        """Learn what the other ranks' watchers saw."""
+
     def settle(self) -> Iterable[EdgeBatch]:
         """Called once the input has ended. It may raise, or give edges that it held back."""
 
@@ -36,7 +41,7 @@ class Renaming(Protocol):
 
     def applied(self, ids: Any) -> Any: ...
 
-    def describe(self, facts: LoadFacts) -> None: ...
+    def describe(self, facts: LoadFacts, peers: Peers) -> None: ...
 
 
 @dataclass
@@ -49,8 +54,10 @@ class Reading:
     facts: LoadFacts = field(default_factory=LoadFacts)
     watchers: list[Watcher] = field(default_factory=list)
     merges: Renaming | None = None
+    peers: Peers = ALONE  # the ranks that share the input
 
     # What the part in hand declares.
+    stretch: Stretch = field(default_factory=whole_file)
     keys: dict[str, str] = field(default_factory=dict)  # the `day=2` in its path, as more columns
     undirected: bool = False
     two_sided: bool = False  # sources and targets are different kinds of vertex
@@ -62,6 +69,7 @@ class Reading:
     vertices: list[Ids] = field(default_factory=list)
     first_part: tuple[str, Columns] | None = None  # its name and columns; later parts may lack its header
     data_readers: dict[str, Any] = field(default_factory=dict)  # a DataReader for each column of edge data
+    first_lessons: list[Any] | None = None  # `lessons` after the first rows
     short_rows: int = 0
     rows_dropped: Counter[str] = field(default_factory=Counter)  # by filter
     values_filtered: dict[str, set[str]] = field(default_factory=dict)  # by column, to list if no row is kept
@@ -89,6 +97,17 @@ class Reading:
         if weighted:
             return "sum" if self.is_matrix else "keep"
         return "keep" if self.multigraph and not self.options.unweighted else "merge"
+
+    def lessons(self) -> list[Any]:
+        """What the rows so far have taught about how to read the edge data of later ones."""
+        return [lesson for reader in self.data_readers.values() for lesson in reader.lessons()]
+
+    def once_counted(self, counts: Counter[str], then: Callable[[Counter[str]], None]) -> None:
+        """Call `then` with the counts of the whole part, which may have to wait for other ranks."""
+        if self.stretch.is_whole:
+            then(counts)
+        else:
+            self.stretch.tallies.append((counts, then))
 
     def choose_columns(
         self, shape: Shape, options: ReadOptions | None = None, check_rows: bool = True
@@ -119,7 +138,7 @@ class Reading:
         claim = f"the header claims {counted(vertices, 'vertex', 'vertices')} and {counted(edges, 'edge')}"
         if vertices > MAX_VERTICES:
             raise fail(f"{claim}; the limit is {MAX_VERTICES:,} vertices")
-        check_memory(vertices * 40 + edges * 12 * self.in_memory, str(fail(claim)))
+        check_memory(vertices * 40 // self.peers.count + edges * 12 * self.in_memory, str(fail(claim)))
 
     def declare_sides(self, sources: Ids, targets: Ids) -> None:
         """Add the vertices of a matrix's rows and of its columns."""
@@ -132,7 +151,10 @@ class Reading:
                 watcher.watch(edges)
             yield self._oriented(edges)
         for watcher in self.watchers:
-            yield from map(self._oriented, watcher.settle())
+            held_back = list(watcher.settle())
+            yield from map(self._oriented, held_back if self.peers.rank == self.peers.count - 1 else ())
+        for reader in self.data_readers.values():
+            reader.settle()
         if self.short_rows:
             self.facts.note(f"{counted(self.short_rows, 'short row')}, lacking only cells that are unused")
         for name, dropped in self.rows_dropped.items():
@@ -142,7 +164,7 @@ class Reading:
     def other_vertices(self) -> Iterator[Ids]:
         """Ids that are vertices whether or not they have an edge."""
         yield from map(self._merged, filter(len, self.vertices))
-        for start in range(0, self.numbered_vertices, 1 << 20):
+        for start in range(0, self.numbered_vertices, 1 << 20)[self.peers.rank :: self.peers.count]:
             ids = np.arange(start, min(start + (1 << 20), self.numbered_vertices)) + 1
             yield from map(self._merged, sided(ids, ids) if self.bipartite else [ids])
 
@@ -152,9 +174,9 @@ class Reading:
             builder.add_edges(edges)
         for ids in self.other_vertices():
             builder.add_vertices(ids)
-        self.facts.edges_given = builder.num_edges
+        self.facts.edges_given = self.peers.total(builder.num_edges)
         if self.merges:
-            self.merges.describe(self.facts)
+            self.merges.describe(self.facts, self.peers)
 
     def no_edges(self, name: str) -> InputError:
         if not self.facts.rows_filtered:
@@ -194,6 +216,9 @@ class Recurrence:
             wanted: list[Any] = self._ids if is_text else self._integers
             self._recurs = self._recurs or any(one in ids for one in wanted)
 
+    def join(self, peers: Peers) -> None:
+        self._recurs, self._saw_text = any(peers.gather(self._recurs)), any(peers.gather(self._saw_text))
+
     def settle(self) -> Iterable[EdgeBatch]:
         return self._decide(self._recurs, self._saw_text)
 
@@ -210,6 +235,14 @@ class _KindsKeptApart:
             seen.append(as_text(np.unique(ids)) if isinstance(ids, np.ndarray) else as_text(ids).unique())
         if len(self._seen[0]).bit_count() == 1:  # checking at each doubling stops early, at linear cost
             self.settle()
+
+    def join(self, peers: Peers) -> None:
+        """Each id goes to the rank of its hash, where it meets any copy from the other column."""
+        import polars as pl
+
+        for seen in self._seen:
+            ids = pl.concat([pl.Series(dtype=pl.String), *seen]).unique()
+            seen[:] = [peers.deal((ids.hash() % peers.count).to_numpy()).send(ids)]
 
     def settle(self) -> Iterable[EdgeBatch]:
         import polars as pl

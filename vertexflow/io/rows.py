@@ -55,17 +55,33 @@ class RowChecker:
     def edges(self, pieces: Iterable[Piece], split: Callable[[Piece], Cells]) -> Iterator[EdgeBatch]:
         """Split and check the pieces on several threads, and yield their edges in order."""
         kinds, directions = Counter[str](), _Directions(self.reading)
+        reading, stretch, after_head = self.reading, self.reading.stretch, None
         for checked in ahead(lambda piece: self._check(split(piece)), pieces):
-            self._count(checked)
-            kinds.update({k: n for k, n in checked.kinds.items() if k in kinds or len(kinds) < _MOST_VALUES})
-            if len(checked.kept.lines):
-                data = {name: self._data(checked.kept, name) for name in self.columns.data}
-                edges = self._with_weights(checked)._replace(data=data)
-                yield edges
-                if self.columns.kind is not None:
-                    yield from directions.ways_back(edges, checked, self.columns.kind, self.fail)
-        self.reading.undirected |= directions.all_two_way
-        self._note_kinds(kinds)
+            batches = self._batches(checked, directions)
+            learnt = "," in self.numbers.marks, directions.is_mixed, directions.all_two_way
+            if after_head or stretch.has_head:
+                self._count(checked)
+                kinds.update(
+                    {k: n for k, n in checked.kinds.items() if k in kinds or len(kinds) < _MOST_VALUES}
+                )
+                yield from batches
+            after_head = after_head or learnt
+            stretch.is_misjudged |= learnt != after_head and not stretch.is_whole
+            if reading.first_lessons is None:
+                reading.first_lessons = reading.lessons()
+        reading.undirected |= directions.all_two_way
+        reading.once_counted(kinds, self._note_kinds)
+
+    def once_counted(self, then: Callable[[int], None]) -> None:
+        """Call `then` with the number of rows in the whole table."""
+        self.reading.once_counted(Counter(rows=self.rows), lambda counts: then(counts["rows"]))
+
+    def _batches(self, checked: _Checked, directions: _Directions) -> list[EdgeBatch]:
+        if not len(checked.kept.lines):
+            return []
+        data = {name: self._data(checked.kept, name) for name in self.columns.data}
+        edges, kind = self._with_weights(checked)._replace(data=data), self.columns.kind
+        return [edges, *(() if kind is None else directions.ways_back(edges, checked, kind, self.fail))]
 
     def _check(self, given: Cells) -> _Checked:
         columns, shape = self.columns, self.columns.shape
@@ -108,7 +124,6 @@ class RowChecker:
             return as_column(cells.columns[~column], name, lambda row: fail(row, missing_value(name)))
         if name not in readers:
             readers[name] = DataReader(name, self.numbers.comma_is_decimal)
-            self.reading.watchers.append(readers[name])
         reader: DataReader = readers[name]
         return reader.read(cells.column(column), fail)
 
@@ -156,28 +171,28 @@ class _Directions:
     """Gephi's `Type` column. Undirected rows run both ways, or make the graph undirected if all are so."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading, self._is_mixed, self._rows = reading, False, 0
+        self._reading, self.is_mixed, self._rows = reading, False, 0
         self._held: list[EdgeBatch] = []
 
     @property
     def all_two_way(self) -> bool:
-        return self._rows > 0 and not self._is_mixed
+        return self._rows > 0 and not self.is_mixed
 
     def ways_back(self, edges: EdgeBatch, checked: _Checked, column: int, fail: Fail) -> Iterator[EdgeBatch]:
         """The reverse of each undirected row so far, once a directed row has shown that they are needed."""
         if not self._reading.directed:
             return
         two_way = sum(count for kind, count in checked.kinds.items() if kind.lower() in _TWO_WAY)
-        if two_way < len(edges.sources) and not self._is_mixed:
-            self._is_mixed = True
+        if two_way < len(edges.sources) and not self.is_mixed:
+            self.is_mixed = True
             if self._rows > _MOST_HELD:
                 cause = f"the first directed row follows {self._rows:,} undirected ones; move it to the top"
                 raise fail(checked.kept.lines[0], cause)
         self._rows += two_way
-        if two_way and (self._is_mixed or self._rows <= _MOST_HELD):
+        if two_way and (self.is_mixed or self._rows <= _MOST_HELD):
             is_two_way = checked.kept.text(column).str.to_lowercase().is_in(_TWO_WAY)
             self._held.append(edges.ways_back(is_two_way.to_numpy()))
-        while self._is_mixed and self._held:
+        while self.is_mixed and self._held:
             yield self._held.pop(0)
 
 

@@ -21,9 +21,9 @@ from vertexflow.io.formats import (
 from vertexflow.io.formats.id_table import add_vertices_file
 from vertexflow.io.merging import add_merges
 from vertexflow.io.options import ReadOptions
-from vertexflow.io.parts import Paths, find_parts
+from vertexflow.io.parts import Part, Paths, find_parts
 from vertexflow.io.reading import Reading
-from vertexflow.io.text.source import Source, open_source
+from vertexflow.io.text.source import Source, name_of, open_source
 from vertexflow.io.text.table import read_table
 from vertexflow.system.machine import reuse_memory, trim_memory
 
@@ -72,7 +72,7 @@ class EdgeStream:
     """Iterate once for the edges, a few megabytes at a time. Repeats and self-loops are still among them.
 
     A batch's ids are int64 where they are all plain integers, else text; the graph's ids are text if
-    any batch's are. `directed`, `vertices` and `reading` are known once the iteration has ended.
+    any batch's are. `directed`, `weighted`, `vertices` and `reading` are known once the iteration has ended.
     A consumer that does not keep the edges says `in_memory=False`, so that no header is refused for them.
     """
 
@@ -81,10 +81,17 @@ class EdgeStream:
             raise InputError(f"`format={options.format!r}` is unknown; choose from {', '.join(FORMATS)}")
         self._parts = find_parts(paths)
         self.reading = Reading(options, in_memory, has_parts=len(self._parts) > 1)
+        self._first: tuple[str, bool, bool] | None = (
+            None  # the first part with edges: name, weighted, directed
+        )
 
     @property
     def directed(self) -> bool:
         return self.reading.directed
+
+    @property
+    def weighted(self) -> bool:
+        return bool(self._first and self._first[1])
 
     def vertices(self) -> Iterator[Ids]:
         """Ids that are vertices whether or not they have an edge."""
@@ -94,32 +101,44 @@ class EdgeStream:
         reuse_memory()
         add_vertices_file(self.reading)
         add_merges(self.reading)
-        yield from self.reading.finished(self._batches())
+        yield from self.reading.finished(self._all_batches())
         trim_memory()
 
+    def _all_batches(self) -> Iterator[EdgeBatch]:
+        yield from self._batches()
+        if self._first is None:
+            others = " and the other parts" * self.reading.has_parts
+            raise self.reading.no_edges(name_of(self._parts[-1].path) + others)
+        self.reading.undirected = not self._first[2]
+
     def _batches(self) -> Iterator[EdgeBatch]:
-        reading = self.reading
-        first: tuple[str, bool, bool] | None = None  # the first part with edges: name, weighted, directed
-        for path, reading.keys in self._parts:
-            with open_source(path, reading.options) as source:
-                reading.undirected, weighted = False, None
-                for edges in FORMATS[_format_of(source, reading.options)](source, reading):
-                    weighted = edges.weights is not None
-                    if first and weighted != first[1]:
-                        raise source.error(
-                            None, f"either this or {first[0]} lacks weights; give `unweighted=True`"
-                        )
-                    if len(edges.sources):
-                        yield edges
-            if weighted is not None:
-                first = first or (source.name, weighted, self.directed)
-                if self.directed != first[2]:
-                    raise source.error(
-                        None, f"either this or {first[0]} is undirected; give `undirected=True`"
-                    )
-        if first is None:
-            raise reading.no_edges(source.name + " and the other parts" * reading.has_parts)
-        reading.undirected = not first[2]
+        for part in self._parts:
+            yield from self._edges_of(part)
+
+    def _edges_of(self, part: Part) -> Iterator[EdgeBatch]:
+        reading, weighted = self.reading, None
+        reading.keys, reading.undirected = part.keys, False
+        with open_source(part.path, reading.options) as source:
+            format = _format_of(source, reading.options)
+            for edges in FORMATS[format](source, reading) if self._reads(source, format) else ():
+                weighted = edges.weights is not None
+                self._check_alike(source.name, weighted, None)
+                if len(edges.sources):
+                    yield edges
+        if weighted is not None:
+            self._check_alike(source.name, weighted, self.directed)
+            self._first = self._first or (source.name, weighted, self.directed)
+
+    def _reads(self, source: Source, format: str) -> bool:
+        """Whether any of this file is this process's to read."""
+        return True
+
+    def _check_alike(self, name: str, weighted: bool, directed: bool | None) -> None:
+        if first := self._first:
+            if weighted != first[1]:
+                raise InputError(f"{name}: either this or {first[0]} lacks weights; give `unweighted=True`")
+            if directed not in (None, first[2]):
+                raise InputError(f"{name}: either this or {first[0]} is undirected; give `undirected=True`")
 
 
 def _format_of(source: Source, options: ReadOptions) -> str:

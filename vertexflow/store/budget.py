@@ -5,20 +5,22 @@ import re
 import psutil
 
 from vertexflow.errors import InputError
+from vertexflow.peers import Peers
 from vertexflow.system.machine import available_memory
 
 DEFAULT = 4 * 10**9
 _INTERPRETER = 100e6  # the interpreter's own memory, which counts against the budget
 _PARTITIONING = 56  # bytes a vertex beside its id, at the peak, which the partitioner sets
-_MERGING = 16  # bytes a vertex while buckets are grouped
+_GROUPING = 8  # bytes a vertex while buckets are grouped
 _PIECES = 100 * 10**6  # for the edges in hand
 _LEAST_BUCKET, _MOST_BUCKET = 2**20, 2**25  # edges
+_FEW_BUCKETS = 64  # ranks have smaller buckets than a lone process, unless that would make more than these
 
 
 class Budget:
-    def __init__(self, memory: int | str | None) -> None:
-        """With None: DEFAULT, or more if the vertices need it and the machine has it."""
-        free = available_memory()
+    def __init__(self, memory: int | str | None, peers: Peers) -> None:
+        """For each rank. With None: DEFAULT, or more if the vertices need it and the machine has it."""
+        free, self._ranks = available_memory() // peers.count_here, peers.count
         self._is_named = memory is not None
         self._limit = min(free, _bytes_in(memory)) if memory is not None else free
         self._process = psutil.Process()
@@ -35,11 +37,12 @@ class Budget:
     def check_vertices(self, count: int) -> None:
         self.check(count * _PARTITIONING + _PIECES)
 
-    def bucket_edges(self, vertices: int, weighted: bool, data_columns: int = 0) -> int:
+    def bucket_edges(self, vertices: int, edges: int, weighted: bool, data_columns: int = 0) -> int:
         limit = self._limit if self._is_named else min(self._limit, DEFAULT)
-        spare = limit - self._used() - vertices * _MERGING - _PIECES
+        spare = limit - self._used() - vertices * _GROUPING - _PIECES
         each = 72 + 24 * data_columns if data_columns else 48 if weighted else 24
-        return max(_LEAST_BUCKET, min(_MOST_BUCKET, spare // each))
+        share = min(_MOST_BUCKET, max(_MOST_BUCKET // self._ranks, edges // _FEW_BUCKETS))
+        return max(_LEAST_BUCKET, min(share, spare // each))
 
     def _used(self) -> int:
         return int(self._process.memory_info().rss - self._before)

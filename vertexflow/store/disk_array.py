@@ -27,6 +27,10 @@ class DiskArray(GrowingArray):
         weakref.finalize(self, os.close, self._file)
         self._stored = 0
 
+    @property
+    def size(self) -> int:
+        return self._stored + self.length
+
     def room(self, count: int) -> Array:
         if self.length >= PIECE:
             self.append(self.values)
@@ -46,8 +50,8 @@ class DiskArray(GrowingArray):
         places = {"values": Place(self.whole.dtype.str, self._stored, 0)}
         return ArrayFile(self._file, places, on_disk=True).map(mmap.ACCESS_WRITE)["values"]
 
-    def pieces(self) -> Iterator[Array]:
-        values = self.mapped()
+    def pieces(self, start: int = 0, stop: int | None = None) -> Iterator[Array]:
+        values = self.mapped()[start:stop]
         for first in range(0, len(values), PIECE):
             yield values[first : first + PIECE]
             drop_pages(values)

@@ -18,7 +18,7 @@ def admit_input(path: str | os.PathLike[str]) -> None:
     name = "/dev/stdin" if str(path) == "-" else os.path.expanduser(path)
     if mpi_ranks() > 1 and _reaches_one_rank(name):
         raise InputError(
-            f"cannot read {str(path)!r} under MPI: every rank reads the input, "
+            f"cannot read {str(path)!r} under MPI: every rank opens the input, "
             "and standard input or a named pipe reaches only one. Name a file or a store"
         )
     if (record := _record.get()) is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -123,11 +124,14 @@ def declared_edges(
     )
     checker = RowChecker(columns, source.error, reading, highest_ids=sides)
     yield from checker.edges(source.blocks(first.line) if blocks is None else blocks, splitter.split)
-    if counts and checker.rows != counts.edges:
-        if not (
-            counts.may_be_doubled and (2 * checker.rows == counts.edges or checker.rows == 2 * counts.edges)
-        ):
-            raise miscounted(source, counts.line, counts.edges, checker.rows, "edges")
+    if counts:
+        checker.once_counted(functools.partial(_check_count, source, reading, counts))
+
+
+def _check_count(source: Source, reading: Reading, counts: Counts, rows: int) -> None:
+    if rows != counts.edges:
+        if not (counts.may_be_doubled and (2 * rows == counts.edges or rows == 2 * counts.edges)):
+            raise miscounted(source, counts.line, counts.edges, rows, "edges")
         reading.facts.note(
-            f"the header declares {counts.edges:,} edges for {checker.rows:,} rows: one counts both ends"
+            f"the header declares {counts.edges:,} edges for {rows:,} rows: one counts both ends"
         )

@@ -31,7 +31,7 @@ def read_graphalytics(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
             counts = Counts(0, None, int(edges[1]))
     [first] = first_rows(source, "#", 1)
     yield from declared_edges(source, reading, first, max(2, len(first.cells)), len(first.cells) > 2, counts)
-    if vertex_file := _beside(source, ".v"):
+    if reading.stretch.has_head and (vertex_file := _beside(source, ".v")):
         reading.vertices.append(read_id_list(vertex_file, header=False, encoding=reading.options.encoding))
 
 

@@ -74,14 +74,24 @@ class ParquetTable:
                 raise self._source.error(
                     None, f"{self.shape.label(column)} holds {self._types[column]} values"
                 )
-        row = self._first_row
         with self._reading():
-            for frame in self._frame.select(pl.nth(used)).collect_batches(chunk_size=_BATCH_ROWS):
-                given = dict(zip(used, frame, strict=True))
-                columns: dict[int, Values] = {i: as_cells(column) for i, column in given.items()}
-                columns |= {~i: column for i, column in given.items() if i in typed}
-                yield Cells(columns, np.arange(row, row + frame.height))
-                row += frame.height
+            for first, count in self._slices():
+                row, frames = self._first_row + first, self._frame.select(pl.nth(used)).slice(first, count)
+                for frame in frames.collect_batches(chunk_size=_BATCH_ROWS):
+                    given = dict(zip(used, frame, strict=True))
+                    columns: dict[int, Values] = {i: as_cells(column) for i, column in given.items()}
+                    columns |= {~i: column for i, column in given.items() if i in typed}
+                    yield Cells(columns, np.arange(row, row + frame.height))
+                    row += frame.height
+
+    def _slices(self) -> list[tuple[int, int | None]]:
+        """The first row and the length of what to read: the head, and the whole batches of the stretch."""
+        stretch = self._source.stretch
+        if stretch.is_whole:
+            return [(0, None)]
+        batches = -(-self._frame.select(pl.len()).collect().item() // _BATCH_ROWS)
+        start, stop = (max(1, batches * at // stretch.size) for at in (stretch.start, stretch.stop))
+        return [(0, _BATCH_ROWS), (start * _BATCH_ROWS, (stop - start) * _BATCH_ROWS)][: 1 + (start < stop)]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

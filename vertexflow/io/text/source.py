@@ -21,6 +21,7 @@ from vertexflow.errors import InputError
 from vertexflow.io.display import printable
 from vertexflow.io.guess.layout import SEPARATORS, Row
 from vertexflow.io.options import ReadOptions
+from vertexflow.io.stretch import whole_file
 from vertexflow.io.text import compression
 from vertexflow.io.text.quoting import OTHER_SEPARATOR, ends_quoted, split_rows, with_other_separator
 from vertexflow.system.forks import require_polars
@@ -30,6 +31,7 @@ BLOCK_BYTES = 2 << 20
 MAX_LINE_BYTES = 64 << 20
 MAX_QUOTED_BYTES = 1 << 20  # how far a block grows in search of a closing quote
 
+_UNCOUNTED = 1 << 60  # lines count from here after a jump, until an error needs their true numbers
 _BOM = "\ufeff".encode()
 
 
@@ -47,7 +49,9 @@ class Source:
 
     def __init__(self, path: Path | None, stream: IO[bytes], options: ReadOptions) -> None:
         self.path = path
-        self.name = printable(str(path)) if path else "standard input"
+        self.name = name_of(path or "-")
+        self.stretch = whole_file()  # what `blocks` gives of the file, after its head
+        self._options, self._jumped_to = options, 0
         self.stream: Any = compression.decompressed(stream)
         self.is_on_disk = self.stream is stream and stream.seekable()  # so that it is cheap to seek
         self._encoding, self._skip_rows, self._next_line = options.encoding, options.skip_rows, 1
@@ -73,6 +77,8 @@ class Source:
             return bytes(self.stream.read())
 
     def error(self, line: int | None, cause: str) -> InputError:
+        if line and line >= _UNCOUNTED:
+            line += self._line_jumped_to - _UNCOUNTED
         return InputError(f"{self.name}, line {line}: {cause}" if line else f"{self.name}: {cause}")
 
     def error_with_rows(self, line: int, cause: str) -> InputError:
@@ -94,7 +100,7 @@ class Source:
         with self._reading():
             while self._next_line <= self._skip_rows and self._rest_of_line():
                 self._next_line += 1
-        return self._read_block()
+        return self._read_block(is_head=True)
 
     def head_lines(self) -> Iterator[str]:
         """The lines of the first block, without their ends."""
@@ -125,8 +131,12 @@ class Source:
             data.readline()
         if skipped < self.head.num_lines:
             yield Block(data.read(), first_line, self.head.num_lines - skipped, self.head.lacks_line_end)
-        while (block := self._read_block()).data:
-            yield block
+        if self.stretch.is_whole:
+            while (block := self._read_block()).data:
+                yield block
+        elif self.stretch.start < self.stretch.stop:
+            self.stretch.is_misjudged |= skipped >= self.head.num_lines  # the head was to hold the first rows
+            yield from self._blocks_of_stretch()
 
     def decode(self, data: bytes, first_line: int) -> str:
         try:
@@ -134,9 +144,30 @@ class Source:
         except UnicodeDecodeError as error:
             raise self._undecodable(error, first_line) from None
 
-    def _read_block(self) -> Block:
+    def _blocks_of_stretch(self) -> Iterator[Block]:
+        after_head = self.stream.tell()
         with self._reading():
-            data = self._whole_lines()
+            start, stop = (
+                max(after_head, at and self._line_after(at)) for at in (self.stretch.start, self.stretch.stop)
+            )
+            self.stream.seek(start)
+        if start > after_head:
+            self._jumped_to, self._next_line = start, _UNCOUNTED
+        while self.stream.tell() < stop and (block := self._read_block()).data:
+            self.stretch.is_misjudged |= self.stream.tell() > stop  # the next rank began inside a quoted cell
+            yield block
+
+    @cached_property
+    def _line_jumped_to(self) -> int:
+        with open_source(self.path, self._options) as source:
+            for _ in source.blocks(source.head.first_line):
+                if source.stream.tell() >= self._jumped_to:
+                    break
+            return source._next_line
+
+    def _read_block(self, is_head: bool = False) -> Block:
+        with self._reading():
+            data = self._whole_lines(is_head)
             if b'"' in data and ends_quoted(self._separated(data), False):
                 data += self._rest_of_quoted_cell()
         lacks_line_end = bool(data) and not data.endswith((b"\n", b"\r"))
@@ -156,14 +187,18 @@ class Source:
         is_other = self.separator == OTHER_SEPARATOR
         return with_other_separator(data, self.separator_text or "") if is_other else data
 
-    def _whole_lines(self) -> bytes:
+    def _whole_lines(self, is_head: bool) -> bytes:
         if not self.is_on_disk:
             return self._bytes(self.stream.read(BLOCK_BYTES)) + self._rest_of_line()
+        # Blocks end after multiples of their size, so that a rank that jumps to one cuts the same blocks.
         start = self.stream.tell()  # finding the end first saves copying the block
-        self.stream.seek(start + BLOCK_BYTES)
-        length = BLOCK_BYTES + len(self._rest_of_line())
+        end = self._line_after(start + (BLOCK_BYTES if is_head else -start % BLOCK_BYTES))
         self.stream.seek(start)
-        return self._bytes(self.stream.read(length))
+        return self._bytes(self.stream.read(end - start))
+
+    def _line_after(self, place: int) -> int:
+        self.stream.seek(place)
+        return place + len(self._rest_of_line())
 
     def _rest_of_line(self) -> bytes:
         line = self.stream.readline(MAX_LINE_BYTES)
@@ -190,7 +225,7 @@ class Source:
         except UnicodeError as error:
             raise self._undecodable(error, self._next_line) from None
         except compression.FAILURES as error:
-            after = f" after line {self._next_line - 1}" if self._next_line > 1 else ""
+            after = f" after line {self._next_line - 1}" if 1 < self._next_line < _UNCOUNTED else ""
             raise self.error(None, f"the file is truncated or damaged{after} ({error})") from None
 
     def _undecodable(self, error: UnicodeError, line: int) -> InputError:
@@ -216,6 +251,10 @@ def open_source(path: Any, options: ReadOptions) -> Iterator[Source]:
         except OSError as error:
             raise InputError(f"cannot read {printable(str(path))}: {error.strerror}") from None
         yield Source(path, stream, options)
+
+
+def name_of(path: str | os.PathLike[str]) -> str:
+    return "standard input" if str(path) == "-" else printable(str(expanded(path)))
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:

@@ -45,7 +45,7 @@ def read_table(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
     headless = layout
     layout, is_pending = _settle_header(source, layout, reading)
     check_titles(layout, source.error_with_rows)
-    reading.facts.lines_skipped += len(layout.above)
+    reading.facts.lines_skipped += len(layout.above) * reading.stretch.has_head
     for row in layout.above:
         if row.is_tag and len(row.cells) == row.filled == layout.width and not are_integers(layout.rows):
             text = layout.separator.join(row.cells)[:60]
@@ -67,7 +67,7 @@ def read_table(source: Source, reading: Reading) -> Iterator[EdgeBatch]:
     claim = _snap_claim(source, reading)
     yield from checker.edges(source.blocks(layout.rows[0].line), splitter_of(source, layout, columns).split)
     if not reading.has_parts:
-        _check_count(source, layout, claim, checker)
+        checker.once_counted(functools.partial(_check_count, source, layout, claim, reading))
 
 
 def columns_of(
@@ -167,13 +167,13 @@ def _snap_claim(source: Source, reading: Reading) -> tuple[int, int]:
     return claim
 
 
-def _check_count(source: Source, layout: Layout, claim: tuple[int, int], checker: RowChecker) -> None:
-    (line, claimed), rows, first = claim, checker.rows, layout.rows[0]
+def _check_count(source: Source, layout: Layout, claim: tuple[int, int], reading: Reading, rows: int) -> None:
+    (line, claimed), first = claim, layout.rows[0]
     # Some SNAP files list both ends of the edges they count, so only a shortfall proves damage.
     if rows < claimed:
         raise miscounted(source, line, claimed, rows, "edges")
     if rows > claimed > 0:
-        checker.reading.facts.note(f"the header declares {claimed:,} edges, but the file has {rows:,} rows")
-    if checker.reading.options.header is None and counts_the_graph(layout, rows - 1):
+        reading.facts.note(f"the header declares {claimed:,} edges, but the file has {rows:,} rows")
+    if reading.options.header is None and counts_the_graph(layout, rows - 1):
         cause = "this row looks like a count of the vertices and edges"
         raise source.error_with_rows(first.line, f"{cause}; give `skip_rows={first.line}`, or `header=False`")

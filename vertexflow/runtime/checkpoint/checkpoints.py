@@ -249,6 +249,11 @@ class Checkpoints:
 _NAME = re.compile(r"superstep-(\d+)\.worker-(\d+)")
 
 
+def holds_version_1(folder: str | os.PathLike[str]) -> bool:
+    paths = Path(folder).expanduser().glob("superstep-*.worker-0")
+    return any(files.is_whole(path) and files.read(path)[0]["identity"]["version"] == 1 for path in paths)
+
+
 def _saved(path: Path, header: dict[str, Any]) -> Saved:
     superstep, identity = int(_NAME.findall(path.name)[0][0]), header["identity"]
     if identity["version"] == VERSION:

@@ -55,8 +55,14 @@ def whole_graph(graph: Graph) -> Shard:
 
 
 def write_shard(
-    graph: Graph, partition_map: PartitionMap, worker: int, allocate: Allocator, out_weights: bool = True
+    graph: Graph,
+    partition_map: PartitionMap,
+    worker: int,
+    allocate: Allocator,
+    out_weights: bool = True,
+    is_packed: bool = False,
 ) -> dict[str, Any]:
+    """`is_packed` says that the graph's sources are packed ids already."""
     indices = partition_map.indices[partition_map.span(worker)]
     starts, out_degrees = np.empty(len(indices) + 1, np.uint32), np.empty(len(indices), np.uint32)
     edges = _copy_degrees(indices, graph.in_degree, graph.out_degree, starts, out_degrees)
@@ -81,7 +87,7 @@ def write_shard(
             for name, column in by_edge.items():
                 values = shard[name][held] if in_memory else np.empty(held.stop - held.start, column.dtype)
                 _copy_rows(indices[local_ids], graph.in_offsets, column, values)
-                if name == "sources":
+                if name == "sources" and not is_packed:
                     _look_up(partition_map.packed_ids, values)
                 if not in_memory:
                     shard[name][held] = values
