@@ -7,13 +7,13 @@ import vertexflow.system.forks  # noqa: F401 (it must see every fork from now on
 
 if TYPE_CHECKING:
     from vertexflow.answers import Answers as Answers
+    from vertexflow.calls import engine_for as engine_for
+    from vertexflow.calls import in_one_turn as in_one_turn
+    from vertexflow.calls import run as run
     from vertexflow.checking import check as check
     from vertexflow.compile.kernel import kernel as kernel
     from vertexflow.engine import Engine as Engine
-    from vertexflow.engine import engine_for as engine_for
     from vertexflow.engine import graph_of as graph_of
-    from vertexflow.engine import in_one_turn as in_one_turn
-    from vertexflow.engine import run as run
     from vertexflow.errors import CheckFailed as CheckFailed
     from vertexflow.errors import CompileError as CompileError
     from vertexflow.errors import InputError as InputError
@@ -65,7 +65,8 @@ _NAMES = {
     "vertex_values": ["by_id"],
     "report.comparison": ["Comparison", "compare"],
     "checking": ["check"],
-    "engine": ["Engine", "engine_for", "graph_of", "in_one_turn", "run"],
+    "calls": ["engine_for", "in_one_turn", "run"],
+    "engine": ["Engine", "graph_of"],
     "errors": [
         "CheckFailed",
         "CompileError",

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from vertexflow.engine import Engine, graph_of, run
+from vertexflow.calls import run
+from vertexflow.engine import Engine, graph_of
 from vertexflow.errors import CheckFailed, InputError, NotConverged, RunError
 from vertexflow.graph import Graph
 from vertexflow.program import Message, Program

@@ -7,9 +7,9 @@ import functools
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 from vertexflow.answers import Answers
 from vertexflow.compile import interrupts
@@ -26,7 +26,7 @@ from vertexflow.runtime.cluster.stalls import StallWatch
 from vertexflow.runtime.driver import placement, query_groups
 from vertexflow.runtime.driver.edges import gather_edges
 from vertexflow.runtime.driver.memory import Memory
-from vertexflow.runtime.driver.options import PerRun, RunOptions, showing_options
+from vertexflow.runtime.driver.options import PerRun
 from vertexflow.runtime.driver.prepare import worker_jobs
 from vertexflow.runtime.driver.settings import with_ids
 from vertexflow.runtime.driver.stats import add_stats, run_stats
@@ -42,8 +42,6 @@ from vertexflow.vertex_values import by_id
 
 _GROUP = 1024  # queries sent to the workers at a time
 _MOST_COPIES = 16  # threads for them, unless `workers` says how many
-MANY_PASSES = 30  # what is assumed of an algorithm that does not say: about as many as PageRank makes
-_P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
@@ -420,16 +418,6 @@ class Engine:
         )
 
 
-class _ForOneCall(Engine):
-    """It builds only what its runs need, and its workers suit the work that is expected."""
-
-    _is_for_one_call = True
-
-    def __init__(self, graph: Graph, passes: float | None, **settings: Any) -> None:
-        self._passes = passes
-        super().__init__(graph, **settings)
-
-
 class _Closed(BaseException):
     """Ends a run. As with Ctrl-C, no handler of a program's errors may take it for one."""
 
@@ -456,64 +444,3 @@ def graph_of(source: Graph | Engine) -> Graph:
             "see vf.read_graph, and vf.Graph.from_edges, from_frame, from_networkx and the like"
         )
     return source
-
-
-def in_one_turn(algorithm: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Make other threads wait for the whole of an algorithm that is given an Engine, not just for each run.
-
-    Otherwise `engine.load` could swap the graph between the algorithm's look at it and its run. The
-    algorithm's `**options` are also spelled out, for `help` and tab completion.
-    """
-
-    @functools.wraps(algorithm)
-    def call(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-        source = args[0] if args else next((v for v in kwargs.values() if isinstance(v, Engine)), None)
-        work = functools.partial(algorithm, *args, **kwargs)
-        return source._turns.take(work) if isinstance(source, Engine) else work()
-
-    return showing_options(call)
-
-
-@contextlib.contextmanager
-def engine_for(
-    source: Graph | Engine, options: RunOptions, passes: float = MANY_PASSES
-) -> Iterator[tuple[Engine, Any]]:
-    """The given Engine, or one that lasts for the block, with the options that are left for its runs.
-
-    passes: about how many times the block's runs will go over the edges, which decides how much preparation
-        pays. It changes only the speed and the default number of workers.
-    """
-    rest: Any = dict(options)
-    own = {
-        name: value
-        for name in ("workers", "partitioner", "routing")
-        if (value := rest.pop(name, None)) is not None
-    }
-    if isinstance(source, Engine):
-        for name in own:
-            raise InputError(f"The Engine already fixes {name}: pass it to vf.Engine instead")
-        yield source, rest
-        return
-    if rest.get("interpreted") and "partitioner" not in own and not graph_of(source).store:
-        own.setdefault("workers", 1)  # breakpoints need the caller's own process
-    # A checkpoint replays to the bit only on the same workers and order, so those must not follow a hint.
-    with _ForOneCall(source, None if rest.get("checkpoint") else passes, **own) as engine:
-        yield engine, rest
-
-
-@showing_options
-def run(
-    source: Graph | Engine,
-    program: Program,
-    *,
-    start: Iterable[Any] | None = None,
-    sparse: bool = False,
-    passes: float = MANY_PASSES,
-    **options: Unpack[RunOptions],
-) -> Result:
-    """`Engine.run` on an Engine, or on one that is started for this call.
-
-    passes: about how many times the run will go over the edges, as for `vf.engine_for`.
-    """
-    with engine_for(source, options, passes) as (engine, rest):
-        return engine.run(program, start=start, sparse=sparse, **rest)

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack
 
-from vertexflow.engine import MANY_PASSES, Engine, engine_for
+from vertexflow.calls import MANY_PASSES, engine_for
+from vertexflow.engine import Engine
 from vertexflow.errors import InputError, NotConverged
 from vertexflow.graph import Graph
 from vertexflow.io.summary import counted

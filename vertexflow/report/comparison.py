@@ -15,7 +15,8 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from vertexflow import plugins
-from vertexflow.engine import graph_of, run
+from vertexflow.calls import run
+from vertexflow.engine import graph_of
 from vertexflow.errors import InputError, NotApplicable, RunError
 from vertexflow.graph import Graph
 from vertexflow.io.summary import counted

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from numpy.typing import NDArray
 
-from vertexflow.engine import engine_for
+from vertexflow.calls import engine_for
 from vertexflow.graph import Graph
 from vertexflow.plugins import answers_each_seed
 from vertexflow.runtime.driver.options import RunOptions
