@@ -57,7 +57,7 @@ def test_threads_give_the_bits_and_traffic_of_processes():
         on_superstep=lambda _: seen.append((threading.current_thread(), set(psutil.Process().children()))),
     )
     assert seen and all(one == (threading.current_thread(), children) for one in seen)
-    theirs = pagerank(GRAPH, workers=3)
+    theirs = pagerank(GRAPH, workers=3, routing="greedy")
     assert ours.values.tobytes() == theirs.values.tobytes()
     for key in "workers", "traffic", "cut_edges", "replication", "imbalance":
         assert ours.stats[key] == theirs.stats[key]

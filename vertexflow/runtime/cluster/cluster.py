@@ -109,7 +109,8 @@ def start_cluster(
     if passes is not None and not (is_named or graph.store) and _work_of(graph) < _WORK_TO_IGNORE_STARTING:
         from vertexflow.runtime.cluster.threads import Threads
 
-        return Threads(workers, routing)
+        # Planning a second time, to even out the work, costs more than one call gains by it.
+        return Threads(workers, "greedy" if routing == "auto" else routing)
     from vertexflow.runtime.cluster.supervisor import Supervisor
 
     return Supervisor(workers, routing)
