@@ -160,6 +160,15 @@ def test_each_vertex_cut_keeps_its_rule(case):
             holders[end].add(places[at])
 
 
+def test_owners_and_worker_counts_may_be_arrays():
+    graph, owners = vf.Graph.from_edges([0, 1, 2], [1, 2, 3]), np.array([0, 0, 1, 1])
+    comparison = vf.compare(graph, np.array([2, 3]), owners, estimate=True)
+    assert [(one["workers"], one["cut_edges"]) for one in comparison.stats] == [(2, 1), (3, 1)]
+    for call in lambda: vf.edge_workers(graph, 0, owners), lambda: vf.sample_edges(graph, 0):
+        with pytest.raises(vf.InputError, match="whole number"):
+            call()
+
+
 def test_rows_hold_totals_and_name_the_program():
     search = functools.partial(bfs, start=0, interpreted=True)
     comparison = vf.compare(generate.grid(100), 2, {"scattered": "hash", "runs": "range"}, search)

@@ -8,6 +8,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -91,6 +92,8 @@ def sample_edges(
 
     There is one from each equal stretch of the edges, and always the same one. Edges on disk stay there.
     """
+    if not (isinstance(count, Integral) and count >= 1):
+        raise InputError(f"`count` must be a whole number, at least 1, not {count!r}")
     own = int(graph.in_offsets[-1])
     edges, earlier = peers.total(own), peers.before(own)
     steps = np.arange(min(count, edges))

@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from vertexflow import plugins
 from vertexflow.calls import run
 from vertexflow.engine import graph_of
@@ -31,6 +33,7 @@ from vertexflow.report.traffic import COSTS, QUALITY, TRAFFIC, label, row_of, tr
 from vertexflow.report.vertex_cuts import VERTEX_CUTS, estimate_vertex_cut
 from vertexflow.result import Result
 from vertexflow.runtime.cluster.cluster import MAX_WORKERS
+from vertexflow.runtime.driver import dry_run
 from vertexflow.runtime.partition.routing import Routing, checked_routing
 from vertexflow.system.forks import require_polars
 
@@ -38,7 +41,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 STEPS = 10
-MOST_WORKERS_ESTIMATED = 1024
 _MOST_EDGES_FOR_COVER, _MOST_WORKERS_FOR_COVER = 200_000, 64  # beyond either, it runs only if it is named
 
 
@@ -107,10 +109,12 @@ def compare(
     """
     graph = copy.copy(graph_of(graph))
     graph.store = None  # a store's own partition is not the one to try
-    counts = list(workers) if isinstance(workers, Sequence) else [workers]
+    counts = list(workers) if isinstance(workers, Sequence | np.ndarray) else [workers]
     routings = list(map(checked_routing, [routing] if isinstance(routing, str) else routing))
     projection = Projection.of(latency, bandwidth, edge_rate)
     _check(counts, program, estimate, message_bytes, repeat)
+    if isinstance(partitioners, np.ndarray):  # the owners of one partition, or of one in each row
+        partitioners = list(np.atleast_2d(partitioners))
     named, cuts = _choose(partitioners, program)
     if program is not None and (projection or cuts):
         raise InputError(
@@ -168,10 +172,10 @@ def compare(
 def _check(
     counts: Sequence[int], program: object, estimate: bool, message_bytes: int | None, repeat: int
 ) -> None:
-    most = MOST_WORKERS_ESTIMATED if estimate else MAX_WORKERS
+    most = dry_run.MOST_WORKERS if estimate else MAX_WORKERS
     if not (counts and all(isinstance(count, Integral) and 1 <= count <= most for count in counts)):
         raise InputError(
-            f"workers must be from 1 to {MAX_WORKERS}, or to {MOST_WORKERS_ESTIMATED:,} in an estimate"
+            f"workers must be from 1 to {MAX_WORKERS}, or to {dry_run.MOST_WORKERS:,} in an estimate"
         )
     if estimate and program is not None:
         raise InputError(
@@ -264,6 +268,8 @@ def _legend(
         lines.append(f"Baselines from other systems are estimated: {', '.join(baselines)}.")
     if repeat > 1:
         lines.append(f"Times are medians of {repeat}, with their range.")
+    else:
+        lines.append("Times are of one try, which may include imports: repeat them to compare.")
     if any(row.get("oversubscribed") for row in rows):
         lines.append("* More workers than CPUs: the time says little about the partition.")
     if projection:

@@ -18,7 +18,7 @@ from vertexflow.io.summary import counted
 from vertexflow.report import charts
 from vertexflow.report.drawing import drawing, place_vertices
 from vertexflow.report.recording import Recording
-from vertexflow.report.traffic import label, traffic_table
+from vertexflow.report.traffic import COSTS, QUALITY, TRAFFIC, label, traffic_table
 
 TOP_VERTICES = 10
 
@@ -46,10 +46,15 @@ def _comparison(rows: Sequence[Mapping[str, Any]], legend: Sequence[str]) -> Ite
     if not rows:
         return
     counts = dict.fromkeys(row["workers"] for row in rows)
+    # Long times and many digits would push one table of all the figures off the page.
+    is_timed = any(row.get("run_seconds") or row.get("partition_seconds_min") for row in rows)
+    parts = [TRAFFIC, QUALITY + COSTS] if is_timed else [TRAFFIC + QUALITY + COSTS]
     for count in counts:
         if len(counts) > 1:
             yield f"<h2>{counted(count, 'worker')}</h2>"
-        yield _table(*traffic_table([row for row in rows if row["workers"] == count]), "", "figures")
+        own = [row for row in rows if row["workers"] == count]
+        for part in parts:
+            yield _table(*traffic_table(own, part), "", "figures")
     yield f"<p>{'<br>'.join(map(escape, legend))}</p>"
     if len(counts) > 1:
         yield "<h2>Against the number of workers</h2>"
@@ -101,7 +106,7 @@ def _facts(stats: Mapping[str, Any]) -> str:
     if stats.get("error_bound") is not None:
         facts.append(f"error bound {stats['error_bound']:.1e}")
     if stats.get("oversubscribed"):
-        facts.append("more workers than CPUs, so their times are left out")
+        facts.append("too few CPUs for times")
     return ", ".join(facts)
 
 

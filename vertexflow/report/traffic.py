@@ -64,9 +64,7 @@ def row_of(stats: Row, projection: Projection | None) -> dict[str, Any]:
     return row
 
 
-def traffic_table(
-    rows: Sequence[Row], figures: Sequence[str] = (*TRAFFIC, *QUALITY, *COSTS)
-) -> tuple[list[str], list[list[str]]]:
+def traffic_table(rows: Sequence[Row], figures: Sequence[str]) -> tuple[list[str], list[list[str]]]:
     """Headings and cells for those of the figures that some row has, and the rows that have any.
 
     Workers and routing get a column only where they vary.

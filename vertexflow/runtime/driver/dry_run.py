@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
 from vertexflow.edges.csr import CSR
+from vertexflow.errors import InputError
 from vertexflow.graph import Graph
 from vertexflow.partitioning import assign_owners
 from vertexflow.runtime.partition.balancing import Dials, count_dials, is_uneven, set_dials
@@ -23,6 +25,8 @@ from vertexflow.runtime.partition.routing import (
 )
 from vertexflow.runtime.partition.shard import build_shard
 from vertexflow.system.shared_file import Array
+
+MOST_WORKERS = 1024
 
 
 class Counts(NamedTuple):
@@ -40,6 +44,8 @@ def edge_workers(graph: Graph, workers: int, owners: Array, routing: Routing = "
     That is the source's owner where the edge is combined there, and otherwise the target's. So a worker gets
     a value for each remote source of the edges that it walks, and sends one for each remote target.
     """
+    if not (isinstance(workers, Integral) and 1 <= workers <= MOST_WORKERS):
+        raise InputError(f"workers must be a whole number from 1 to {MOST_WORKERS:,}, not {workers!r}")
     _, owners = assign_owners(graph, workers, owners)
     sources, targets, _ = graph.edges()
     walkers = owners[targets]

@@ -41,7 +41,7 @@ class RunOptions(PerRun, total=False):
 
     workers: the number of processes, where 1 starts none. By default it follows the graph's size.
     partitioner: which worker owns which vertex, as a name, an array of owners or a function.
-    routing: how messages cross workers: "auto", "raw", "combine" or "mirror".
+    routing: how messages cross workers: "auto", "greedy", "least", "raw", "combine" or "mirror".
     """
 
     workers: int | None
