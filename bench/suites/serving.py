@@ -41,7 +41,8 @@ def both_graphs(directed):
 def new_edges(version):
     """They are heavy, start at the seeds and have ids that sort first, so answers and indices all change."""
     to_new = [(seed, f"new {version} {seed}", 5.0 + version) for seed in SEEDS]
-    return to_new + [(seed, f"v{version + 10}", 5.0 + version) for seed in SEEDS]
+    old = f"v{10 + version % 40}"  # never a seed: igraph would count an undirected self-loop twice
+    return to_new + [(seed, old, 5.0 + version) for seed in SEEDS]
 
 
 def add_in_igraph(graph, rows):
