@@ -7,8 +7,8 @@ satisfy its own equation. A vertex holds a vector with a *lane* for each query, 
 with one SIMD addition.
 
 1. In superstep 0 the seeds note their lanes and shares.
-2. A few plain Gauss-Seidel sweeps measure how fast the residual shrinks, unless the graph is undirected or
-   the damping is low.
+2. A few plain Gauss-Seidel sweeps measure how fast the residual shrinks, unless nearly all edges run both
+   ways or the damping is low.
 3. That rate gives the over-relaxation, by the formula that is best for undirected graphs. On others it may
    overshoot, so the master step lowers it whenever it does worse than plain sweeps did. Those always
    converge.
@@ -30,6 +30,7 @@ from .accuracy import ROUNDING, iterations_needed
 LANES = 16
 SAFE_DAMPING = 0.7  # up to this, the overshoot for undirected graphs converges on any graph
 PLAIN_SWEEPS = 4
+SAMPLED_EDGES, MUTUAL_SHARE = 100, 0.75  # a graph counts as undirected if that share of them runs both ways
 TRIAL = 4  # sweeps over which an overshoot is judged
 BLOWN_UP = 2  # along a chain of one-way edges, an overshoot can grow at every edge
 _loop_shares: weakref.WeakKeyDictionary[vf.Graph, Any] = weakref.WeakKeyDictionary()
@@ -126,13 +127,24 @@ def sweeps(kind: type[Sweeps], graph: vf.Graph, damping: float, tol: float) -> S
     plain_rate = damping**2  # that of an undirected graph
     return kind(
         plain_rate=plain_rate,
-        overshoot=_overshoot(plain_rate) if damping <= SAFE_DAMPING or not graph.directed else 0.0,
+        overshoot=_overshoot(plain_rate) if damping <= SAFE_DAMPING or _is_mutual(graph) else 0.0,
         damping=damping,
         tol=tol,
         rounding=sweep_rounding(graph),
         most_sweeps=4 * iterations_needed(damping, ROUNDING) + 64,
         loop=_loops(graph),
     )
+
+
+def _is_mutual(graph: vf.Graph) -> bool:
+    """Judged by a sample of edges, unless that would load a store's."""
+    if not graph.directed or graph.store or not graph.num_edges:
+        return not graph.directed
+    offsets, sources = graph.in_offsets, graph.in_sources
+    edges = np.linspace(0, len(sources) - 1, SAMPLED_EDGES).astype(offsets.dtype)
+    ends = zip(sources[edges].tolist(), (offsets.searchsorted(edges, "right") - 1).tolist(), strict=True)
+    returning = sum(target in sources[offsets[source] : offsets[source + 1]] for source, target in ends)
+    return returning >= MUTUAL_SHARE * SAMPLED_EDGES
 
 
 def _overshoot(plain_rate: float) -> float:

@@ -65,7 +65,9 @@ def test_sweeps_survive_one_way_chains_on_which_an_overshoot_grows():
     size = 20_000
     steps, jumps = np.arange(size), np.random.default_rng(0).integers(size, size=(2, size // 20))
     graph = vf.Graph.from_edges(np.r_[steps, jumps[0]], np.r_[(steps + 1) % size, jumps[1]])
-    for ring in graph, graph.reverse():
+    # Beside a large clique, nearly all edges run both ways, and the sweeps overshoot from the start.
+    clique = [(size + a, size + b) for a in range(400) for b in range(400) if a != b]
+    for ring in graph, graph.reverse(), graph.with_edges(add=clique):
         with vf.Engine(ring) as engine:
             found = engine.run_each(sweeps(Sweeps, engine.graph, 0.85, 1e-9), [0, 7], message=1.0, top=1)
         totals, bounds = visits_and_bound(found.final)
