@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -15,6 +15,7 @@ from vertexflow.spread.rows import chosen, joined, rows_of
 from vertexflow.system import machine
 from vertexflow.system.shared_file import Array, drop_pages
 
+_ROUNDS = 8  # sorting takes several times the memory of its rows, so a rank sorts few at a time
 _SAMPLES = 16  # for each pair of ranks. No rank's run of the ranking is then off by more than a 16th
 
 
@@ -40,26 +41,32 @@ class OnRanks:
             fields = function(own)
         return OnRanks(Part(fields, own.indices), self.owners)
 
-    def by_ranking(self, order: str, gathered: Fields | None) -> Part:
-        """Deal the rows out again, so that the first rank has the best, the next the next best, and so on."""
-        with ranks().together():
-            machine.trim_memory()  # each step would else leave its working arrays with the allocator
-            runs = ranks().swap(self._runs(self._own(gathered), order))
-            machine.trim_memory()
-            return joined(runs)
+    def by_ranking(self, order: str, gathered: Fields | None) -> Iterator[Part]:
+        """Deal the rows out again, so that the first rank has the best, the next the next best, and so on.
 
-    def _runs(self, own: Part, order: str) -> list[Part]:
-        """This rank's rows for each rank, by sample sort: regular samples of all show where to cut."""
-        own = chosen(own, ranked_rows(own.values, order))
+        A rank gets its run of the ranking in a few consecutive pieces, each in id order. The caller must be
+        in a `together` block.
+        """
+        own = self._own(gathered)
+        machine.trim_memory()  # each step would else leave its working arrays with the allocator
+        pieces = self._cut(own, order, self.count * _ROUNDS)
+        for turn in range(_ROUNDS):
+            machine.trim_memory()
+            yield joined(ranks().swap([chosen(own, rows) for rows in pieces[turn::_ROUNDS]]))
+
+    def _cut(self, own: Part, order: str, count: int) -> list[Array]:
+        """Our rows in each of `count` pieces of the ranking. As in sample sort, samples place the cuts."""
+        rows = ranked_rows(own.values, order).astype(np.uint32)
         step = max(1, len(self.owners) // (_SAMPLES * self.count**2))
-        samples = joined(ranks().gather(chosen(Part({"": own.values}, own.indices), slice(None, None, step))))
-        places = np.arange(1, self.count) * len(samples.indices) // self.count
+        samples = joined(ranks().gather(chosen(Part({"": own.values}, own.indices), rows[::step])))
+        places = np.arange(1, count) * len(samples.indices) // count
         bounds = chosen(samples, ranked_rows(samples.values, order)[places])
-        keys, cuts = ranking_keys(own.values, order), [0]
-        for key, index in zip(ranking_keys(bounds.values, order), bounds.indices, strict=True):
+        keys, cuts = ranking_keys(own.values[rows], order), []
+        # Ties are in id order, and so are our rows.
+        for key, row in zip(ranking_keys(bounds.values, order), rows_of(own, bounds.indices), strict=True):
             first, end = keys.searchsorted(key), keys.searchsorted(key, "right")
-            cuts.append(int(first + own.indices[first:end].searchsorted(index)))  # ties are in id order
-        return [chosen(own, slice(*ends)) for ends in zip(cuts, [*cuts[1:], None], strict=True)]
+            cuts.append(first + rows[first:end].searchsorted(np.uint32(row)))
+        return np.split(rows, cuts)
 
     def _own(self, gathered: Fields | None) -> Part:
         """Once this rank has gathered the fields, those count, as its script may have changed them."""

@@ -49,7 +49,7 @@ class SpreadResult(Result):
     def save_parts(self, path: str | os.PathLike[str]) -> None:
         from vertexflow.spread.saving import save_parts
 
-        save_parts(lambda: self._holding(self._parts.by_ranking(self.order, self._gathered)), path)
+        save_parts(map(self._holding, self._parts.by_ranking(self.order, self._gathered)), path)
 
     def __len__(self) -> int:
         return self.graph.num_vertices

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vertexflow.io.write import folder_of_parts, write_part
 from vertexflow.runtime.transport.mpi import ranks
-from vertexflow.system import machine
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,14 +17,13 @@ if TYPE_CHECKING:
     from vertexflow.result import Result
 
 
-def save_parts(own_rows: Callable[[], Result], path: str | os.PathLike[str]) -> None:
+def save_parts(own_rows: Iterable[Result], path: str | os.PathLike[str]) -> None:
     """The first rank makes the folder under a hidden name, and renames it once every part is on the disk."""
     world = ranks()
     with world.together(), contextlib.ExitStack() as pending:
         made = pending.enter_context(folder_of_parts(path)) if world.worker == 0 else None
         folder: Path = world.gather(made)[0]
-        table = _table(own_rows())
-        machine.trim_memory()
+        table = _table(own_rows)
         sees_folder = world.gather(folder.is_dir())
         if sees_folder[world.worker]:
             write_part(table, folder, world.worker, path)
@@ -39,9 +37,8 @@ def save_parts(own_rows: Callable[[], Result], path: str | os.PathLike[str]) -> 
         world.gather(None)  # which raises if any rank has failed
 
 
-def _table(result: Result) -> pl.DataFrame:
+def _table(pieces: Iterable[Result]) -> pl.DataFrame:
     import polars as pl
 
-    machine.trim_memory()
-    # A column of ids that are all missing here must have the type that it has in the other parts.
-    return result.to_polars().cast({pl.Null: pl.Int64})
+    # A column of ids that are all missing here must have the type that it has elsewhere.
+    return pl.concat([piece.to_polars().cast({pl.Null: pl.Int64}) for piece in pieces], rechunk=False)
