@@ -20,7 +20,12 @@ from bench.harness import measure
 from bench.harness.rows import markdown, require
 from vertexflow import generate
 
-WORK = "pagerank --top 10", "pagerank --output ranks.parquet", "bfs --start 0 --top 10", "wcc --top 10"
+WORK = (
+    "pagerank --top 10",
+    "pagerank --iterations 5 --output ranks.parquet",
+    "bfs --start 0 --top 10",
+    "wcc --top 10",
+)
 MPIEXEC = [Path(sys.executable).with_name("mpiexec"), "-launcher", "fork", "-hosts", "127.0.0.1"]
 # The kernel's own high-water mark, which no sampling can miss. It counts the pages of mapped files too.
 RANK = """
