@@ -179,3 +179,12 @@ def test_a_failed_build_leaves_the_old_store_and_nothing_else(cli, file, store):
         assert cause in error
     assert sorted(os.listdir(file.parent)) == ["links.csv", "store"]
     assert cli("pagerank", store)[1] == ranks
+
+
+def test_a_result_outlasts_a_rebuilding_and_a_new_run_says_what_happened(tmp_path):
+    graph = vf.partition(vf.Graph.from_edges(["a", "b"], ["b", "c"]), tmp_path / "store", 1)
+    ranks = pagerank(graph)
+    vf.partition(generate.web(300), tmp_path / "store", 1)
+    assert ranks.top(1)[0][0] == "c"
+    with pytest.raises(vf.InputError, match="was replaced after it was opened"):
+        pagerank(graph)

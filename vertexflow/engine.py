@@ -163,7 +163,8 @@ class Engine:
         def work(cluster: Cluster) -> tuple[Result, bool]:
             jobs = self._jobs(cluster, program, start, options, sparse)
             began, binding = time.perf_counter(), jobs[0].binding  # compiling is no part of the run's time
-            outcomes = cluster.call("run", jobs, options.get("on_superstep") or options.get("progress"))
+            report = self._stalls.excusing(options.get("on_superstep") or options.get("progress"))
+            outcomes = cluster.call("run", jobs, report)
             placed = self._placed(cluster, outcomes, binding.fields, sparse)
             stats = self._summary(run_stats(outcomes, list(binding.aggregators)), began)
             omitted = placement.omitted(program, binding.fields, self.graph) if sparse else {}
@@ -298,7 +299,7 @@ class Engine:
     def _watched(
         self, name: str, work: Callable[[Cluster], _T], cluster: Cluster, stall_limit: float | None
     ) -> _T:
-        stalls = StallWatch(name, cluster, self.graph, stall_limit)
+        self._stalls = stalls = StallWatch(name, cluster, self.graph, stall_limit)
 
         def check() -> None:
             if self._is_closed:
@@ -326,6 +327,8 @@ class Engine:
                 else f"at vertex {self.graph.ids_at([place]).tolist()[0]!r}"
             )
             raise RunError(f"{name} failed {where}, in superstep {superstep}: {error}") from failure.__cause__
+        finally:
+            del self._stalls  # which would keep a graph that `load` has replaced
 
     def _as_in_version_1(self, cluster: Cluster, work: Callable[[Cluster], _T]) -> _T:
         """Do the work under the owners and plans of such a checkpoint. If it fits none, keep our own."""

@@ -100,7 +100,7 @@ class Phases:
         for job in jobs:
             job.place = Place(self._id, len(self._finished), done)
             job.max_supersteps = job.max_supersteps and job.max_supersteps - done
-        watch = options.get("on_superstep") or options.get("progress")
+        watch: Any = engine._stalls.excusing(options.get("on_superstep") or options.get("progress"))
 
         def report(event: dict[str, Any]) -> None:
             watch(event | {"superstep": done + event["superstep"]})

@@ -22,7 +22,7 @@ import vertexflow as vf
 from vertexflow.system.machine import peak_memory
 
 file, store, workers, partitioner = sys.argv[1:]
-vf.partition(file, store, int(workers), partitioner or None)
+vf.partition(file, store, int(workers), partitioner or None, together=True)
 sys.stdout.write(f"{peak_memory()}\\n")
 """
 

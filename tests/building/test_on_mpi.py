@@ -65,10 +65,13 @@ from mpi4py import MPI
 import vertexflow as vf
 
 links, folder = sys.argv[1:]
-vf.partition(links, f"{folder}/by_ldg", 3, "ldg")
-vf.partition(vf.read_graph(links), f"{folder}/of_graph")
+vf.partition(links, f"{folder}/by_ldg", 3, "ldg", together=True)
+vf.partition(vf.read_graph(links), f"{folder}/of_graph", together=True)
+if MPI.COMM_WORLD.rank == 1:
+    vf.partition(links, f"{folder}/by_one", 2)
+MPI.COMM_WORLD.Barrier()
 try:
-    vf.partition(links, f"{folder}/store", undirected=MPI.COMM_WORLD.rank == 1)
+    vf.partition(links, f"{folder}/store", undirected=MPI.COMM_WORLD.rank == 1, together=True)
 except vf.InputError as error:
     print(error)
 """
@@ -77,7 +80,7 @@ except vf.InputError as error:
 def test_a_script_may_give_any_graph_or_partitioner_but_not_differing_calls(links, tmp_path):
     status, output, error = finished(*mpiexec(2), sys.executable, "-c", SCRIPT, links, tmp_path)
     assert (status, output.count("different files or options")) == (0, 2), error
-    for name, options in {"by_ldg": (3, "ldg"), "of_graph": (2,)}.items():
+    for name, options in {"by_ldg": (3, "ldg"), "of_graph": (2,), "by_one": (2,)}.items():
         vf.partition(links, tmp_path / "alone", *options)
         assert contents(tmp_path / name) == contents(tmp_path / "alone")
 
@@ -93,7 +96,7 @@ def progress(stage):
     if MPI.COMM_WORLD.rank == int(sys.argv[3]) and stage.startswith("Writing"):
         shards.write_shard = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
 
-vf.partition(*sys.argv[1:3], progress=progress)
+vf.partition(*sys.argv[1:3], progress=progress, together=True)
 """
 
 

@@ -44,7 +44,7 @@ def compare(files, ranks=3, workers=3, partitioner=None, **options):
         store, lone_readers = Path(folder, "store"), []
 
         def work(*_):
-            vf.partition(files, store, workers, partitioner, **options)
+            vf.partition(files, store, workers, partitioner, together=True, **options)
 
         expected = outcome(work, store)
         patch.setattr(build, "EdgeStream", lambda *a, **k: lone_readers.append(1) or EdgeStream(*a, **k))

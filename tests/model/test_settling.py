@@ -40,16 +40,16 @@ class Linear(vf.Program):
             self.stop()
 
 
-class BestReward(vf.Program):
-    """Value iteration, which is not linear, against the edges."""
+class Rectified(vf.Program):
+    """An iteration that is not linear, against the edges."""
 
     direction = "in"
 
     value = vf.State(float)
-    message = vf.Message(float, combine="max")
+    message = vf.Message(float, combine="sum")
 
     def compute(self, v):
-        v.value = v.index % 5 + 0.9 * max(v.message, 0.0)
+        v.value = v.index % 5 - 2 + 0.9 * max(v.message, 0.0) / max(1, v.out_degree)
         v.broadcast(v.value)
 
     def master(self):
@@ -77,12 +77,12 @@ def test_a_linear_program_settles_to_the_solution(case, factor):
 def test_a_program_that_is_not_linear_settles_too(case):
     expected = np.zeros(case.size)
     for _ in range(300):
-        best = np.zeros(case.size)
+        total, count = np.zeros((2, case.size))
         for source, target, _ in case.arcs():
-            best[source] = max(best[source], expected[target])
-        expected = np.arange(case.size) % 5 + 0.9 * best
+            total[source], count[source] = total[source] + expected[target], count[source] + 1
+        expected = np.arange(case.size) % 5 - 2 + 0.9 * np.maximum(total, 0) / np.maximum(count, 1)
     with case.engine() as engine:
-        result = engine.run(BestReward(), interpreted=True, max_supersteps=2000)
+        result = engine.run(Rectified(), interpreted=True, max_supersteps=2000)
     np.testing.assert_allclose(result.values, expected, atol=1e-7)
 
 
@@ -137,35 +137,39 @@ def test_it_resumes_to_the_bit_from_any_superstep_and_near_it_on_other_workers(t
 
 
 def test_mistakes_are_named():
-    class Halts(BestReward):
+    class Halts(Rectified):
         def compute(self, v):
             v.broadcast(1.0)
             if self.superstep:
                 v.vote_to_halt()
 
-    class Silent(BestReward):
+    class Silent(Rectified):
         def compute(self, v):
             if v.index:
                 v.broadcast(1.0)
 
-    class Counts(BestReward):
+    class Counts(Rectified):
         message = vf.Message(int, combine="sum")
 
         def compute(self, v):
             v.broadcast(1)
+
+    class Greatest(Rectified):
+        message = vf.Message(float, combine="max")
 
     ring = vf.Graph.from_edges([0, 1, 2], [1, 2, 0])
     for program, words in (
         (Halts, "it halted"),
         (Silent, "broadcast in every"),
         (Counts, "needs a vf.Message"),
+        (Greatest, 'combine="sum"'),
     ):
         with pytest.raises((vf.RunError, vf.InputError), match=words):
             vf.run(ring, program(), interpreted=True, max_supersteps=9)
 
 
 def test_a_program_keeps_a_settle_of_its_own():
-    class Own(BestReward):
+    class Own(Rectified):
         def settle(self, tolerance):
             return self.superstep == 4
 

@@ -100,3 +100,12 @@ def test_the_command_fails_with_the_place(tmp_path, ranks):
     status, _, error = finished(*(mpiexec(ranks) if ranks else []), *VERTEXFLOW, "run", file, *options)
     assert status == 1 and "Traceback" not in error, error
     assert "in superstep 2, at vertex 'c': no progress for 1 s" in error
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_slow_callback_is_no_stall(graph, workers):
+    def pause(step):
+        time.sleep(2.5 * (step["superstep"] == 1))
+
+    done = vf.run(graph, Spinning(culprit=-1), workers=workers, on_superstep=pause, stall_limit=1.5)
+    assert done.stats["supersteps"] == 4

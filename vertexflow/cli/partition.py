@@ -10,6 +10,7 @@ import vertexflow as vf
 from vertexflow.cli import job
 from vertexflow.cli.options import COUNT, FILES, PARTITIONERS, READING, Command, given, option, with_flags
 from vertexflow.cli.progress import Progress
+from vertexflow.io.summary import counted
 from vertexflow.report.terminal import say
 
 _STORING = [
@@ -43,8 +44,9 @@ def partition(files: tuple[str, ...], **values: Any) -> None:
         def show(stage: str) -> None:
             progress.text = stage
 
-        graph = vf.partition(source, progress=show, **options)
+        graph = vf.partition(source, progress=show, together=True, **options)
     if source is files:
         say(*map(with_flags, graph.summary.lines()))
     assert graph.store
-    say(f"Wrote {values['output']} for {graph.store.workers} workers, split by {graph.store.partitioner}.")
+    workers = counted(graph.store.workers, "worker")
+    say(f"Wrote {values['output']} for {workers}, split by {graph.store.partitioner}.")

@@ -19,6 +19,7 @@ from vertexflow.io.options import ReadOptions
 from vertexflow.io.parts import Paths, as_paths
 from vertexflow.io.shared_stream import NeedsOrder, SharedStream
 from vertexflow.io.stream import EdgeStream
+from vertexflow.io.summary import LoadFacts
 from vertexflow.partitioning import Partitioner, assign_owners, works_in_parts
 from vertexflow.peers import ALONE, Peers
 from vertexflow.runtime.cluster.cluster import MAX_WORKERS, checked_workers
@@ -42,6 +43,7 @@ def partition(
     *,
     memory: int | str | None = None,
     progress: Progress = lambda stage: None,
+    together: bool = False,
     **reading: Any,
 ) -> Graph:
     """Write a graph as a store for this many workers, and return it as `read_graph(output)` would.
@@ -49,10 +51,10 @@ def partition(
     Files are streamed, with the keywords of `read_graph`, so their edges need not fit in memory. `memory`
     limits what building may take, in bytes or as "4GB". `progress` is told of each stage.
 
-    Under MPI all ranks must call this. They share the work, and `workers` is their number unless it is given.
+    together: all MPI ranks make this call and share the work. `workers` is then their number by default.
     """
     require_polars("Writing a store")
-    ranks = all_ranks()
+    ranks = all_ranks() if together else ALONE
     with ranks.together():
         if workers is None and ranks.count == 1:
             raise InputError("give `workers=`, the number of workers or MPI ranks that will run the store")
@@ -114,7 +116,7 @@ def _write(
         "partitioner": name,
         "graph": counts | {name: getattr(graph, name) for name in ("directed", "weighted", "has_text_ids")},
         "reading": graph.store.folder.facts["reading"] if graph.store else described(options),
-        "summary": dataclasses.asdict(graph.summary.facts),
+        "summary": _changed(graph.summary.facts),
         **({"edge_data": _edge_columns(graph)} if graph.edge_types else {}),
     }
     progress(f"Writing {workers} shards")
@@ -126,6 +128,12 @@ def _write(
         del graph, owners
         move.write_shards()
     folder.finish(facts)
+
+
+def _changed(facts: LoadFacts) -> dict[str, Any]:
+    """Without the defaults, so that an earlier release meets no fact that it does not know."""
+    defaults = dataclasses.asdict(LoadFacts())
+    return {name: value for name, value in dataclasses.asdict(facts).items() if value != defaults[name]}
 
 
 def _counts(graph: Graph, peers: Peers) -> dict[str, int]:

@@ -55,8 +55,10 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
+        self._manifest: bytes | None = None
         try:
-            manifest = json.loads((path / MANIFEST).read_bytes())
+            self._manifest = (path / MANIFEST).read_bytes()
+            manifest = json.loads(self._manifest)
             version, checksum = int(manifest["version"]), manifest.pop("checksum", None)
         except OSError as error:
             raise self._damaged(MANIFEST, f"cannot be read ({error.strerror})") from None
@@ -72,9 +74,9 @@ class Folder:
         self.facts: dict[str, Any] = manifest
         self._held: dict[str, int] = {}
 
-    def hold(self) -> None:
-        """Keep the files open, so that the folder may be deleted."""
-        for name in self.facts["files"]:
+    def hold(self, *names: str) -> None:
+        """Keep these files open, or all, so that they outlast a folder that is deleted or replaced."""
+        for name in {*(names or self.facts["files"])} - self._held.keys():
             self._held[name] = os.open(self.path / name, os.O_RDONLY)
             weakref.finalize(self, os.close, self._held[name])
 
@@ -82,7 +84,7 @@ class Folder:
     def open(self, name: str) -> Iterator[BinaryIO]:
         listed = self.facts["files"][name]
         try:
-            file = open(os.dup(self._held[name]) if self._held else self.path / name, "rb")  # noqa: SIM115
+            file = open(os.dup(self._held[name]) if name in self._held else self.path / name, "rb")  # noqa: SIM115
         except FileNotFoundError:
             raise self._damaged(name, "is missing") from None
         with file:
@@ -100,6 +102,9 @@ class Folder:
             return ArrayFile(os.dup(file.fileno()), places, on_disk=True)
 
     def _damaged(self, name: str, fault: str) -> InputError:
+        with contextlib.suppress(OSError):
+            if self._manifest not in (None, (self.path / MANIFEST).read_bytes()):
+                return InputError(f"The store {self.path} was replaced after it was opened: read it again")
         return InputError(
             f"The store {self.path} is damaged: {name} {fault}. Run `vertexflow partition` again"
         )

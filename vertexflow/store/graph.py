@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
@@ -84,6 +85,9 @@ class StoredGraph(Graph):
         arrays = folder.arrays(VERTICES).map_and_close()
         self.store = store = OpenStore(folder, arrays.pop("owners"))
         self._integer_ids = arrays.pop("ids", None)
+        if self._integer_ids is None:  # a finished result must not lose its ids to a rebuilding
+            with contextlib.suppress(FileNotFoundError):  # which their first use reports
+                folder.hold(TEXT_IDS)
         self._mapped = store.owners  # any array of the file stands for all of it
         arrays.pop("weight_sample", None)  # early stores hold it
         columns = folder.facts.get("edge_data", ())
@@ -144,7 +148,7 @@ class StoredGraph(Graph):
         if self._integer_ids is not None:
             return IdPieces(functools.partial(_integers_between, self._integer_ids), self.num_vertices)
         with self._folder.open(TEXT_IDS) as checked:
-            file = os.fdopen(os.dup(checked.fileno()), "rb")  # which outlasts a rebuilding of the store
+            file = os.fdopen(os.dup(checked.fileno()), "rb")
         pieces = IdPieces(functools.partial(_texts_between, file), self.num_vertices)
         weakref.finalize(pieces, file.close)
         return pieces

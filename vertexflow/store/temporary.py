@@ -36,7 +36,7 @@ def read_together(
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
     if not all(ranks.gather(os.path.isdir(folder := ranks.gather(folder)[0]))):
         return None
-    graph = partition(files, Path(folder, "store"), None, partitioner, **reading)
+    graph = partition(files, Path(folder, "store"), None, partitioner, together=True, **reading)
     if is_one_machine and graph.store:  # open files outlive their names, so a killed run leaves nothing
         graph.store.folder.hold()
         ranks.gather(None)

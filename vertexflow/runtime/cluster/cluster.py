@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from vertexflow.errors import InputError
+from vertexflow.io.summary import counted
 from vertexflow.runtime.cluster.in_process import InProcess
 from vertexflow.runtime.job import Report
 from vertexflow.runtime.partition.partition_map import PartitionMap
@@ -63,7 +64,8 @@ def count_workers(graph: Graph, workers: int | None, partitioner: Any, passes: f
         workers = graph.store.workers
     if (ranks := machine.mpi_ranks()) > 1:
         if workers not in (None, ranks) and (graph.store or workers > 1):
-            asked = f"the store has {workers} shards" if graph.store else f"{workers} workers were asked for"
+            shards = f"the store has {counted(workers, 'shard')}"
+            asked = shards if graph.store else f"{workers} workers were asked for"
             raise InputError(
                 f"Each of the {ranks} MPI ranks is one worker, but {asked}: use mpiexec -n {workers}"
             )

@@ -12,11 +12,12 @@ import threading
 import time
 from collections.abc import Callable
 from numbers import Real
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from vertexflow.errors import InputError, RunError
 from vertexflow.runtime.cluster.cluster import Cluster
 from vertexflow.runtime.cluster.ranks import RankCluster
+from vertexflow.runtime.job import Report
 from vertexflow.runtime.transport.beacon import Reading
 from vertexflow.runtime.transport.mpi import ranks
 
@@ -43,6 +44,7 @@ class StallWatch:
         self._readings: dict[int, Reading] = {}
         self._seconds = 0.0  # for which no beacon has changed
         self._complaint = ""
+        self._is_in_callback = False
         self._is_rank = isinstance(cluster, RankCluster)
 
     def run(self, work: Callable[[], _T]) -> _T:
@@ -70,6 +72,19 @@ class StallWatch:
         except _Stalled:
             raise RunError(f"{self._complaint}, which is the limit") from None
 
+    def excusing(self, callback: Report | None) -> Report | None:
+        """The caller's callback, whose time counts against no worker."""
+
+        def report(event: dict[str, Any]) -> None:
+            assert callback
+            self._is_in_callback = True
+            try:
+                callback(event)
+            finally:
+                self._is_in_callback = False
+
+        return report if callback else None
+
     def check(self) -> None:
         if self._limit is None and time.monotonic() > self._looked_at + _LOOK_SECONDS and self._has_stalled():
             logging.getLogger("vertexflow").warning("%s. The run goes on.", self._complaint)
@@ -78,10 +93,11 @@ class StallWatch:
         """True once for each stall."""
         then, self._looked_at = self._looked_at, time.monotonic()
         earlier, self._readings = self._readings, self._cluster.readings()
-        if earlier != self._readings or all(reading.superstep < 0 for reading in earlier.values()):
+        is_idle = self._is_in_callback or all(reading.superstep < 0 for reading in earlier.values())
+        if is_idle or earlier != self._readings:
             self._seconds = 0.0
             return False
-        # A long gap between two looks is the caller's own: it was suspended, or in a callback.
+        # A long gap between two looks is the caller's own: it was suspended.
         before, self._seconds = self._seconds, self._seconds + min(self._looked_at - then, 1)
         worker, (superstep, local, _) = min(earlier.items(), key=lambda item: item[1].beats)
         # A rank sees only itself. If it runs no vertex, it gives the one that does the time to speak first.

@@ -124,8 +124,8 @@ def _settle(view: Any, tolerance: float) -> bool:
 
 
 _CANNOT_SETTLE = (
-    "self.settle needs a vf.Message(float, combine=...) that is not improving, and a program that does not "
-    "send, schedule, ask, or drop or remove edges"
+    'self.settle needs a vf.Message(float, combine="sum"), and a program that does not send, schedule, ask, '
+    "or drop or remove edges"
 )
 
 
@@ -210,7 +210,8 @@ class Binding:
         return (
             "settle" in self.verbs
             and not hasattr(self.program, "settle")
-            and bool(message.type is float and message.combine and not message.size and not message.improving)
+            # Extrapolating may overshoot, and a minimum or a maximum would never come back from that.
+            and bool(message.type is float and message.combine == "sum" and not message.size)
             and not ("send" in self.verbs or self.has_priorities or self.lookups or self.edges.filters)
         )
 
