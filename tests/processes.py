@@ -58,7 +58,7 @@ def mpiexec(ranks):
     pytest.importorskip("mpi4py")
     if prefix := os.environ.get("OPEN_MPI"):
         library, *_ = *Path(prefix).glob("lib*/libmpi.so.40"), *Path(prefix).glob("lib/*/libmpi.so.40")
-        options = "--quiet --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader"
+        options = "--oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader"
         options += " --allow-run-as-root" * (os.geteuid() == 0)
         return [Path(prefix, "bin/mpirun"), *options.split(), "-x", f"MPI4PY_LIBMPI={library}", "-n", ranks]
     launcher = Path(sys.executable).with_name("mpiexec")

@@ -92,9 +92,13 @@ import vertexflow as vf
 
 from vertexflow.store import shards
 
+def die(*_, **__):
+    open(sys.argv[1] + ".killed-" + sys.argv[3], "w").close()
+    os.kill(os.getpid(), signal.SIGKILL)
+
 def progress(stage):
     if MPI.COMM_WORLD.rank == int(sys.argv[3]) and stage.startswith("Writing"):
-        shards.write_shard = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
+        shards.write_shard = die
 
 vf.partition(*sys.argv[1:3], progress=progress, together=True)
 """
@@ -105,7 +109,7 @@ def test_a_killed_rank_leaves_the_older_store_whole(links, tmp_path, victim):
     vf.partition(generate.grid(100), store := tmp_path / "store", 3)
     older = contents(store)
     assert finished(*mpiexec(2), sys.executable, "-c", KILLED, links, store, victim)[0] != 0
-    assert contents(store) == older
+    assert Path(f"{links}.killed-{victim}").exists() and contents(store) == older
     if victim == 0:  # it could not clean up, so the next build does
         assert (tmp_path / ".store.vertexflow-partial/new/vertices.bin").exists()
     assert vf.partition(links, store, 2).num_vertices == 8000 and os.listdir(tmp_path) == ["store"]
