@@ -23,14 +23,14 @@ def links(tmp_path_factory):
 
 
 def test_four_ranks_build_the_store_of_one_process(cli, links, tmp_path):
-    status, _, summary = cli("partition --workers 4", links, "--output", tmp_path / "store")
-    expected = contents(tmp_path / "store")
-    assert finished(*mpiexec(4), *VERTEXFLOW, "partition", links, "--output", tmp_path / "store") == (
-        status,
-        "",
-        summary,
-    )
-    assert (status, contents(tmp_path / "store"), os.listdir(tmp_path)) == (0, expected, ["store"])
+    summary = cli("partition --workers 4", links, "--output", store := tmp_path / "store")[2].splitlines()[
+        -3:
+    ]
+    expected = contents(store)
+    shutil.rmtree(store)
+    status, output, error = finished(*mpiexec(4), *VERTEXFLOW, "partition", links, "--output", store)
+    assert (status, output, error.splitlines()[-3:], error.count("Wrote")) == (0, "", summary, 1)
+    assert (contents(store), os.listdir(tmp_path)) == (expected, ["store"])
 
 
 def test_a_run_on_a_plain_file_shares_the_reading_and_leaves_nothing(cli, links, tmp_path):
