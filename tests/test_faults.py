@@ -36,7 +36,7 @@ def trap(holder, name, call):
         return original(*arguments)
     setattr(holder, name, trapped)
 
-if "cluster.process" in " ".join(sys.orig_argv) or "PMI_RANK" in os.environ:
+if "cluster.process" in " ".join(sys.orig_argv) or {"PMI_RANK", "PMIX_RANK"} & set(os.environ):
     from vertexflow.system import files
     from vertexflow.runtime.superstep import supersteps
     from vertexflow.runtime.partition import topology
