@@ -174,6 +174,8 @@ class Result(Mapping[Any, Any]):
     def map_parts(self, function: Callable[[Part], Fields], **changes: Any) -> Result:
         """A result with the fields that a function gives for each `vf.Part`. Every MPI rank must call this.
 
+        The function should only compute: it may be given a row twice, first in a part and then with all rows.
+
         changes: other members to replace, such as `order`.
 
         >>> hops = vf.algorithms.bfs(vf.Graph.from_edges(["a", "b"], ["b", "c"]), "a")

@@ -18,11 +18,12 @@ from bench.harness.measure import here
 from bench.harness.rows import Case, Row, require
 
 SEEDS, CHECKED, QUERIES = 256, 32, 6
-SOCIAL = "slashdot", "enron", "github"  # the target is for these
+# Not the crawls: on some seeds of cnr-2000, igraph's solver ran for minutes without ending.
+SOCIAL = "slashdot", "enron", "epinions", "facebook-pages", "github"
 
 
 def cases():
-    for graph in graphs.real():
+    for graph in filter(graphs.is_known, [*SOCIAL, "cit-HepPh"]):
         yield Case("related, 256 seeds", graph, partial(many_seeds, graph))
     for damping in 0.5, 0.85:
         for tol in None, 1e-9:

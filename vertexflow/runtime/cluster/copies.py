@@ -15,7 +15,7 @@ import numpy as np
 
 from vertexflow.runtime.cluster.cluster import Cluster
 from vertexflow.runtime.cluster.in_process import InProcess
-from vertexflow.runtime.cluster.threads import together
+from vertexflow.runtime.cluster.threads import on_threads
 from vertexflow.runtime.job import Job, Outcome
 from vertexflow.runtime.transport.base import Alone
 from vertexflow.runtime.worker.worker import Worker
@@ -45,7 +45,7 @@ class Copies:
             own = replace(job, queries=asked._replace(runs=slice(number, None, count)))
             return self._workers[number].run_each(lambda _: None, own)
 
-        whole = replace(_joined(together(work, count)), bytes_to=[0] * self._replaced)
+        whole = replace(_joined(on_threads(work, count)), bytes_to=[0] * self._replaced)
         idle = replace(whole, fields={}, final={}, steps=[], seconds=0.0)
         return [whole, *[idle] * (self._replaced - 1)]
 

@@ -51,7 +51,7 @@ class Threads:
             team[number] = transport, worker
             return getattr(worker, method)(report, jobs[number])
 
-        replies = together(work, self._count, lambda number: team[number][0].abandon())
+        replies = on_threads(work, self._count, lambda number: team[number][0].abandon())
         self._idle = team
         return replies
 
@@ -69,7 +69,7 @@ class Threads:
                 worker.close()
 
 
-def together(
+def on_threads(
     work: Callable[[int], Any], count: int, abandon: Callable[[int], None] = lambda number: None
 ) -> list[Any]:
     """Each worker's reply. The first failure ends the others, and is raised. `abandon` is told who failed."""

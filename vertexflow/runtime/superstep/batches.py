@@ -15,7 +15,7 @@ from vertexflow.system.shared_file import Array
 
 Header = list[Any]
 Fold = Callable[[Sequence[Header]], Header]  # from every worker's header, in order, to their total
-Fields = Sequence[list[bytes]]  # by worker: the bytes of each array that it sent
+Received = Sequence[list[bytes]]  # by worker: the bytes of each array that it sent
 
 
 class Batches:
@@ -27,7 +27,7 @@ class Batches:
         self.bytes_to = [0] * transport.workers
         self.waiting_seconds = 0.0
 
-    def swap(self, header: Header, outgoing: Sequence[Sequence[Array]], fold: Fold) -> tuple[Header, Fields]:
+    def swap(self, header: Header, outgoing: Sequence[Sequence[Array]], fold: Fold) -> tuple[Header, Received]:
         """Send each peer its arrays. Return the total of all headers, and what each peer sent."""
         worker, workers = self._transport.worker, self._transport.workers
         if workers <= FEW:
@@ -41,12 +41,12 @@ class Batches:
         received = self._exchange(batches)
         return wire.decode(received[0])[0] if worker else total, fields
 
-    def swap_arrays(self, outgoing: Sequence[Sequence[Array]]) -> Fields:
+    def swap_arrays(self, outgoing: Sequence[Sequence[Array]]) -> Received:
         return self._send([], [], outgoing)[1]
 
     def _send(
         self, header: Header, readers: Sequence[int], outgoing: Sequence[Sequence[Array]]
-    ) -> tuple[list[Any], Fields]:
+    ) -> tuple[list[Any], Received]:
         """Only the `readers` get the header. In the place of a header that we do not get is None."""
         batches: list[wire.Batch] = [b""] * len(outgoing)
         for peer in self._peers:

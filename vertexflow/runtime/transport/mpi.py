@@ -52,7 +52,7 @@ class Ranks:
         self._world.Barrier()
         _unlink_shared_memory()
         self._gone: RunError | None = None
-        atexit.register(self._leave)
+        atexit.register(self.leave)
         forked = RunError(
             "A fork of an MPI rank cannot use MPI. To let it work alone, set VERTEXFLOW_MPI=0 there"
         )
@@ -60,7 +60,7 @@ class Ranks:
 
     def exchange(self, batches: Sequence[wire.Batch]) -> Sequence[wire.Batch]:
         sizes = self._swap_sizes([len(batch) for batch in batches])
-        with self._or_abort():
+        with self.or_abort():
             received: list[Any] = list(batches)
             requests = []
             for peer, size in enumerate(sizes):
@@ -77,13 +77,13 @@ class Ranks:
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value."""
         self._swap_sizes([0] * self.workers)
-        with self._or_abort():
+        with self.or_abort():
             return list(self._world.allgather(value))
 
     def swap(self, values: Sequence[Any]) -> list[Any]:
         """Give `values[r]` to each rank r, and return what each gave us."""
         self._swap_sizes([0] * self.workers)
-        with self._or_abort():
+        with self.or_abort():
             return list(self._world.alltoall(values))
 
     def free_memory(self) -> int:
@@ -112,7 +112,7 @@ class Ranks:
         if self._gone:
             raise self._gone
         theirs = np.empty(self.workers, np.int64)
-        with self._or_abort():
+        with self.or_abort():
             self._world.Alltoall(np.array(sizes, np.int64), theirs)
             received: list[int] = theirs.tolist()
             if _TROUBLE not in received:
@@ -121,14 +121,14 @@ class Ranks:
         self._gone = next((error for error in troubles if isinstance(error, _Left)), None)
         raise _Elsewhere(troubles[0])
 
-    def _leave(self) -> None:
+    def leave(self) -> None:
         if not self._gone:
             with contextlib.suppress(_Elsewhere):
                 left = _Left(f"Rank {self.worker} has exited. Every rank must make the same calls")
                 self._swap_sizes([_TROUBLE] * self.workers, left)
 
     @contextlib.contextmanager
-    def _or_abort(self) -> Iterator[None]:
+    def or_abort(self) -> Iterator[None]:
         """Nothing can bring the ranks back in step once one has left a transfer half done."""
         try:
             yield

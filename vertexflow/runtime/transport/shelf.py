@@ -65,7 +65,7 @@ class Shelf:
                 "reach. Read its `values` before that, which gathers it"
             )
         whom = sorted(whom)  # were answers taken in different orders, two askers could block each other
-        with self._asking, ranks()._or_abort():
+        with self._asking, ranks().or_abort():
             self._last_used = time.monotonic()
             sending = [self._questions.isend((shelved.number, question), rank) for rank in whom]
             answers = [self._receive(rank) for rank in whom]
@@ -87,7 +87,7 @@ class Shelf:
             if not self._questions.iprobe(status=self._status):
                 time.sleep(_nap(self._last_used))
                 continue
-            with ranks()._or_abort():
+            with ranks().or_abort():
                 asker = self._status.source
                 self._answers.send(self._answer_to(*self._questions.recv(source=asker)), asker)
             self._last_used = time.monotonic()
@@ -101,7 +101,7 @@ class Shelf:
     def _close(self) -> None:
         if self._closed.is_set() or os.getpid() != self._process:
             return
-        ranks()._leave()  # first, or a rank that makes another call would wait for this one for ever
+        ranks().leave()  # first, or a rank that makes another call would wait for this one for ever
         everyone = self._questions.Ibarrier()
         while not everyone.Test():
             time.sleep(_LONGEST_NAP / 10)
