@@ -27,7 +27,9 @@ class Batches:
         self.bytes_to = [0] * transport.workers
         self.waiting_seconds = 0.0
 
-    def swap(self, header: Header, outgoing: Sequence[Sequence[Array]], fold: Fold) -> tuple[Header, Received]:
+    def swap(
+        self, header: Header, outgoing: Sequence[Sequence[Array]], fold: Fold
+    ) -> tuple[Header, Received]:
         """Send each peer its arrays. Return the total of all headers, and what each peer sent."""
         worker, workers = self._transport.worker, self._transport.workers
         if workers <= FEW:

@@ -17,7 +17,7 @@ import numpy as np
 
 from vertexflow.runtime.job import Job, Outcome, Start
 from vertexflow.runtime.partition.topology import DIRECTIONS
-from vertexflow.runtime.superstep.batches import Batches, Received, Fold, Header
+from vertexflow.runtime.superstep.batches import Batches, Fold, Header, Received
 from vertexflow.runtime.superstep.supersteps import Step, Supersteps
 from vertexflow.runtime.transport.base import exchange_arrays
 from vertexflow.runtime.worker.best import best_of_lanes
@@ -33,7 +33,9 @@ class _ReachedTheCut(Exception):
 
 
 class _UnsentBatches(Batches):
-    def swap(self, header: Header, outgoing: Sequence[Sequence[Array]], fold: Fold) -> tuple[Header, Received]:
+    def swap(
+        self, header: Header, outgoing: Sequence[Sequence[Array]], fold: Fold
+    ) -> tuple[Header, Received]:
         return fold([header]), self.swap_arrays(outgoing)
 
     def swap_arrays(self, outgoing: Sequence[Sequence[Array]]) -> Received:
