@@ -64,7 +64,7 @@ def test_iterations_are_synchronous_steps_and_their_traffic_is_the_cut(case, cou
     assert result.stats["supersteps"] == count + 1
     for step in result.stats["traffic"]["by_superstep"]:
         assert step["messages"] == len(cut)
-        if case.routing == "auto":
+        if case.routing in ("auto", "least"):
             assert bool(cut) <= step["values"] <= min(values.values())
         else:
             assert step["values"] == values[case.routing]

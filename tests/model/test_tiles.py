@@ -128,6 +128,7 @@ def test_a_run_goes_without_tiles_that_would_not_fit(monkeypatch, decisions):
     monkeypatch.setattr(memory, "TILING", SMALL_CACHE)
     with vf.Engine(graph, 1) as engine:
         monkeypatch.setattr(memory, "_WORTH_ASKING", 0)
-        monkeypatch.setattr(machine, "available_memory", lambda: 4 * graph.num_edges)
+        room = 100 * graph.num_vertices + 5 * graph.num_edges  # for the run, which might push, and no more
+        monkeypatch.setattr(machine, "available_memory", lambda: room)
         assert (engine.run(Heard(value=np.ones(graph.num_vertices))).values == graph.in_degree).all()
     assert not decisions
