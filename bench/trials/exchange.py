@@ -8,7 +8,6 @@ import numpy as np
 import vertexflow as vf
 from bench.harness.measure import here
 from bench.harness.rows import markdown, require
-from vertexflow.system.machine import available_cpus
 
 STEPS = 400
 
@@ -31,14 +30,7 @@ def main():
         require(run.answer.values.all(), "the token did not arrive")
         sent = run.answer.stats["traffic"]["bytes"] / STEPS
         each = run.seconds / STEPS * 1e6
-        lines.append(
-            {
-                "Workers": str(workers),
-                "A superstep": f"{each:,.0f} µs",
-                "CPU time a worker": f"{each * min(workers, available_cpus()) / workers:,.0f} µs",
-                "Bytes": f"{sent:,.0f}",
-            }
-        )
+        lines.append({"Workers": str(workers), "A superstep": f"{each:,.0f} µs", "Bytes": f"{sent:,.0f}"})
     print(markdown(lines, list(lines[0])))
 
 
