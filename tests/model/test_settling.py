@@ -174,3 +174,10 @@ def test_a_program_keeps_a_settle_of_its_own():
             return self.superstep == 4
 
     assert vf.run(vf.Graph.from_edges([0, 1], [1, 0]), Own(), interpreted=True).stats["supersteps"] == 5
+
+
+def test_mixing_outlasts_the_rounding_of_many_equal_moves():
+    leaves, hub = np.arange(1, 1_000_000), np.zeros(999_999, int)
+    ranks = vf.algorithms.pagerank(vf.Graph.from_edges(hub, leaves, directed=False), workers=1)
+    assert ranks.stats["supersteps"] < 20  # plain sweeps take 37
+    assert ranks[0] == pytest.approx((0.15e-6 + 0.85) / 1.85, abs=1e-9)

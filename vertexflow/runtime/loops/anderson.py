@@ -16,6 +16,7 @@ CYCLE = 4  # sweeps between jumps: `multiply` is written out for this many
 SWEEPS = CYCLE + 1  # that a jump combines
 JUMP = SWEEPS  # the row of `history` that holds the last jump
 _RIDGE = 1e-12  # the moves are nearly parallel, so their Gram matrix is nearly singular
+_ROUNDING = 2.0**-52
 
 
 class Anderson(View):
@@ -41,6 +42,9 @@ class Anderson(View):
                 for j in range(SWEEPS):  # a fixed count, so that the compiler unrolls it
                     if j <= i:
                         self.gram[i * SWEEPS + j] += moves[i] * moves[j]
+        if count * _ROUNDING > _RIDGE:  # rounding could make the matrix indefinite, as on a large star
+            for i in range(SWEEPS):
+                self.gram[i * SWEEPS + i] *= 1 + count * _ROUNDING
 
     def solve(self) -> bool:
         """Find the shares, in proportion to the solution of `gram @ shares = 1`, by Cholesky's method.
