@@ -1,4 +1,4 @@
-"""Local push, time a query. NetworKit gets the loosest threshold whose measured error is as low as ours."""
+"""Times are by query. NetworKit gets the loosest threshold whose measured error is as low as ours."""
 
 import functools
 from dataclasses import replace

@@ -14,7 +14,7 @@ import vertexflow as vf
 from bench.harness.rows import require
 from vertexflow import generate
 
-STEPS = 400
+STEPS = 1200
 
 
 @click.command()
@@ -28,7 +28,7 @@ def main(folder):
     with vf.Engine(generate.web(2_100_000, seed=1, urls=False), workers=2) as engine:
         pagerank(engine, iterations=2)
         plain, saving = [], []
-        for _ in range(3):
+        for _ in range(2):
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 plain.append(timed())
                 saving.append(timed(checkpoint=scratch))
